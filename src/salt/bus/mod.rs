@@ -1,0 +1,1 @@
+//! The master's event bus.

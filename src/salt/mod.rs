@@ -1,0 +1,4 @@
+//! Everything that speaks to Salt.
+
+pub mod bus;
+pub mod matcher;

@@ -1,0 +1,1 @@
+//! A vCenter for the demo, the tests and the benchmark.

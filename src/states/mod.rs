@@ -1,0 +1,3 @@
+//! States, and the run that applies them.
+
+pub mod run;

@@ -1,0 +1,1 @@
+//! One state run: order and requisites.
