@@ -1,0 +1,1 @@
+"""`halosphere demo`, and the private Salt that it shares with the tests."""

@@ -1,0 +1,74 @@
+"""What the Rust process is told when it starts. `docs/protocol.md` describes it."""
+
+import json
+import logging
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import salt.version
+from salt._logging import LOG_LEVELS
+
+COMPILERS = 2
+TRACE = 5
+
+_LEVELS = {"trace": TRACE, "debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING}
+
+
+def run_dir(opts: Mapping[str, Any]) -> Path:
+    return Path(opts["sock_dir"], "halosphere")
+
+
+def private_folder(path: Path) -> Path:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.chmod(0o700)
+    return path
+
+
+def message(opts: Mapping[str, Any], options: Mapping[str, Any]) -> bytes:
+    """One line of JSON. It holds the vCenter passwords, so it goes to a pipe and nowhere else."""
+    master = {
+        "id": opts["id"],
+        "version": salt.version.__version__,
+        "run_dir": run_dir(opts),
+        "pki_dir": opts["pki_dir"],
+        "log_level": log_level(opts),
+        "max_event_size": int(opts["max_event_size"]),
+        "nodegroups": opts.get("nodegroups") or {},
+        "compilers": COMPILERS,
+        "failhard": bool(opts.get("failhard")),
+        "bus": _bus(opts),
+    }
+    return json.dumps(_plain({"options": options, "master": master})).encode() + b"\n"
+
+
+def log_level(opts: Mapping[str, Any]) -> str:
+    """The most verbose level that one of the master's handlers takes."""
+    names = [opts.get("log_level"), opts.get("log_level_logfile")]
+    lowest = min(
+        (LOG_LEVELS.get(str(name).lower(), logging.WARNING) for name in names if name), default=TRACE
+    )
+    return next((name for name, level in _LEVELS.items() if level >= lowest), "error")
+
+
+def _bus(opts: Mapping[str, Any]) -> dict[str, str]:
+    if opts.get("ipc_mode") == "tcp":
+        publish, pull = (f"127.0.0.1:{int(opts[f'tcp_master_{end}_port'])}" for end in ("pub", "pull"))
+        return {"kind": "tcp", "publish": publish, "pull": pull}
+    publish, pull = (os.path.join(opts["sock_dir"], f"master_event_{end}.ipc") for end in ("pub", "pull"))
+    return {"kind": "ipc", "publish": publish, "pull": pull}
+
+
+def _plain(value: Any) -> Any:
+    """Turns what YAML has and JSON lacks (dates, sets, binary, keys of any type) into text and lists."""
+    if isinstance(value, Mapping):
+        return {str(_plain(key)): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [_plain(item) for item in value]
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return str(value)
