@@ -1,0 +1,109 @@
+"""The allow-list of renderers, in the shape of Salt's render loader."""
+
+import io
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import salt.renderers.json
+import salt.utils.templates
+from salt.exceptions import SaltRenderError
+
+from .files import Tree
+from .functions import Functions, refusal
+from .library import Function, Library, private_copy
+from .memo import Memo
+from .scope import Scope
+from .templates import Templates
+
+_OWN = ("jinja", "yaml", "json")
+
+
+class Shared:
+    """What all objects share. It holds code and pure results, and no object's data under another's key."""
+
+    def __init__(self, master: dict[str, Any]) -> None:
+        self.master = master
+        self.memo = Memo()
+        self.library = Library(master)
+        self.templates = Templates(master, self.memo)
+        self.yaml = private_copy("salt.renderers.yaml", f"{__name__}.{id(self)}")
+        vars(self.yaml)["__opts__"] = {"use_yamlloader_old": master.get("use_yamlloader_old")}
+
+
+class Renderers(Mapping[str, Function]):
+    """Raises for a renderer that it lacks. On a `KeyError` Salt would take the file to be empty.
+
+    `others` gives the renderers that are not on the list. Pillar has it; states do not.
+    """
+
+    def __init__(
+        self,
+        shared: Shared,
+        scope: Scope,
+        functions: Functions,
+        tree: Tree,
+        others: Callable[[], Any] | None = None,
+    ) -> None:
+        self._shared = shared
+        self._scope = scope
+        self._functions = functions
+        self._tree = tree
+        self._others = others
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_OWN)
+
+    def __len__(self) -> int:
+        return len(_OWN)
+
+    def __getitem__(self, name: str) -> Function:
+        allowed, denied = (self._shared.master[f"renderer_{kind}list"] for kind in ("white", "black"))
+        if (allowed and name not in allowed) or (denied and name in denied):
+            raise SaltRenderError(
+                f"The renderer '{name}' is disallowed by the master's renderer_whitelist or renderer_blacklist"
+            )
+        renderer: Function
+        if name in _OWN:
+            renderer = getattr(self, f"_{name}")
+        elif self._others is None:
+            raise SaltRenderError(refusal("The renderer", name))
+        elif name in self._others():
+            renderer = self._others()[name]
+        else:
+            raise SaltRenderError(f"The renderer '{name}' is not available on the master")
+        return renderer
+
+    def _jinja(
+        self, source: Any, saltenv: str = "base", sls: str = "", argline: str = "", **variables: Any
+    ) -> io.StringIO:
+        if argline not in ("", "-s"):
+            raise SaltRenderError(f"Unknown renderer option: {argline}")
+        variables.pop("renderers", None)
+
+        def render(text: str, context: dict[str, Any], _path: object) -> str:
+            return self._shared.templates.render(text, context, self._tree, self._others is None)
+
+        scope = self._scope
+        result = salt.utils.templates.wrap_tmpl_func(render)(
+            source,
+            from_str=True,
+            to_str=True,
+            salt=self._functions,
+            grains=scope.grains,
+            pillar=scope.pillar,
+            opts=scope.opts,
+            proxy={},
+            saltenv=saltenv,
+            sls=sls,
+            **variables,
+        )
+        if not result["result"]:
+            raise SaltRenderError(result["data"])
+        return io.StringIO(result["data"])
+
+    def _yaml(self, source: Any, saltenv: str = "base", sls: str = "", **_: object) -> Any:
+        text = source if isinstance(source, str) else source.read()
+        return self._shared.memo.get(("yaml", text), lambda: self._shared.yaml.render(text, saltenv, sls))
+
+    def _json(self, source: Any, *_args: object, **_kwargs: object) -> Any:
+        return salt.renderers.json.render(source)
