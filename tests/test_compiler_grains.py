@@ -1,9 +1,8 @@
 """The user's grains providers."""
 
 import pytest
-from test_compiler_support import Site, host
-
 from saltext.halosphere.compiler import providers
+from test_compiler_support import Site, host
 
 GOOD = "\ndef good(grains):\n    return {'moid': grains['vsphere']['moid']}\n"
 
@@ -37,7 +36,9 @@ def test_public_functions_run_in_order_each_on_its_own_copy_of_the_grains(tmp_pa
         "salt/_grains_vsphere/a.py": "\ufeff" + GOOD.replace("\n", "\r\n"),
         "own.py": GOOD,
     }
-    site = Site(tmp_path, files, options={"Grains_Providers": [str(tmp_path / "own.py"), str(tmp_path / "gone.py")]})
+    site = Site(
+        tmp_path, files, options={"Grains_Providers": [str(tmp_path / "own.py"), str(tmp_path / "gone.py")]}
+    )
     for number in (1, 2):
         results = run(site, number)
         assert list(results) == ["a.good", "b.second", "b.first", "own.good", "gone"]

@@ -6,10 +6,9 @@ import sys
 
 import pytest
 import salt.payload
-from test_compiler_support import PASSWORD, Site, host
-
 from saltext.halosphere.compiler import CompilerError
 from saltext.halosphere.compiler.memo import Memo
+from test_compiler_support import PASSWORD, Site, host
 
 SECRETS = {
     "gitfs_password": "git-secret",
@@ -52,7 +51,11 @@ def test_a_filter_that_reads_the_master_fails_by_name(site, name):
 def test_another_renderer_fails_by_name_in_an_sls_or_a_top_file(tmp_path, line, name):
     text = f"#!{line}\r\ndef run():\r\n    return {{}}\r\n"
     site = Site(tmp_path, {"salt/s.sls": text, "salt/top.sls": text})
-    for result in (site.compile(mods=["s"]), site.compile(), site.evaluate("salt.slsutil.renderer('salt://s.sls')")):
+    for result in (
+        site.compile(mods=["s"]),
+        site.compile(),
+        site.evaluate("salt.slsutil.renderer('salt://s.sls')"),
+    ):
         assert f"renderer '{name}' is not available" in error_of(result)
 
 
@@ -86,7 +89,10 @@ def test_pillar_opts_gives_the_custom_keys_alone(site):
 
 
 def test_python_pillar_does_not_see_the_engines_block(tmp_path):
-    files = {"pillar/top.sls": "base: {'*': [p]}", "pillar/p.sls": "#!py\nrun = lambda: {'e': __opts__['engines']}"}
+    files = {
+        "pillar/top.sls": "base: {'*': [p]}",
+        "pillar/p.sls": "#!py\nrun = lambda: {'e': __opts__['engines']}",
+    }
     assert Site(tmp_path, files).pillar() == {"e": []}
 
 
@@ -133,7 +139,9 @@ def test_a_broken_top_file_is_an_error_and_not_an_empty_highstate(tmp_path, top)
     assert "top" in error_of(Site(tmp_path, {"salt/top.sls": top}).compile()).lower()
 
 
-@pytest.mark.parametrize("sls", ["5: test.nop", "a: {test.nop: [{names: 5}]}", "extend: {a: {}}", "include: [5]"])
+@pytest.mark.parametrize(
+    "sls", ["5: test.nop", "a: {test.nop: [{names: 5}]}", "extend: {a: {}}", "include: [5]"]
+)
 def test_a_malformed_declaration_is_an_error(site, sls):
     site.write({"salt/s.sls": sls})
     assert site.compile(mods=["s"])["errors"]
@@ -159,7 +167,9 @@ def test_a_call_that_cannot_be_interrupted_ends_the_process():
         "    sum(range(10**15))\n"
     )
     path = os.path.join(os.path.dirname(sys.modules[Memo.__module__].__file__), "limit.py")
-    ended = subprocess.run([sys.executable, "-c", program, path], capture_output=True, timeout=60, check=False)
+    ended = subprocess.run(
+        [sys.executable, "-c", program, path], capture_output=True, timeout=60, check=False
+    )
     assert (ended.returncode, ended.stderr[:7]) == (1, b"Timeout")
 
 

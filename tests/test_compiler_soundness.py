@@ -123,7 +123,7 @@ FILES = {
           test.nop:
             - seen: {{ [grains.roles, pillar.shared.list] | tojson }}
     """,
-    "salt/after.sls": "#!jinja|json\n" '{"after": {"test.nop": [{"id": "{{ grains.id }}"}]}}\n',
+    "salt/after.sls": '#!jinja|json\n{"after": {"test.nop": [{"id": "{{ grains.id }}"}]}}\n',
     "salt/graph/init.sls": """
         include: [.base, .unwanted]
         exclude: [{sls: graph.unwanted}, {id: dropped}]
@@ -214,7 +214,11 @@ def test_an_override_is_merged_as_salt_merges_it(site):
 
 def test_random_values_are_drawn_for_each_host(tmp_path):
     draw = "{{ 32 | random_str | md5 }}"
-    files = {"pillar/top.sls": "base: {'*': [p]}", "pillar/p.sls": f"p: x{draw}", "salt/s.sls": f"x{draw}: test.nop"}
+    files = {
+        "pillar/top.sls": "base: {'*': [p]}",
+        "pillar/p.sls": f"p: x{draw}",
+        "salt/s.sls": f"x{draw}: test.nop",
+    }
     site = Site(tmp_path, files)
     assert len({site.pillar(host(n), epoch=0)["p"] for n in range(3)}) == 3
     assert len({site.names(host(n), mods=["s"], epoch=0)[0] for n in range(3)}) == 3
@@ -223,8 +227,12 @@ def test_random_values_are_drawn_for_each_host(tmp_path):
 def test_site_data_that_a_template_changes_is_whole_for_the_next_host(tmp_path):
     site = Site(tmp_path, master={"site": {"ntp": ["a"]}})
     for call in ("config.get']('site')", "config.option']('site')", "config.get']('site', merge='recurse')"):
-        site.write({"salt/s.sls": f"{{% set s = salt['{call} %}}{{% do s.ntp.append(opts.id) %}}"
-                    "{{ s.ntp | join }}: test.nop"})
+        site.write(
+            {
+                "salt/s.sls": f"{{% set s = salt['{call} %}}{{% do s.ntp.append(opts.id) %}}"
+                "{{ s.ntp | join }}: test.nop"
+            }
+        )
         for number in (1, 2):
             assert site.names(host(number), mods=["s"], epoch=0) == ["a" + host(number)["id"]]
 
@@ -273,4 +281,6 @@ def test_errors_are_worded_as_salt_words_them(tmp_path, sls):
     site = Site(tmp_path, files)
     wanted = site.salts_highstate(host(1), {"any": 1}).compile_low_chunks()
     cached = f"{site.opts['cachedir']}/files/base"
-    assert site.compile()["errors"] == [error.replace(cached, str(tmp_path / "salt")) for error in wanted]
+    errors = site.compile()["errors"]
+    # Like `state.apply`, it stops at render errors. `show_lowstate` goes on to list their consequences.
+    assert errors == [error.replace(cached, str(tmp_path / "salt")) for error in wanted][: len(errors) or 1]

@@ -17,7 +17,11 @@ def changed(before, after):
 
 
 def test_edits_and_new_files_are_used_by_the_next_epoch_and_change_the_revision(tmp_path):
-    files = {"salt/top.sls": "base: {'*': ['s*']}", "salt/s.sls": "{% include 'name' %}: test.nop", "salt/name": "a"}
+    files = {
+        "salt/top.sls": "base: {'*': ['s*']}",
+        "salt/s.sls": "{% include 'name' %}: test.nop",
+        "salt/name": "a",
+    }
     site = Site(tmp_path, files)
     assert site.names() == ["a"]
     steps = [
@@ -103,7 +107,9 @@ def test_named_sls_are_compiled_as_they_would_run(tmp_path):
 def test_single_gives_one_chunk(tmp_path):
     site = Site(tmp_path)
     chunk = {"state": "test", "fun": "nop", "name": "a", "__id__": "a", "value": 1}
-    assert site.call("single", fun="test.nop", name="a", kwargs={"value": 1, "__pub_jid": 2}) == {"value": [chunk]}
+    assert site.call("single", fun="test.nop", name="a", kwargs={"value": 1, "__pub_jid": 2}) == {
+        "value": [chunk]
+    }
     assert site.call("single", fun="test", name="a", kwargs={}) == {"errors": ["Invalid function passed"]}
 
 
@@ -180,7 +186,9 @@ def test_git_is_read_as_the_master_last_fetched_it(tmp_path):
     fetch_as_the_master(site)
     before = site.revision()
     for number in (1, 2):
-        assert site.pillar(host(number), epoch=0) == site.salts_pillar(host(number)) == {"p": f"host-{number}"}
+        assert (
+            site.pillar(host(number), epoch=0) == site.salts_pillar(host(number)) == {"p": f"host-{number}"}
+        )
         assert site.names(host(number), epoch=0) == [f"one-host-{number}"]
 
     second = {

@@ -9,7 +9,6 @@ import salt.payload
 import salt.pillar
 import salt.state
 import yaml
-
 from saltext.halosphere.compiler import Compiler
 
 PASSWORD = "vc-login-0451"
@@ -78,7 +77,9 @@ class Site:
 
     def evaluate(self, expression, **args):
         """The result of compiling an SLS that holds one Jinja expression."""
-        self.write({"salt/probe.sls": f"probe:\n  test.nop:\n    - value: {{{{ ({expression}) | tojson }}}}\n"})
+        self.write(
+            {"salt/probe.sls": f"probe:\n  test.nop:\n    - value: {{{{ ({expression}) | tojson }}}}\n"}
+        )
         result = self.compile(mods=["probe"], **args)
         return result if "errors" in result else result["value"][0]["value"]
 

@@ -55,7 +55,9 @@ class Compiler:
         self._server = FileServer(self._master)
         self._shared = Shared(self._master)
         self._revisions = Revisions(self._master, self._server, self._options.data_file)
-        self._providers = Providers(self._server, self._options.saltenv or "base", self._options.grains_providers)
+        self._providers = Providers(
+            self._server, self._options.saltenv or "base", self._options.grains_providers
+        )
         self._reading: _Reading | None = None
         self._ops: dict[str, Callable[[Args], Any]] = {
             "pillar": self._pillar,
@@ -99,7 +101,9 @@ class Compiler:
         saltenv = text(args.get("saltenv")) or self._options.saltenv
         pillarenv = text(args.get("pillarenv")) or self._options.pillarenv
         if pillarenv is None:
-            pillarenv = saltenv if self._master.get("pillarenv_from_saltenv") else self._master.get("pillarenv")
+            pillarenv = (
+                saltenv if self._master.get("pillarenv_from_saltenv") else self._master.get("pillarenv")
+            )
         return Scope(
             id=args["object"]["id"],
             grains=_grains(args),

@@ -9,6 +9,7 @@ import salt.fileclient
 import salt.fileserver
 import salt.utils.url
 
+from .borrow import private_copy
 from .git import GitFiles
 
 GIT_BACKENDS = ("git", "gitfs")
@@ -21,6 +22,8 @@ class FileServer:
         self._master = master
         self._backends: list[str] = list(master["fileserver_backend"])
         self.other_backends = [name for name in self._backends if name not in ("roots", *GIT_BACKENDS)]
+        self._roots = private_copy("salt.fileserver.roots", self)
+        vars(self._roots)["__opts__"] = master
 
     @cached_property
     def _git(self) -> GitFiles:
@@ -28,8 +31,7 @@ class FileServer:
 
     @cached_property
     def _salt(self) -> Any:
-        backends = [name for name in self._backends if name not in GIT_BACKENDS]
-        return salt.fileserver.Fileserver({**self._master, "fileserver_backend": backends})
+        return salt.fileserver.Fileserver({**self._master, "fileserver_backend": self.other_backends})
 
     def reconnect(self) -> None:
         """Forgets the git readers: one that was interrupted may answer the next question with the last."""
@@ -51,7 +53,9 @@ class FileServer:
         if os.path.isabs(path) or "../" in path:
             return ""
         for backend in self._backends:
-            if backend in GIT_BACKENDS:
+            if backend == "roots":
+                found: str = self._roots.find_file(path, saltenv)["path"]
+            elif backend in GIT_BACKENDS:
                 found = self._git.find(path, saltenv)
             else:
                 found = self._salt.find_file(path, saltenv, back=[backend]).get("path", "")
@@ -75,7 +79,9 @@ class FileServer:
         dynamic = [root.replace("__env__", saltenv) for root in roots.get("__env__", [])]
         for root in roots.get(saltenv, dynamic):
             top = os.path.join(root, "")
-            for parent, folders, names in os.walk(top + folder, followlinks=master["fileserver_followsymlinks"]):
+            for parent, folders, names in os.walk(
+                top + folder, followlinks=master["fileserver_followsymlinks"]
+            ):
                 folders[:] = [name for name in folders if name != ".git"]
                 for name in names:
                     path = os.path.join(parent, name)

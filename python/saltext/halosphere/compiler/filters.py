@@ -21,7 +21,9 @@ _PURE = """
     symmetric_difference to_bool to_bytes to_camelcase to_entries to_num to_snake_case tojson traverse union
     unique update_dict_key_value uuid yaml_dquote yaml_encode yaml_squote
 """
-_VARYING = "date_format gen_mac method_call rand_str random_hash random_sample random_shuffle random_str strftime"
+_VARYING = (
+    "date_format gen_mac method_call rand_str random_hash random_sample random_shuffle random_str strftime"
+)
 
 
 def salt_filters(restricted: bool) -> dict[str, Function]:

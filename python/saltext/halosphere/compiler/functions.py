@@ -52,7 +52,9 @@ class Functions:
         }
 
     def __contains__(self, name: object) -> bool:
-        return name in self._table or (self._others is not None and "." in str(name) and name in self._others())
+        return name in self._table or (
+            self._others is not None and "." in str(name) and name in self._others()
+        )
 
     def __getitem__(self, name: str) -> Any:
         if name in self._table:
@@ -115,13 +117,18 @@ def add_state_helpers(functions: Functions, tree: Tree, renderers: Mapping[str, 
         return sorted({str(up) for parent in parents for up in (Path(parent), *Path(parent).parents)})
 
     def renderer(
-        path: str | None = None, string: str | None = None, default_renderer: str = "jinja|yaml", **kwargs: Any
+        path: str | None = None,
+        string: str | None = None,
+        default_renderer: str = "jinja|yaml",
+        **kwargs: Any,
     ) -> Any:
         if bool(path) == bool(string):
             raise SaltInvocationError("slsutil.renderer takes either a path or a string")
         template = ":string:"
         if path:
-            template = path.startswith("salt://") and tree.cache_file(path, kwargs.get("saltenv", "base")) or ""
+            template = (
+                path.startswith("salt://") and tree.cache_file(path, kwargs.get("saltenv", "base")) or ""
+            )
             if not template:
                 raise SaltInvocationError(f"slsutil.renderer: {path} is not on the file server (salt://)")
         result = salt.template.compile_template(

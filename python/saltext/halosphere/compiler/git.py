@@ -7,7 +7,7 @@ import tempfile
 import weakref
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import salt.fileserver.gitfs
 import salt.pillar.git_pillar
@@ -42,7 +42,7 @@ class GitFiles:
     def __init__(self, master: dict[str, Any]) -> None:
         class Reader(salt.utils.gitfs.GitFS):  # type: ignore[misc]
             # Salt's own map can hold a reader from before the fork, whose pipes other processes share.
-            instance_map: Any = weakref.WeakKeyDictionary()
+            instance_map: ClassVar[Any] = weakref.WeakKeyDictionary()
             known_envs: list[str] | None = None
 
             def envs(self, ignore_cache: bool = False) -> list[str]:

@@ -5,12 +5,10 @@ module is copied once, under a private name, and its copy is pointed at an objec
 are left as they are.
 """
 
-import importlib
-import sys
 from collections.abc import Callable, Mapping
-from types import FunctionType, ModuleType
 from typing import Any
 
+from .borrow import private_copy
 from .errors import CompilerError
 from .scope import Scope
 
@@ -33,29 +31,13 @@ _MATCHERS = "compound glob grain grain_pcre ipcidr list nodegroup pcre pillar pi
 _NEVER_MATCH = "data range resource managing_minion"
 
 
-def private_copy(name: str, prefix: str) -> ModuleType:
-    """A module whose functions share their code with those of `name`, but not their globals."""
-    original = vars(importlib.import_module(name))
-    module = ModuleType(f"{prefix}.{name}")
-    space = vars(module)
-    for key, value in original.items():
-        if isinstance(value, FunctionType) and value.__globals__ is original:
-            space[key] = FunctionType(value.__code__, space, key, value.__defaults__, value.__closure__)
-            space[key].__kwdefaults__ = value.__kwdefaults__
-        elif key not in ("__name__", "__spec__", "__loader__"):
-            space[key] = value
-    sys.modules[module.__name__] = module  # `match.filter_by` looks itself up there
-    return module
-
-
 class Library:
     def __init__(self, master: Mapping[str, Any]) -> None:
-        prefix = f"{__name__}.{id(self)}"
         self._settings = {
             key: master.get(key) for key in ("nodegroups", "pillar_merge_lists", "pillar_raise_on_missing")
         }
         self.modules = {
-            name: private_copy(f"salt.modules.{_MODULE_FILES.get(name, name)}", prefix) for name in _FUNCTIONS
+            name: private_copy(f"salt.modules.{_MODULE_FILES.get(name, name)}", self) for name in _FUNCTIONS
         }
         self.functions: dict[str, Function] = {
             f"{module}.{name}": function
@@ -63,7 +45,7 @@ class Library:
             for name in names.split()
             if (function := vars(self.modules[module]).get("list_" if name == "list" else name))
         }
-        matchers = {name: private_copy(f"salt.matchers.{name}_match", prefix) for name in _MATCHERS.split()}
+        matchers = {name: private_copy(f"salt.matchers.{name}_match", self) for name in _MATCHERS.split()}
         self._matchers: dict[str, Function] = {f"{name}_match.match": m.match for name, m in matchers.items()}
         self._matchers.update({f"{name}_match.match": _no_match for name in _NEVER_MATCH.split()})
         self._spaces = [vars(module) for module in (*self.modules.values(), *matchers.values())]

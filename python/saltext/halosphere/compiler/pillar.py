@@ -99,7 +99,9 @@ class _Loaders:
 class ObjectPillar(salt.pillar.Pillar):  # type: ignore[misc]
     """Salt's constructor is not called: it builds six loaders, which is nearly all of a pillar's cost."""
 
-    def __init__(self, shared: Shared, sources: PillarSources, scope: Scope, roots: Roots | None = None) -> None:
+    def __init__(
+        self, shared: Shared, sources: PillarSources, scope: Scope, roots: Roots | None = None
+    ) -> None:
         self._closing = True  # nothing to close
         master = shared.master
         self._shared, self._sources, self._scope = shared, sources, scope

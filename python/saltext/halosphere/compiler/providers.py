@@ -76,7 +76,10 @@ class _File:
         self.stop()
         program = str(Path(__file__).with_name("provider_process.py"))
         self._process = subprocess.Popen(
-            [sys.executable, program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            [sys.executable, program],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
         )
         request = {"path": self._source.path, "source": self._source.content.decode("latin-1")}
         try:

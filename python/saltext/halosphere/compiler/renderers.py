@@ -8,9 +8,10 @@ import salt.renderers.json
 import salt.utils.templates
 from salt.exceptions import SaltRenderError
 
+from .borrow import private_copy
 from .files import Tree
 from .functions import Functions, refusal
-from .library import Function, Library, private_copy
+from .library import Function, Library
 from .memo import Memo
 from .scope import Scope
 from .templates import Templates
@@ -26,7 +27,7 @@ class Shared:
         self.memo = Memo()
         self.library = Library(master)
         self.templates = Templates(master, self.memo)
-        self.yaml = private_copy("salt.renderers.yaml", f"{__name__}.{id(self)}")
+        self.yaml = private_copy("salt.renderers.yaml", self)
         vars(self.yaml)["__opts__"] = {"use_yamlloader_old": master.get("use_yamlloader_old")}
 
 

@@ -51,7 +51,9 @@ class _State(salt.state.State):  # type: ignore[misc]
 class ObjectStates(salt.state.BaseHighState):  # type: ignore[misc]
     """Serves one call. Salt's class collects what it has rendered, so reuse would mix objects."""
 
-    def __init__(self, shared: Shared, tree: Tree, scope: Scope, state_top: str, tops: Callable[[], Any]) -> None:
+    def __init__(
+        self, shared: Shared, tree: Tree, scope: Scope, state_top: str, tops: Callable[[], Any]
+    ) -> None:
         self._shared, self._scope, self._tops = shared, scope, tops
         self.client = tree
         opts = {
