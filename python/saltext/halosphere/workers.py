@@ -6,7 +6,6 @@ from typing import Any
 
 from saltext.halosphere.link import CallError, Link, answer
 
-
 # Compiles yield the processor to the master, the bridge and the engine, so they never delay a ping.
 COMPILER_NICENESS = 5
 

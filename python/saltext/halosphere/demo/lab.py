@@ -62,6 +62,11 @@ class _Node:
         self.close()
 
     @property
+    def running(self) -> bool:
+        """Whether it was started and not stopped since."""
+        return self._daemon is not None
+
+    @property
     def pid(self) -> int:
         assert self._daemon, f"the {self._role} is not running"
         return self._daemon.pid
