@@ -1,5 +1,6 @@
 //! The command line.
 
+mod demo;
 mod simulate;
 
 use std::process::ExitCode;
@@ -16,6 +17,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show the product on a private master, minion and simulated vCenter
+    Demo(demo::Args),
     /// Serve a simulated vCenter
     Simulate(simulate::Args),
 }
@@ -24,6 +27,7 @@ enum Command {
 #[tokio::main]
 pub async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Demo(args) => demo::run(args),
         Command::Simulate(args) => simulate::run(args).await,
     };
     outcome.unwrap_or_else(|error| {

@@ -1,0 +1,3 @@
+mend the host:
+  local.state.apply:
+    - tgt: {{ data['id'] }}

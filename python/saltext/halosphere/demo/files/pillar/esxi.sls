@@ -1,0 +1,1 @@
+../../../../../../examples/pillar/esxi.sls

@@ -1,0 +1,1 @@
+../../../../../../examples/reactor/mend.sls

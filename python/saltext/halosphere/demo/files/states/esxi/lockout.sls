@@ -1,0 +1,1 @@
+../../../../../../../examples/states/esxi/lockout.sls
