@@ -1,1 +1,114 @@
-//! A vCenter for the demo, the tests and the benchmark.
+//! A simulated vCenter or ESXi host, for the demo, the tests and the benchmark.
+//!
+//! `docs/simulator.md` says what it serves and where it differs from the real thing.
+
+mod collector;
+mod control;
+mod estate;
+mod http;
+mod methods;
+mod model;
+mod properties;
+mod server;
+mod service;
+mod sessions;
+mod soap;
+mod tags;
+mod tasks;
+mod world;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+pub use self::estate::Estate;
+use self::server::{Identity, Server};
+use self::service::Service;
+use self::sessions::Account;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot listen on {0}: {1}; choose another address, or port 0 for any free port")]
+    Listen(SocketAddr, std::io::Error),
+    #[error("virtual machines need a host to run on; ask for at least one host")]
+    NoHosts,
+    #[error(transparent)]
+    Load(#[from] estate::recording::Error),
+    #[error("cannot make a certificate: {0}")]
+    Certificate(#[from] rcgen::Error),
+    #[error("cannot set up TLS: {0}")]
+    Tls(#[from] rustls::Error),
+}
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub listen: SocketAddr,
+    pub estate: Estate,
+    /// A `govc object.save` folder to serve in place of `estate`.
+    pub load: Option<PathBuf>,
+    /// Added to every request.
+    pub latency: Duration,
+}
+
+impl Default for Config {
+    /// The default estate, on a free loopback port.
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 0).into(),
+            estate: Estate::default(),
+            load: None,
+            latency: Duration::ZERO,
+        }
+    }
+}
+
+/// How to reach a running simulator. Dropping it stops the simulator.
+#[derive(Debug, Serialize)]
+pub struct Endpoint {
+    /// `https://<address>/sdk`.
+    pub url: String,
+    pub user: &'static str,
+    /// The password of every account.
+    pub password: &'static str,
+    /// The certificate's SHA-256 digest, as `AB:CD:…`.
+    pub thumbprint: String,
+    /// A second administrator.
+    pub operator_user: &'static str,
+    pub read_only_user: &'static str,
+    /// The certificate in PEM form. It is its own authority.
+    #[serde(skip)]
+    pub certificate: String,
+    #[serde(skip)]
+    _server: JoinSet<()>,
+}
+
+/// Builds the inventory and serves it on the current runtime.
+pub async fn start(config: Config) -> Result<Endpoint, Error> {
+    let Config { listen, estate, load, latency } = config;
+    let listener = TcpListener::bind(listen).await.map_err(|error| Error::Listen(listen, error))?;
+    let address = listener.local_addr().map_err(|error| Error::Listen(listen, error))?;
+    let world = match load {
+        Some(folder) => estate::recording::load(&folder)?,
+        None if estate.hosts == 0 && estate.vms > 0 && !estate.standalone => return Err(Error::NoHosts),
+        None => estate.build(),
+    };
+    let [user, operator_user, read_only_user] = Account::all(world.is_vcenter()).map(|account| account.login);
+    let Identity { acceptor, pem, thumbprint } = Identity::new()?;
+    let mut server = JoinSet::new();
+    server.spawn(Server { service: Arc::new(Service::new(world).into()), acceptor, latency }.run(listener));
+    Ok(Endpoint {
+        url: format!("https://{address}/sdk"),
+        user,
+        password: sessions::PASSWORD,
+        thumbprint,
+        operator_user,
+        read_only_user,
+        certificate: pem,
+        _server: server,
+    })
+}

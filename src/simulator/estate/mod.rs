@@ -1,0 +1,168 @@
+//! The objects that the simulator starts with, and the templates for those added later.
+
+pub mod cluster;
+pub mod host;
+mod network;
+mod options;
+pub mod recording;
+pub mod vm;
+
+use super::model::{Ref, Value, data};
+use super::world::World;
+
+pub const VERSION: &str = "8.0.3";
+pub const API_VERSION: &str = "8.0.3.0";
+
+/// A made-up inventory. Counts are totals, dealt round the clusters.
+#[derive(Debug, Clone)]
+pub struct Estate {
+    pub clusters: usize,
+    pub hosts: usize,
+    pub vms: usize,
+    /// Hosts are named `esx0001.<domain>` and so on.
+    pub domain: String,
+    /// One ESXi host with no vCenter; `clusters` and `hosts` do not apply.
+    pub standalone: bool,
+}
+
+impl Default for Estate {
+    fn default() -> Self {
+        Self { clusters: 2, hosts: 6, vms: 4, domain: "lab.test".into(), standalone: false }
+    }
+}
+
+impl Estate {
+    pub fn build(&self) -> World {
+        let mut world = World::default();
+        let (datacenter, hosts) =
+            if self.standalone { self.esxi(&mut world) } else { self.vcenter(&mut world) };
+        let folder = world.link(&datacenter, "vmFolder").expect("a datacenter has its folders").clone();
+        for (number, host) in (1..=self.vms).zip(hosts.iter().cycle()) {
+            let vm = vm::add(&mut world, &folder, host, &format!("vm{number:04}"));
+            vm::set_power(&mut world, &vm, "poweredOn");
+        }
+        add_managers(&mut world);
+        world
+    }
+
+    fn host_name(&self, number: usize) -> String {
+        format!("esx{number:04}.{}", self.domain)
+    }
+
+    fn vcenter(&self, world: &mut World) -> (Ref, Vec<Ref>) {
+        let root = Ref::new("Folder", format!("group-d{}", world.next_number()));
+        let content = data!("ServiceContent" {
+            rootFolder: &root,
+            propertyCollector: Ref::new("PropertyCollector", "propertyCollector"),
+            viewManager: Ref::new("ViewManager", "ViewManager"),
+            about: about("VMware vCenter Server", "24322831", "linux-x64", "vpx", "VirtualCenter")
+                .with("instanceUuid", uuid::Uuid::new_v4().to_string()),
+            setting: Ref::new("OptionManager", "VpxSettings"),
+            sessionManager: Ref::new("SessionManager", "SessionManager"),
+            authorizationManager: Ref::new("AuthorizationManager", "AuthorizationManager"),
+            taskManager: Ref::new("TaskManager", "TaskManager"),
+            customFieldsManager: Ref::new("CustomFieldsManager", "CustomFieldsManager"),
+        });
+        world.insert(&World::service_instance(), data!("ServiceInstance" { content: content }));
+        world.insert(&Ref::new("OptionManager", "VpxSettings"), options::vcenter());
+        add_folder(world, &root, None, "Datacenters", ["Folder", "Datacenter"].into());
+        let datacenter = add_datacenter(world, &root, "dc1");
+        let folder = world.link(&datacenter, "hostFolder").expect("a datacenter has its folders").clone();
+        let clusters: Vec<_> = (1..=self.clusters)
+            .map(|number| cluster::add(world, &folder, &format!("cluster{number:02}")))
+            .collect();
+        let mut clusters = clusters.iter().cycle();
+        let hosts = (1..=self.hosts).map(|number| {
+            let name = self.host_name(number);
+            let parent =
+                clusters.next().cloned().unwrap_or_else(|| cluster::add_single(world, &folder, &name));
+            let host = world.allocate("HostSystem", "host-");
+            host::add(world, &host, &parent, &name);
+            host
+        });
+        let hosts = hosts.collect();
+        network::add_distributed_switch(world, &datacenter);
+        (datacenter, hosts)
+    }
+
+    fn esxi(&self, world: &mut World) -> (Ref, Vec<Ref>) {
+        let root = Ref::new("Folder", "ha-folder-root");
+        let content = data!("ServiceContent" {
+            rootFolder: &root,
+            propertyCollector: Ref::new("PropertyCollector", "ha-property-collector"),
+            viewManager: Ref::new("ViewManager", "ViewManager"),
+            about: host::product(),
+            setting: Ref::new("OptionManager", "HostAgentSettings"),
+            sessionManager: Ref::new("SessionManager", "ha-sessionmgr"),
+            authorizationManager: Ref::new("AuthorizationManager", "ha-authmgr"),
+            taskManager: Ref::new("TaskManager", "ha-taskmgr"),
+        });
+        world.insert(&World::service_instance(), data!("ServiceInstance" { content: content }));
+        add_folder(world, &root, None, "ha-folder-root", ["Datacenter"].into());
+        let datacenter = add_datacenter(world, &root, "ha-datacenter");
+        let name = self.host_name(1);
+        let parent = cluster::add_single(world, &Ref::new("Folder", "ha-folder-host"), &name);
+        let host = Ref::new("HostSystem", "ha-host");
+        host::add(world, &host, &parent, &name);
+        (datacenter, vec![host])
+    }
+}
+
+fn about(name: &str, build: &str, os: &str, line: &str, api: &str) -> Value {
+    data!("AboutInfo" {
+        name: name,
+        fullName: format!("{name} {VERSION} build-{build}"),
+        vendor: "VMware, Inc.",
+        version: VERSION,
+        build: build,
+        osType: os,
+        productLineId: line,
+        apiType: api,
+        apiVersion: API_VERSION,
+    })
+}
+
+/// Adds each object that the service content names and the world lacks.
+fn add_managers(world: &mut World) {
+    let content = world.get(&World::service_instance(), "content").clone();
+    for manager in content.fields().iter().filter_map(|(_, value)| value.reference()) {
+        if !world.contains(manager) {
+            world.insert(manager, Value::build(manager.ty.name, Vec::new()));
+        }
+    }
+}
+
+/// A new reference: numbered on a vCenter, and with its one fixed id on a standalone host.
+fn allocate(world: &mut World, ty: &str, prefix: &str, on_esxi: &str) -> Ref {
+    if world.is_vcenter() { world.allocate(ty, prefix) } else { Ref::new(ty, on_esxi) }
+}
+
+/// The properties that every managed entity has.
+fn entity(ty: &str, parent: Option<&Ref>, name: &str) -> Value {
+    data!(ty { parent: parent, overallStatus: "green", configStatus: "green", name: name })
+}
+
+pub fn add_folder(world: &mut World, folder: &Ref, parent: Option<&Ref>, name: &str, holds: Value) {
+    world.insert(folder, entity("Folder", parent, name).with("childType", holds));
+}
+
+pub fn add_datacenter(world: &mut World, parent: &Ref, name: &str) -> Ref {
+    let datacenter = allocate(world, "Datacenter", "datacenter-", "ha-datacenter");
+    world.insert(&datacenter, entity("Datacenter", Some(parent), name));
+    for (name, prefix, holds) in [
+        ("vm", "group-v", "VirtualMachine"),
+        ("host", "group-h", "ComputeResource"),
+        ("datastore", "group-s", "Datastore"),
+        ("network", "group-n", "Network"),
+    ] {
+        let folder = allocate(world, "Folder", prefix, &format!("ha-folder-{name}"));
+        add_folder(world, &folder, Some(&datacenter), name, ["Folder", holds].into());
+        world.set(&datacenter, &format!("{name}Folder"), folder);
+    }
+    datacenter
+}
+
+/// An address in the range that is set aside for benchmarks, which no network routes.
+fn address(number: usize) -> String {
+    format!("198.{}.{}.{}", 18 + number / 64_000 % 2, number / 250 % 256, number % 250 + 1)
+}

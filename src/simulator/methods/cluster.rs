@@ -1,0 +1,60 @@
+//! Creating and reconfiguring clusters.
+
+use super::{Call, done, inventory, one_of};
+use crate::simulator::estate::cluster;
+use crate::simulator::model::{Fault, Outcome, Value};
+use crate::simulator::world::World;
+
+/// Settings that the schema types as text, with the values that vCenter takes.
+const CHOICES: [(&str, &[&str]); 4] = [
+    ("spec.dasConfig.vmMonitoring", &["vmMonitoringDisabled", "vmMonitoringOnly", "vmAndAppMonitoring"]),
+    ("spec.dasConfig.hostMonitoring", &["enabled", "disabled"]),
+    ("spec.dasConfig.defaultVmSettings.isolationResponse", &["none", "powerOff", "shutdown"]),
+    (
+        "spec.dasConfig.defaultVmSettings.restartPriority",
+        &["disabled", "lowest", "low", "medium", "high", "highest"],
+    ),
+];
+
+pub fn create(world: &mut World, call: &Call) -> Outcome {
+    inventory::check_holds(world, &call.this, "ComputeResource")?;
+    let name = inventory::free_name(world, &call.this, call.arg("name").text())?;
+    let config = configured(cluster::defaults(), call)?;
+    let created = cluster::add(world, &call.this, &name);
+    cluster::configure(world, &created, config);
+    Ok(created.into())
+}
+
+/// With `modify`, what the specification leaves out stays; without, it returns to its default.
+pub fn reconfigure(world: &mut World, call: &Call) -> Outcome {
+    if !call.this.is_a("ClusterComputeResource") || call.arg("spec").type_name() != "ClusterConfigSpecEx" {
+        return Err(Fault::invalid_argument("spec"));
+    }
+    let current = world.get(&call.this, "configurationEx");
+    let base =
+        if call.arg("modify").is_true() && current.is_set() { current.clone() } else { cluster::defaults() };
+    cluster::configure(world, &call.this, configured(base, call)?);
+    done()
+}
+
+fn configured(mut config: Value, call: &Call) -> Outcome {
+    for (path, allowed) in CHOICES {
+        one_of(call, path, allowed)?;
+    }
+    one_of(call, "spec.drsConfig.vmotionRate", &["1", "2", "3", "4", "5"])?;
+    for part in ["dasConfig", "drsConfig"] {
+        let (old, patch) = (config.get(part), call.arg("spec").get(part));
+        let mut options = old.get("option").clone();
+        for option in patch.get("option").items() {
+            options = match option.get("value") {
+                value if value.is_set() && value.type_name() != "string" => {
+                    return Err(Fault::invalid_argument(&format!("spec.{part}.option")));
+                }
+                value if value.text().is_empty() => options.without("key", option.get("key").text()),
+                _ => options.upsert("key", option.clone()),
+            };
+        }
+        config = config.with(part, old.merged(patch).with("option", options));
+    }
+    Ok(config)
+}

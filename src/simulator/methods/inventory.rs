@@ -1,0 +1,160 @@
+//! Folders and datacenters; naming, moving and destroying any entity.
+
+use super::{Call, done, host, membership, needs_vcenter, vm};
+use crate::simulator::estate;
+use crate::simulator::model::{Fault, Outcome, Ref, data};
+use crate::simulator::world::World;
+
+const MAX_NAME: usize = 80;
+
+/// A name as vSphere stores it. A `%` that already starts one of the three escapes is kept.
+fn escape(name: &str) -> String {
+    let is_escape = |at: usize| {
+        name.get(at..at + 3).is_some_and(|it| ["%2f", "%5c", "%25"].contains(&it.to_lowercase().as_str()))
+    };
+    let pieces = name.char_indices().map(|(at, character)| match character {
+        '/' => "%2f",
+        '\\' => "%5c",
+        '%' if !is_escape(at) => "%25",
+        _ => &name[at..at + character.len_utf8()],
+    });
+    pieces.collect()
+}
+
+/// The stored form of a name that no child of `parent` has.
+pub fn free_name(world: &World, parent: &Ref, name: &str) -> Outcome<String> {
+    if name.is_empty() || name.chars().count() > MAX_NAME {
+        return Err(Fault::invalid_name(name));
+    }
+    let name = escape(name);
+    check_free(world, parent, &name)?;
+    Ok(name)
+}
+
+pub fn check_free(world: &World, parent: &Ref, name: &str) -> Outcome<()> {
+    world.child_named(parent, name).map_or(Ok(()), |other| Err(duplicate(name, other)))
+}
+
+pub fn duplicate(name: &str, other: &Ref) -> Fault {
+    Fault::new(
+        data!("DuplicateName" { name: name, object: other }),
+        format!("The name '{name}' already exists."),
+    )
+}
+
+/// Refuses a folder that is not for objects of this type.
+pub fn check_holds(world: &World, folder: &Ref, ty: &str) -> Outcome<()> {
+    let holds = world.get(folder, "childType").items().iter().any(|held| held.text() == ty);
+    if holds && (world.is_vcenter() || ty == "VirtualMachine") { Ok(()) } else { Err(Fault::not_supported()) }
+}
+
+pub fn create_folder(world: &mut World, call: &Call) -> Outcome {
+    check_holds(world, &call.this, "Folder")?;
+    let name = free_name(world, &call.this, call.arg("name").text())?;
+    let folder = world.allocate("Folder", call.this.id.trim_end_matches(|last: char| last.is_ascii_digit()));
+    estate::add_folder(world, &folder, Some(&call.this), &name, world.get(&call.this, "childType").clone());
+    Ok(folder.into())
+}
+
+pub fn create_datacenter(world: &mut World, call: &Call) -> Outcome {
+    check_holds(world, &call.this, "Datacenter")?;
+    let name = free_name(world, &call.this, call.arg("name").text())?;
+    Ok(estate::add_datacenter(world, &call.this, &name).into())
+}
+
+pub fn rename(world: &mut World, call: &Call) -> Outcome {
+    set_name(world, &call.this, call.arg("newName").text())
+}
+
+pub fn set_name(world: &mut World, entity: &Ref, name: &str) -> Outcome {
+    if escape(name) == world.get(entity, "name").text() {
+        return done();
+    }
+    let parent = world.link(entity, "parent").ok_or_else(Fault::not_supported)?.clone();
+    let name = free_name(world, &parent, name)?;
+    if entity.is_a("HostSystem") && !parent.is_a("ClusterComputeResource") {
+        set_name(world, &parent, &name)?;
+    }
+    if world.get(entity, "config.name").is_set() {
+        world.set(entity, "config.name", name.as_str());
+    }
+    world.set(entity, "name", name);
+    done()
+}
+
+/// The root folder, a datacenter's four folders and a root resource pool stay where they are.
+fn check_movable(world: &World, entity: &Ref) -> Outcome<()> {
+    let parent = world.link(entity, "parent").ok_or_else(Fault::not_supported)?;
+    if parent.is_a("Datacenter") || entity.is_a("ResourcePool") {
+        Err(Fault::not_supported())
+    } else {
+        Ok(())
+    }
+}
+
+/// Removes an entity with all that it holds, and the machines of any host among them.
+pub fn destroy(world: &mut World, call: &Call) -> Outcome {
+    check_movable(world, &call.this)?;
+    let mut entity = call.this.clone();
+    if entity.is_a("VirtualMachine") {
+        vm::check_off(world, &entity)?;
+    } else {
+        needs_vcenter(world)?;
+    }
+    if entity.is_a("HostSystem")
+        && let Some(wrapper) = world.link(&entity, "parent").filter(|it| !it.is_a("ClusterComputeResource"))
+    {
+        entity = wrapper.clone();
+    }
+    let below = world.descendants(&entity);
+    let guests: Vec<_> = below.iter().chain([&entity]).flat_map(|host| world.guests(host)).cloned().collect();
+    for object in guests.iter().chain([&entity]) {
+        world.remove(object);
+    }
+    done()
+}
+
+pub fn move_into_folder(world: &mut World, call: &Call) -> Outcome {
+    needs_vcenter(world)?;
+    let folder = &call.this;
+    for entity in call.arg("list").references() {
+        let entity = world.resolve(entity)?;
+        check_movable(world, &entity)?;
+        let holds = world.get(folder, "childType");
+        if entity.is_a("HostSystem") {
+            check_holds(world, folder, "ComputeResource")?;
+            if world.is_connected(&entity) && !host::in_maintenance(world, &entity) {
+                return Err(Fault::invalid_state());
+            }
+            membership::leave_cluster(world, &entity, folder)?;
+            continue;
+        }
+        let fits = match entity.is_a("Folder") {
+            true => world.get(&entity, "childType") == holds,
+            false => holds.items().iter().any(|ty| entity.is_a(ty.text())),
+        };
+        if !fits || entity == *folder || world.ancestors(folder).any(|above| *above == entity) {
+            return Err(Fault::not_supported());
+        }
+        set_parent(world, &entity, folder)?;
+    }
+    done()
+}
+
+pub fn set_parent(world: &mut World, entity: &Ref, folder: &Ref) -> Outcome<()> {
+    if world.link(entity, "parent") != Some(folder) {
+        check_free(world, folder, world.get(entity, "name").text())?;
+        world.set(entity, "parent", folder);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_is_escaped_once() {
+        let escaped = super::escape("a/b\\c 100%é %2F");
+        assert_eq!(escaped, "a%2fb%5cc 100%25é %2F");
+        assert_eq!(super::escape(&escaped), escaped);
+    }
+}

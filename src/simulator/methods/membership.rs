@@ -1,0 +1,80 @@
+//! Hosts joining, moving within and dropping out of a vCenter. No host is ever contacted.
+
+use super::{Call, done, inventory, needs_vcenter};
+use crate::simulator::estate::{cluster, host, vm};
+use crate::simulator::model::{Fault, Outcome, Ref};
+use crate::simulator::world::World;
+
+pub fn add_to_cluster(world: &mut World, call: &Call) -> Outcome {
+    let name = new_name(world, call)?;
+    add(world, &call.this, name, call.arg("asConnected").is_true())
+}
+
+pub fn add_standalone(world: &mut World, call: &Call) -> Outcome {
+    inventory::check_holds(world, &call.this, "ComputeResource")?;
+    let name = new_name(world, call)?;
+    inventory::check_free(world, &call.this, name)?;
+    let resource = cluster::add_single(world, &call.this, name);
+    add(world, &resource, name, call.arg("addConnected").is_true())?;
+    Ok(resource.into())
+}
+
+/// A vCenter manages a host once, wherever in the inventory it is.
+fn new_name<'a>(world: &World, call: &'a Call) -> Outcome<&'a str> {
+    let name = call.arg("spec.hostName").text();
+    if name.is_empty() {
+        return Err(Fault::invalid_argument("spec.hostName"));
+    }
+    let namesake = world.all("HostSystem").find(|host| world.get(host, "name").text() == name);
+    namesake.map_or(Ok(name), |other| Err(inventory::duplicate(name, other)))
+}
+
+fn add(world: &mut World, parent: &Ref, name: &str, connected: bool) -> Outcome {
+    let added = world.allocate("HostSystem", "host-");
+    host::add(world, &added, parent, name);
+    connect(world, &added, connected)?;
+    Ok(added.into())
+}
+
+pub fn connect(world: &mut World, host: &Ref, connected: bool) -> Outcome {
+    needs_vcenter(world)?;
+    let state = if connected { "connected" } else { "disconnected" };
+    for object in world.guests(host).chain([host]).cloned().collect::<Vec<_>>() {
+        world.set(&object, "runtime.connectionState", state);
+    }
+    done()
+}
+
+pub fn move_into_cluster(world: &mut World, call: &Call) -> Outcome {
+    for host in call.arg("host").references() {
+        let host = world.resolve(host)?;
+        if !host.is_a("HostSystem") {
+            return Err(Fault::invalid_argument("host"));
+        }
+        reparent(world, &host, &call.this);
+    }
+    done()
+}
+
+pub fn leave_cluster(world: &mut World, host: &Ref, folder: &Ref) -> Outcome<()> {
+    let name = world.get(host, "name").clone();
+    inventory::check_free(world, folder, name.text())?;
+    let resource = cluster::add_single(world, folder, name.text());
+    reparent(world, host, &resource);
+    Ok(())
+}
+
+/// Moves a host with its machines. A compute resource that only wrapped it goes.
+fn reparent(world: &mut World, host: &Ref, parent: &Ref) {
+    let wrapper = world.link(host, "parent").filter(|old| !old.is_a("ClusterComputeResource")).cloned();
+    world.set(host, "parent", parent);
+    for guest in world.guests(host).cloned().collect::<Vec<_>>() {
+        if world.get(&guest, "resourcePool").is_set() {
+            world.set(&guest, "resourcePool", vm::pool_of(world, host));
+        }
+        world.touch(&guest);
+    }
+    if let Some(wrapper) = wrapper {
+        world.remove(&wrapper);
+    }
+}

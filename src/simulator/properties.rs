@@ -1,0 +1,155 @@
+//! Properties as a client sees them. Those that repeat or sum up others are worked out on demand,
+//! so they cannot disagree.
+
+use chrono::Utc;
+
+use super::model::{Fault, Outcome, Ref, Value, data};
+use super::world::World;
+
+impl World {
+    /// The value at a property path, which may be unset.
+    pub fn read(&self, object: &Ref, path: &str) -> Outcome {
+        let Some((head, rest)) = path.split_once('.') else {
+            let value = self.property(object, path)?;
+            return Ok(object.ty.field(path).map(|field| value.typed_for(field)).unwrap_or_default());
+        };
+        let top = self.property(object, head)?;
+        let value = top.get(rest);
+        // An empty list is reported as one, provided that the object which would hold it exists.
+        let holder = || rest.rsplit_once('.').map_or(&top, |(holder, _)| top.get(holder));
+        if !value.is_set()
+            && holder().is_set()
+            && let Some(field) = object.ty.resolve(path)
+        {
+            return Ok(Value::default().typed_for(field));
+        }
+        Ok(value.clone())
+    }
+
+    fn property(&self, object: &Ref, name: &str) -> Outcome {
+        if let Some(host) = self.host_of(object) {
+            return self.manager_property(host, name);
+        }
+        let stored = |path| self.get(object, path);
+        Ok(match (object.ty.name, name) {
+            ("ServiceInstance", "serverClock") => Utc::now().into(),
+            ("ContainerView", "view") => Value::list(self.view_members(object)),
+            ("Folder", "childEntity") => Value::list(self.children(object)),
+            ("ComputeResource" | "ClusterComputeResource", "host") => Value::list(self.hosts(object)),
+            ("ComputeResource" | "ClusterComputeResource", "summary") => self.compute_summary(object),
+            ("HostSystem", "vm") => Value::list(self.guests(object)),
+            ("HostSystem", "config") if !self.is_connected(object) => Value::default(),
+            ("HostSystem", "summary") if stored("summary").is_set() => stored("summary")
+                .with("runtime", stored("runtime"))
+                .with("config.name", stored("name"))
+                .with("customValue", stored("customValue")),
+            ("VirtualMachine", "summary") if stored("config").is_set() => self.vm_summary(object),
+            (_, "value") => stored("customValue").clone(),
+            (_, "availableField") => Value::list(self.custom_fields().items().iter().filter(|field| {
+                let ty = field.get("managedObjectType");
+                !ty.is_set() || object.is_a(ty.text())
+            })),
+            _ => stored(name).clone(),
+        })
+    }
+
+    fn manager_property(&self, host: &Ref, name: &str) -> Outcome {
+        if !self.is_connected(host) {
+            return Err(Fault::host_not_connected());
+        }
+        let path = match name {
+            "setting" => "config.option",
+            "supportedOption" => "config.optionDef",
+            "serviceInfo" => "config.service",
+            "dateTimeInfo" => "config.dateTimeInfo",
+            "firewallInfo" => "config.firewall",
+            "networkInfo" => "config.network",
+            "dnsConfig" => "config.network.dnsConfig",
+            "lockdownMode" => "config.lockdownMode",
+            _ => return Ok(Value::default()),
+        };
+        Ok(self.get(host, path).clone())
+    }
+
+    pub fn custom_fields(&self) -> &Value {
+        let manager = self.content("customFieldsManager").reference();
+        manager.map_or(Value::unset(), |manager| self.get(manager, "field"))
+    }
+
+    pub fn hosts(&self, compute_resource: &Ref) -> impl Iterator<Item = &Ref> {
+        self.children(compute_resource).filter(|child| child.is_a("HostSystem"))
+    }
+
+    /// What a container view holds. A virtual machine is inside its host as well as its folder.
+    pub fn view_members(&self, view: &Ref) -> Vec<Ref> {
+        let Some(container) = self.link(view, "container") else { return Vec::new() };
+        let mut below = self.descendants(container);
+        let hosts = below.iter().chain([container]).filter(|object| object.is_a("HostSystem"));
+        let guests: Vec<Ref> = hosts.flat_map(|host| self.guests(host)).cloned().collect();
+        below.extend(guests);
+        below.into_iter().filter(|object| self.view_holds(view, object)).collect()
+    }
+
+    pub fn view_holds(&self, view: &Ref, object: &Ref) -> bool {
+        let Some(container) = self.link(view, "container") else { return false };
+        let types = self.get(view, "type").items();
+        if !types.is_empty() && !types.iter().any(|ty| object.is_a(ty.text())) {
+            return false;
+        }
+        let recursive = self.get(view, "recursive").is_true();
+        ["parent", "runtime.host"].iter().filter_map(|path| self.link(object, path)).any(|holder| {
+            holder == container || recursive && self.ancestors(holder).any(|above| above == container)
+        })
+    }
+
+    fn compute_summary(&self, resource: &Ref) -> Value {
+        let all: Vec<_> = self.hosts(resource).collect();
+        let is_effective =
+            |host: &&Ref| self.is_connected(host) && !self.get(host, "runtime.inMaintenanceMode").is_true();
+        let effective: Vec<_> = all.iter().copied().filter(is_effective).collect();
+        let figure = |host: &Ref, name| self.get(host, "summary.hardware").get(name).number().unwrap_or(0);
+        let sum = |hosts: &[&Ref], name| hosts.iter().map(|host| figure(host, name)).sum::<i64>();
+        let cpu = |hosts: &[&Ref]| -> i64 {
+            hosts.iter().map(|host| figure(host, "cpuMhz") * figure(host, "numCpuCores")).sum()
+        };
+        let short = |number: i64| number.min(i16::MAX.into());
+        let empty = match resource.is_a("ClusterComputeResource") {
+            true => data!("ClusterComputeResourceSummary" { currentFailoverLevel: 0, numVmotions: 0 }),
+            false => data!("ComputeResourceSummary" {}),
+        };
+        empty
+            .with("totalCpu", cpu(&all))
+            .with("totalMemory", sum(&all, "memorySize"))
+            .with("numCpuCores", short(sum(&all, "numCpuCores")))
+            .with("numCpuThreads", short(sum(&all, "numCpuThreads")))
+            .with("effectiveCpu", cpu(&effective))
+            .with("effectiveMemory", sum(&effective, "memorySize") >> 20)
+            .with("numHosts", all.len())
+            .with("numEffectiveHosts", effective.len())
+            .with("overallStatus", "green")
+    }
+
+    fn vm_summary(&self, vm: &Ref) -> Value {
+        let get = |path| self.get(vm, path);
+        data!("VirtualMachineSummary" {
+            vm: vm,
+            runtime: get("runtime"),
+            guest: data!("VirtualMachineGuestSummary" { ipAddress: get("guest.ipAddress") }),
+            config: data!("VirtualMachineConfigSummary" {
+                name: get("name"),
+                template: get("config.template"),
+                vmPathName: get("config.files.vmPathName"),
+                memorySizeMB: get("config.hardware.memoryMB"),
+                numCpu: get("config.hardware.numCPU"),
+                uuid: get("config.uuid"),
+                instanceUuid: get("config.instanceUuid"),
+                guestId: get("config.guestId"),
+                guestFullName: get("config.guestFullName"),
+                managedBy: get("config.managedBy"),
+            }),
+            quickStats: data!("VirtualMachineQuickStats" { guestHeartbeatStatus: "gray" }),
+            overallStatus: get("overallStatus"),
+            customValue: get("customValue"),
+        })
+    }
+}

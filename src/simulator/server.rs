@@ -1,0 +1,106 @@
+//! HTTPS: the certificate, connections, and the choice of API by path.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http_body_util::{BodyExt, Limited};
+use hyper::StatusCode;
+use hyper::body::Incoming;
+use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+
+use super::http::{self, Request, Response};
+use super::service::Service;
+use super::{Error, control, soap, tags};
+
+const MAX_REQUEST: usize = 16 << 20;
+
+/// A fresh self-signed certificate for the loopback names.
+pub struct Identity {
+    pub acceptor: TlsAcceptor,
+    pub pem: String,
+    pub thumbprint: String,
+}
+
+impl Identity {
+    pub fn new() -> Result<Self, Error> {
+        let key = rcgen::KeyPair::generate()?;
+        let mut params = rcgen::CertificateParams::new(["localhost", "127.0.0.1", "::1"].map(String::from))?;
+        params.distinguished_name.push(rcgen::DnType::CommonName, "Halosphere simulator");
+        let certificate = params.self_signed(&key)?;
+        let config =
+            rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+                .with_safe_default_protocol_versions()?
+                .with_no_client_auth()
+                .with_single_cert(
+                    vec![certificate.der().clone()],
+                    PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
+                )?;
+        let digest = ring::digest::digest(&ring::digest::SHA256, certificate.der());
+        let pairs: Vec<_> = digest.as_ref().iter().map(|byte| format!("{byte:02X}")).collect();
+        Ok(Self { acceptor: Arc::new(config).into(), pem: certificate.pem(), thumbprint: pairs.join(":") })
+    }
+}
+
+pub struct Server {
+    pub service: Arc<Mutex<Service>>,
+    pub acceptor: TlsAcceptor,
+    pub latency: Duration,
+}
+
+impl Server {
+    /// Serves until it is dropped, which also closes every connection.
+    pub async fn run(self, listener: TcpListener) {
+        let (server, mut connections) = (Arc::new(self), JoinSet::new());
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => drop(connections.spawn(server.clone().connection(stream))),
+                // Out of descriptors: some come free as connections close.
+                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+            while connections.try_join_next().is_some() {}
+        }
+    }
+
+    /// An error here is one client's broken connection, and concerns nobody else.
+    async fn connection(self: Arc<Self>, stream: TcpStream) -> anyhow::Result<()> {
+        stream.set_nodelay(true)?;
+        let stream = TokioIo::new(self.acceptor.accept(stream).await?);
+        let service = hyper::service::service_fn(|request| self.exchange(request));
+        Ok(hyper::server::conn::http1::Builder::new().serve_connection(stream, service).await?)
+    }
+
+    /// One request and its response. Whatever the network does to them, such as delay, happens
+    /// here; an error drops the connection.
+    async fn exchange(&self, request: hyper::Request<Incoming>) -> anyhow::Result<Response> {
+        let (head, body) = request.into_parts();
+        let Ok(body) = Limited::new(body, MAX_REQUEST).collect().await else {
+            return Ok(http::empty(StatusCode::PAYLOAD_TOO_LARGE));
+        };
+        let request = Request::from_parts(head, body.to_bytes());
+        if let Some(command) = request.uri().path().strip_prefix("/simulator/") {
+            return Ok(control::handle(&mut self.service.lock(), command, &request));
+        }
+        if !self.latency.is_zero() {
+            tokio::time::sleep(self.latency).await;
+        }
+        Ok(self.route(&request).await)
+    }
+
+    async fn route(&self, request: &Request) -> Response {
+        match (request.method().as_str(), request.uri().path()) {
+            ("POST", "/sdk" | "/sdk/" | "/sdk/vimService") => soap::handle(&self.service, request).await,
+            ("GET", "/sdk/vimServiceVersions.xml") => {
+                soap::versions(self.service.lock().world.content("about.apiVersion").text())
+            }
+            (_, path) => match path.strip_prefix("/api/") {
+                Some(path) => tags::handle(&mut self.service.lock(), path, request),
+                None => http::empty(StatusCode::NOT_FOUND),
+            },
+        }
+    }
+}

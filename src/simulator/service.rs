@@ -1,0 +1,315 @@
+//! The simulator's whole state, and the path of a call through it: session, receiver, privilege, method.
+
+use indexmap::IndexMap;
+
+use super::collector::{self, Collector, Wait};
+use super::control::Control;
+use super::methods::{self, Call, Handler, done};
+use super::model::schema::Method;
+use super::model::{Fault, Outcome, Ref, Value, data};
+use super::sessions::{Account, Session};
+use super::tags::Tags;
+use super::tasks::{self, Tasks};
+use super::world::World;
+
+#[derive(Default)]
+pub struct Service {
+    pub world: World,
+    /// By cookie.
+    pub sessions: IndexMap<String, Session>,
+    pub tags: Tags,
+    pub control: Control,
+    tasks: Tasks,
+}
+
+/// A request that fits the schema.
+pub struct Request {
+    pub method: &'static Method,
+    pub this: Ref,
+    pub args: Value,
+    pub cookie: String,
+    pub user_agent: String,
+}
+
+pub enum Reply {
+    Now(Value),
+    /// A new session's description and cookie.
+    LoggedIn(Value, String),
+    /// A task that is running; its work is yet to be done.
+    Started(Job),
+    Waiting(Wait),
+}
+
+pub struct Job {
+    pub task: Ref,
+    handler: Handler,
+    call: Call,
+}
+
+impl Service {
+    pub fn new(mut world: World) -> Self {
+        world.take_changes();
+        Self { world, ..Self::default() }
+    }
+
+    pub fn call(&mut self, request: &Request) -> Outcome<Reply> {
+        let reply = self.dispatch(request);
+        self.publish();
+        reply
+    }
+
+    pub fn run(&mut self, job: &Job) {
+        let outcome =
+            self.world.resolve(&job.call.this).and_then(|_| (job.handler)(&mut self.world, &job.call));
+        tasks::finish(&mut self.world, &job.task, &outcome);
+        self.publish();
+    }
+
+    pub fn poll(&mut self, request: &Request, wait: &mut Wait) -> Outcome {
+        let session =
+            self.sessions.get_mut(&request.cookie).ok_or_else(|| Fault::not_authenticated(&request.this))?;
+        session.collectors.get_mut(&request.this).ok_or_else(collector::canceled)?.poll(&self.world, wait)
+    }
+
+    /// Ends the sessions that `ends` picks, with their views, collectors and waits.
+    pub fn end_sessions(&mut self, ends: impl Fn(&Session) -> bool) {
+        for (_, session) in self.sessions.extract_if(.., |_, session| ends(session)) {
+            session.views.iter().for_each(|view| self.world.remove(view));
+        }
+    }
+
+    /// Tells every filter what has changed.
+    fn publish(&mut self) {
+        let changed = self.world.take_changes();
+        if !changed.is_empty() {
+            let collectors = self.sessions.values_mut().flat_map(|session| session.collectors.values_mut());
+            collectors.for_each(|collector| collector.notice(&self.world, &changed));
+        }
+    }
+
+    fn dispatch(&mut self, request: &Request) -> Outcome<Reply> {
+        let Request { method, this, args, .. } = request;
+        let name = method.request.name;
+        self.control.count_call(name);
+        let account = self.sessions.get_mut(&request.cookie).map(|session| {
+            session.count_call();
+            session.account
+        });
+        if account.is_none() && method.privilege != "System.Anonymous" {
+            return Err(Fault::not_authenticated(this));
+        }
+        // Collectors and filters are looked up in their session.
+        let in_session = this.is_a("PropertyCollector") || this.is_a("PropertyFilter");
+        let this = &if in_session { this.clone() } else { self.world.resolve(this)? };
+        if name != "Fetch" && !this.is_a(method.owner) {
+            let detail = data!("MethodNotFound" { receiver: this, method: name });
+            return Err(Fault::new(detail, format!("{} has no method {name}.", this.ty.name)));
+        }
+        let entity = self.world.host_of(this).unwrap_or(this).clone();
+        if let Some(privilege) = self.control.denied.get(name) {
+            return Err(Fault::no_permission(&entity, privilege));
+        }
+        let privilege = privilege(method, &entity);
+        if account.is_some_and(|account| !account.has(privilege)) {
+            return Err(Fault::no_permission(&entity, privilege));
+        }
+        if entity != *this && !self.world.is_connected(&entity) {
+            return Err(Fault::host_not_connected());
+        }
+        match (methods::find(name), account) {
+            (Some((handler, Some(description))), Some(account)) => {
+                self.write(name, description, handler, Call { this: entity, args: args.clone() }, account)
+            }
+            (Some((handler, _)), _) => {
+                handler(&mut self.world, &Call { this: entity, args: args.clone() }).map(Reply::Now)
+            }
+            _ if name == "Login" => self.login(request),
+            _ if name.starts_with("WaitForUpdates") => {
+                let collector = collector_of(&mut self.sessions, request)?;
+                let (version, limit) = (args.get("version").text(), args.get("options.maxObjectUpdates"));
+                collector.begin_wait(&self.world, version, limit).map(Reply::Waiting)
+            }
+            _ => self.serve(request, this).map(Reply::Now),
+        }
+    }
+
+    /// Every write leaves a task, whether or not its method returns one.
+    fn write(
+        &mut self,
+        name: &'static str,
+        id: &str,
+        handler: Handler,
+        call: Call,
+        by: Account,
+    ) -> Outcome<Reply> {
+        self.control.count_write(name);
+        let task =
+            self.tasks.begin(&mut self.world, id, call.arg("entity").reference().unwrap_or(&call.this), by);
+        if name.ends_with("_Task") {
+            return Ok(Reply::Started(Job { task, handler, call }));
+        }
+        let outcome = handler(&mut self.world, &call);
+        tasks::finish(&mut self.world, &task, &outcome);
+        outcome.map(Reply::Now)
+    }
+
+    fn login(&mut self, request: &Request) -> Outcome<Reply> {
+        let (user, password) = (request.args.get("userName").text(), request.args.get("password").text());
+        let account = Account::authenticate(self.world.is_vcenter(), user, password);
+        // A session that is logged in cannot log in again.
+        let account = account.filter(|_| !self.sessions.contains_key(&request.cookie));
+        self.control.count_login(account.is_some());
+        let refusal = || {
+            Fault::plain("InvalidLogin", "Cannot complete login due to an incorrect user name or password.")
+        };
+        let collector = self.world.content("propertyCollector").reference().cloned();
+        let session = Session::new(account.ok_or_else(refusal)?, &request.user_agent, collector);
+        let (description, cookie) = (session.describe(), uuid::Uuid::new_v4().simple().to_string());
+        self.sessions.insert(cookie.clone(), session);
+        Ok(Reply::LoggedIn(description, cookie))
+    }
+
+    /// A property as one client may see it.
+    fn read(&self, cookie: &str, object: &Ref, path: &str) -> Outcome {
+        const LIST_SESSIONS: &str = "Sessions.TerminateSession";
+        match (object.ty.name, path, self.sessions.get(cookie)) {
+            ("ServiceInstance", "content", _) => self.world.read(object, path),
+            ("SessionManager", "currentSession", session) => Ok(session.map(Session::describe).into()),
+            (_, _, None) => Err(Fault::not_authenticated(object)),
+            ("SessionManager", "sessionList", Some(session)) => match session.account.has(LIST_SESSIONS) {
+                true => {
+                    let all = Value::list(self.sessions.values().map(Session::describe));
+                    Ok(object.ty.field(path).map(|field| all.typed_for(field)).into())
+                }
+                false => Err(Fault::no_permission(object, LIST_SESSIONS)),
+            },
+            _ => self.world.read(object, path),
+        }
+    }
+
+    /// The methods that read properties, or that manage sessions.
+    fn serve(&mut self, request: &Request, this: &Ref) -> Outcome {
+        let Request { args, cookie, .. } = request;
+        let retrieve =
+            || collector::retrieve(&self.world, args.get("specSet"), &|it, path| self.read(cookie, it, path));
+        let by_key = |key: &Value| {
+            let found = self.sessions.values().find(|session| session.key == key.text());
+            found.ok_or_else(|| Fault::not_found(key.text()))
+        };
+        match request.method.request.name {
+            "RetrieveServiceContent" => self.world.read(this, "content"),
+            "CurrentTime" => self.world.read(this, "serverClock"),
+            "Fetch" => {
+                collector::spec::check_path(this.ty, args.get("prop").text())?;
+                self.read(cookie, this, args.get("prop").text())
+            }
+            "RetrieveProperties" => retrieve().map(Value::list),
+            "RetrievePropertiesEx" => {
+                let (contents, limit) = (retrieve()?, args.get("options.maxObjects"));
+                match self.sessions.contains_key(cookie) {
+                    true => collector_of(&mut self.sessions, request)?.first_page(contents, limit),
+                    false => Collector::default().first_page(contents, limit),
+                }
+            }
+            "HasPrivilegeOnEntity" => {
+                args.get("entity")
+                    .references()
+                    .try_for_each(|entity| self.world.resolve(entity).map(drop))?;
+                let account = by_key(args.get("sessionId")).ok().map(|session| session.account);
+                let is_denied = |id: &str| self.control.denied.values().any(|denied| denied == id);
+                let has = |id: &Value| account.is_some_and(|it| it.has(id.text())) && !is_denied(id.text());
+                Ok(Value::list(args.get("privId").items().iter().map(has)))
+            }
+            "TerminateSession" => {
+                let keys = args.get("sessionId").items();
+                for key in keys {
+                    if by_key(key)?.key == self.sessions[cookie].key {
+                        return Err(Fault::invalid_argument("sessionId"));
+                    }
+                }
+                self.end_sessions(|session| keys.iter().any(|key| key.text() == session.key));
+                done()
+            }
+            "Logout" => {
+                let key = self.sessions[cookie].key.clone();
+                self.end_sessions(|session| session.key == key);
+                done()
+            }
+            _ => self.serve_in_session(request, this),
+        }
+    }
+
+    /// The methods of a session's own views, collectors and filters.
+    fn serve_in_session(&mut self, request: &Request, this: &Ref) -> Outcome {
+        let (world, args) = (&mut self.world, &request.args);
+        let session = self.sessions.get_mut(&request.cookie).ok_or_else(|| Fault::not_authenticated(this))?;
+        let existed = |found: bool| if found { done() } else { Err(Fault::no_such_object(this)) };
+        match request.method.request.name {
+            "CreateContainerView" => {
+                let call = Call { this: this.clone(), args: args.clone() };
+                let container = call.object(world, "container", "ManagedEntity")?;
+                args.get("type")
+                    .items()
+                    .iter()
+                    .try_for_each(|ty| collector::spec::managed_type(ty).map(drop))?;
+                let view = session.allocate("ContainerView");
+                let (types, recursive) = (args.get("type"), args.get("recursive"));
+                world.insert(
+                    &view,
+                    data!("ContainerView" { container: container, type: types, recursive: recursive }),
+                );
+                session.views.insert(view.clone());
+                Ok(view.into())
+            }
+            "DestroyView" => existed(session.views.remove(this)).inspect(|_| world.remove(this)),
+            "CreatePropertyCollector" => {
+                let created = session.allocate("PropertyCollector");
+                session.collectors.insert(created.clone(), Collector::default());
+                Ok(created.into())
+            }
+            "DestroyPropertyCollector" if world.contains(this) => Err(Fault::not_supported()),
+            "DestroyPropertyCollector" => existed(session.collectors.remove(this).is_some()),
+            "DestroyPropertyFilter" => {
+                existed(session.collectors.values_mut().any(|it| it.remove_filter(this)))
+            }
+            name => {
+                let filter = session.allocate("PropertyFilter");
+                let collector =
+                    session.collectors.get_mut(this).ok_or_else(|| Fault::no_such_object(this))?;
+                match name {
+                    "CreateFilter" => {
+                        collector.add_filter(world, filter.clone(), args.get("spec")).map(|()| filter.into())
+                    }
+                    "ContinueRetrievePropertiesEx" => collector.next_page(args.get("token").text()),
+                    "CancelRetrievePropertiesEx" => {
+                        collector.take_retrieval(args.get("token").text()).and(done())
+                    }
+                    "CancelWaitForUpdates" => {
+                        collector.cancel_wait();
+                        done()
+                    }
+                    _ => Err(Fault::not_supported()),
+                }
+            }
+        }
+    }
+}
+
+fn collector_of<'a>(
+    sessions: &'a mut IndexMap<String, Session>,
+    request: &Request,
+) -> Outcome<&'a mut Collector> {
+    let found =
+        sessions.get_mut(&request.cookie).and_then(|session| session.collectors.get_mut(&request.this));
+    found.ok_or_else(|| Fault::no_such_object(&request.this))
+}
+
+/// The privilege that a method needs on this entity.
+fn privilege(method: &Method, entity: &Ref) -> &'static str {
+    match (method.request.name, entity.ty.name) {
+        ("UpdateOptions", "OptionManager") => "Global.Settings",
+        ("Rename_Task", "VirtualMachine") => "VirtualMachine.Config.Rename",
+        ("Destroy_Task", "VirtualMachine") => "VirtualMachine.Inventory.Delete",
+        _ => method.privilege,
+    }
+}

@@ -1,0 +1,211 @@
+"""Runs `halosphere simulate`, and changes it from outside with pyvmomi, as an administrator would."""
+
+import base64
+import http.client
+import json
+import ssl
+import subprocess
+import tempfile
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pyVim.connect import SmartConnect
+from pyVim.task import WaitForTask
+from pyVmomi import VmomiSupport, vim
+
+
+def wait(task):
+    """The result of a task, once it has one. Raises its fault if it fails."""
+    WaitForTask(task)
+    return task.info.result
+
+
+class Simulator:
+    """`with Simulator(binary, "--hosts", 3) as vc:` serves on a free loopback port.
+
+    Finders take a name or an object. They share one session, `vc.si`, which is opened on first use, as the
+    operator, so that these changes can be told from those made as `vc.user`.
+    """
+
+    def __init__(self, binary, *args):
+        self._command = [str(binary), "simulate", "--until-stdin-closes", *map(str, args)]
+        if "--listen" not in self._command:
+            self._command += ["--listen", "127.0.0.1:0"]
+        self._si = None
+
+    def __enter__(self):
+        self._folder = tempfile.TemporaryDirectory(prefix="simulator-")
+        self.ca_file = Path(self._folder.name) / "certificate.pem"
+        command = [*self._command, "--cert-out", str(self.ca_file)]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        line = self.process.stdout.readline()
+        if not line:
+            self.__exit__()
+            raise RuntimeError(f"{command} did not start; its error is on stderr")
+        endpoint = json.loads(line)
+        self.url, self.thumbprint = endpoint["url"], endpoint["thumbprint"]
+        self.user, self.password = endpoint["user"], endpoint["password"]
+        self.operator_user, self.read_only_user = endpoint["operator_user"], endpoint["read_only_user"]
+        self.address, self.port = urlsplit(self.url).netloc, urlsplit(self.url).port
+        self.tls = ssl.create_default_context(cafile=self.ca_file)
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.communicate()
+        self._folder.cleanup()
+        self._si = None
+
+    def config(self, **overrides):
+        """An entry for the engine's `vcenters`."""
+        login = {"user": self.user, "password": self.password, "thumbprint": self.thumbprint}
+        return {"host": self.address, **login, **overrides}
+
+    # pyvmomi
+
+    def connect(self, user=None, password=None):
+        """A new session."""
+        user, password = user or self.user, password or self.password
+        return SmartConnect(host="127.0.0.1", port=self.port, user=user, pwd=password, sslContext=self.tls)
+
+    @property
+    def si(self):
+        if self._si is None:
+            self._si = self.connect(self.operator_user)
+        return self._si
+
+    @property
+    def content(self):
+        return self.si.RetrieveContent()
+
+    def disconnect(self):
+        """Ends the shared session, so that the counts show other clients alone."""
+        if self._si is not None:
+            self.content.sessionManager.Logout()
+            self._si = None
+
+    def all(self, kind):
+        """Every object of a type, by name."""
+        content, query = self.content, vim.PropertyCollector
+        view = content.viewManager.CreateContainerView(content.rootFolder, [kind], True)
+        step = query.TraversalSpec(type=vim.view.ContainerView, path="view")
+        spec = query.FilterSpec(
+            objectSet=[query.ObjectSpec(obj=view, skip=True, selectSet=[step])],
+            propSet=[query.PropertySpec(type=kind, pathSet=["name"])],
+        )
+        found = content.propertyCollector.RetrieveContents([spec])
+        view.Destroy()
+        return {item.propSet[0].val: item.obj for item in found}
+
+    def find(self, kind, name):
+        return self.all(kind)[name] if isinstance(name, str) else name
+
+    def host(self, name="esx0001.lab.test"):
+        return self.find(vim.HostSystem, name)
+
+    def cluster(self, name="cluster01"):
+        return self.find(vim.ClusterComputeResource, name)
+
+    def datacenter(self, name="dc1"):
+        return self.find(vim.Datacenter, name)
+
+    def vm(self, name="vm0001"):
+        return self.find(vim.VirtualMachine, name)
+
+    def portgroup(self, name="dvpg1"):
+        return self.find(vim.dvs.DistributedVirtualPortgroup, name)
+
+    def options(self, host):
+        """A host's option manager or, for `None`, vCenter's."""
+        return self.content.setting if host is None else self.host(host).configManager.advancedOption
+
+    def get_option(self, host, key):
+        return self.options(host).QueryOptions(key)[0].value
+
+    def set_option(self, host, key, value):
+        """Sets an option, sending an integer as the type that the option has."""
+        manager = self.options(host)
+        if type(value) is int and isinstance(manager.QueryOptions(key)[0].value, VmomiSupport.long):
+            value = VmomiSupport.long(value)
+        manager.UpdateOptions([vim.option.OptionValue(key=key, value=value)])
+
+    def add_host(self, name, cluster="cluster01"):
+        return wait(self.cluster(cluster).AddHost(vim.host.ConnectSpec(hostName=name, force=False), True))
+
+    def add_vm(self, name, host="esx0001.lab.test", folder=None, **spec):
+        host, folder = self.host(host), folder or self.datacenter().vmFolder
+        return wait(folder.CreateVm(vim.vm.ConfigSpec(name=name, **spec), host.parent.resourcePool, host))
+
+    def rename(self, entity, name):
+        wait(entity.Rename(name))
+
+    # HTTP and tags
+
+    def request(self, method, path, body=None, headers=None):
+        """The status and the text of a response. A body that is not text is sent as JSON."""
+        if body is not None and not isinstance(body, (str, bytes)):
+            body = json.dumps(body)
+        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=60)
+        try:
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        finally:
+            connection.close()
+
+    def _json(self, method, path, body=None, headers=None):
+        status, text = self.request(method, path, body, headers)
+        if status >= 300:
+            raise RuntimeError(f"{method} {path}: {status} {text}")
+        return json.loads(text or "null")
+
+    def rest(self, method, path, body=None, user=None):
+        """Calls `/api/cis/tagging/<path>` in a session of its own."""
+        login = base64.b64encode(f"{user or self.operator_user}:{self.password}".encode()).decode()
+        token = self._json("POST", "/api/session", headers={"Authorization": f"Basic {login}"})
+        headers = {"vmware-api-session-id": token}
+        try:
+            return self._json(method, f"/api/cis/tagging/{path}", body, headers)
+        finally:
+            self._json("DELETE", "/api/session", headers=headers)
+
+    def _ensure(self, kind, identity, **rest):
+        for found in self.rest("GET", kind):
+            if identity.items() <= self.rest("GET", f"{kind}/{found}").items():
+                return found
+        return self.rest("POST", kind, {**identity, **rest, "description": ""})
+
+    def tag(self, entity, category, name, attach=True):
+        """Attaches or detaches a tag, creating it and its category when needed. Returns its id."""
+        category = self._ensure("category", {"name": category}, cardinality="MULTIPLE", associable_types=[])
+        tag = self._ensure("tag", {"name": name, "category_id": category})
+        body = {"object_id": {"id": entity._moId, "type": entity._wsdlName}}
+        self.rest("POST", f"tag-association/{tag}?action={'attach' if attach else 'detach'}", body)
+        return tag
+
+    # The control API
+
+    def stats(self):
+        """soap_sessions, rest_sessions, views, filters, logins, failed_logins; calls and writes by method."""
+        return self._json("GET", "/simulator/stats")
+
+    def reset_stats(self):
+        self._json("POST", "/simulator/reset-stats")
+
+    def capture(self, enabled=True):
+        self._json("POST", "/simulator/capture", {"enabled": enabled})
+
+    def captured(self):
+        """The SOAP requests since the last call, each as {method, soap_action, body}."""
+        return self._json("GET", "/simulator/capture")
+
+    def expire_sessions(self):
+        """Ends every session. Objects found before this must be found again."""
+        self._json("POST", "/simulator/expire-sessions")
+        self._si = None
+
+    def ignore_option(self, key, ignored=True):
+        self._json("POST", "/simulator/ignore-option", {"key": key, "ignored": ignored})
+
+    def deny(self, method, privilege=None, denied=True):
+        self._json("POST", "/simulator/deny", {"method": method, "denied": denied, "privilege": privilege})
