@@ -1,9 +1,11 @@
 """The bridge against a real master. The tests play the Rust end of the link."""
 
 import contextlib
+import datetime
 import json
 import os
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from support.link import CallError, Router, stand_in
 pytestmark = pytest.mark.every_salt
 
 NEWEST = salt.version.__saltstack_version__.major >= 3008
+TARGET = Path(__file__).parents[1] / os.environ.get("CARGO_TARGET_DIR", "target")
 HOSTS = ["esx1.lab.test", "esx2.lab.test"]
 
 # A job cache and returner that writes down each call, and waits while the file `hold` exists.
@@ -118,6 +121,25 @@ def recorded(master, what):
 
 def tree(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def check_the_rust_bus_client(master):
+    starts = Path(master.config["sock_dir"], "halosphere", "starts")
+    address = json.loads(wait_until(lambda: starts.exists() and starts.read_text()))["master"]["bus"]
+    command = [TARGET / "debug" / "examples" / "bus-driver", json.dumps(address)]
+    with master.events() as events, subprocess.Popen(command) as driver:
+        try:
+            events.wait("driver/ready")
+            large = "x" * 900_000
+            events.fire("driver/ask", {"at": datetime.datetime(2030, 1, 2), "bin": b"raw", "large": large})
+            asked = events.wait("driver/answer").data["asked"]
+        finally:
+            driver.kill()
+    assert (asked["at"], asked["bin"], asked["large"]) == ("2030-01-02T00:00:00.000000", "raw", large)
+
+
+def test_the_rust_bus_client_hears_the_master_and_is_heard(master):
+    check_the_rust_bus_client(master)
 
 
 def test_registered_ids_are_targets_of_salts_own_tools(master, link):
@@ -250,7 +272,7 @@ def test_a_job_event_from_a_minion_starts_nothing(master, link):
     Path(master.config["pki_dir"], "minions", "web1").unlink()
 
 
-def test_jobs_arrive_once_with_filtering_after_a_rotation_and_with_no_job_cache(tmp_path):
+def test_filtering_key_rotation_a_tcp_bus_and_no_job_cache_work(tmp_path):
     config = {"zmq_filtering": True, "job_cache": False, "loop_interval": 1, "ipc_mode": "tcp"}
     with bridged(tmp_path, config) as master, Router(master) as link, master.events() as events:
         register(link, [*HOSTS, "doomed"])
@@ -265,6 +287,7 @@ def test_jobs_arrive_once_with_filtering_after_a_rotation_and_with_no_job_cache(
         link.call("store_returns", returns=[load(job, HOSTS[0])])
         link.call("store_synthetic", jobs=[synthetic("20300101000000000004")])
         assert not list(Path(master.config["cachedir"]).rglob("return.p"))
+        check_the_rust_bus_client(master)
 
 
 def test_another_transport_job_cache_and_cache_driver_work(tmp_path_factory):
