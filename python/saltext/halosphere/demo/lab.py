@@ -7,6 +7,7 @@ import socket
 import subprocess
 import tempfile
 import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -145,13 +146,13 @@ class Master(_Node):
 
     def _listening(self) -> bool:
         self._check_alive()
+        publisher = Path(self.config["sock_dir"], "publish_pull.ipc")
+        return all(self._ports_open()) and (self.config.get("ipc_mode") == "tcp" or publisher.exists())
+
+    def _ports_open(self) -> Iterator[bool]:
         for port in ("publish_port", "ret_port"):
             with socket.socket() as probe:
-                if probe.connect_ex((LOOPBACK, self.config[port])):
-                    return False
-        return (
-            self.config.get("ipc_mode") == "tcp" or Path(self.config["sock_dir"], "publish_pull.ipc").exists()
-        )
+                yield probe.connect_ex((LOOPBACK, self.config[port])) == 0
 
     def stop(self) -> None:
         while self._listeners:
@@ -159,7 +160,10 @@ class Master(_Node):
         if self._client:
             self._client.destroy()
             self._client = None
-        super().stop()
+        if self.running:
+            super().stop()
+            # Killed processes take a moment to go, and the next start would take their ports for its own.
+            wait_until(lambda: not any(self._ports_open()), what="the master's ports to close")
 
     def wait_ready(self, timeout: float = PATIENCE) -> dict[str, Any]:
         """Waits until `halosphere status` says `ready`, and returns that status."""
