@@ -1,6 +1,7 @@
 """The user's grains providers."""
 
 import pytest
+
 from saltext.halosphere.compiler import providers
 from test_compiler_support import Site, host
 

@@ -6,11 +6,16 @@ import sys
 
 import pytest
 import salt.payload
+
 from saltext.halosphere.compiler import CompilerError
 from saltext.halosphere.compiler.memo import Memo
 from test_compiler_support import PASSWORD, Site, host
 
+pytestmark = pytest.mark.every_salt
+
+LOOP = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
 SECRETS = {
+    "sharedsecret": "eauth-secret",
     "gitfs_password": "git-secret",
     "mysql.pass": "returner-secret",
     "rest_cherrypy": {"ssl_key": "api-secret"},
@@ -71,7 +76,8 @@ def test_an_sls_imports_from_the_file_server_alone(site, path):
     assert "not on the file server" in error_of(site.evaluate(f"salt.slsutil.renderer('{site.root}/master')"))
 
 
-EVERYTHING = """[opts, pillar, show_full_context(), salt.config.items(), salt.config.option('*', wildcard=True),
+EVERYTHING = """[opts, pillar, show_full_context(),
+    salt.config.items(), salt.config.option('*', wildcard=True),
     salt.config.get('engines'), salt.config.get('master'), salt.config.get('pki_dir'),
     salt.config.get('engines', merge='recurse')] | string"""
 
@@ -86,6 +92,13 @@ def test_no_login_and_no_option_of_salts_can_be_read(site):
 
 def test_pillar_opts_gives_the_custom_keys_alone(site):
     assert site.pillar()["master"] == {"site": {"ntp": ["a"], "both": "site"}}
+
+
+def test_pillar_resolves_an_sdb_value_of_site_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("SITE_WORD", "found")
+    files = {"pillar/top.sls": "base: {'*': [p]}", "pillar/p.sls": "p: {{ salt.config.get('word') }}"}
+    master = {"word": "sdb://my_sdb/SITE_WORD", "my_sdb": {"driver": "env"}}
+    assert Site(tmp_path, files, master).pillar() == {"p": "found"}
 
 
 def test_python_pillar_does_not_see_the_engines_block(tmp_path):
@@ -148,14 +161,24 @@ def test_a_malformed_declaration_is_an_error(site, sls):
 
 
 def test_a_template_that_loops_ends_at_the_limit_and_the_next_call_works(tmp_path):
-    loop = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
-    files = {"salt/loop.sls": loop, "pillar/top.sls": loop, "salt/fine.sls": "fine: test.nop"}
-    site = Site(tmp_path, files, options={"Compile_Timeout": "0.2"})
+    files = {"salt/loop.sls": LOOP, "pillar/top.sls": LOOP, "salt/fine.sls": "fine: test.nop"}
+    site = Site(tmp_path, files, options={"Compile_Timeout": "1"})
     blob = salt.payload.dumps({})
     for op in ("pillar", "compile"):
-        with pytest.raises(CompilerError, match=r"limit of 0\.2 s.*compile_timeout"):
+        with pytest.raises(CompilerError, match=r"limit of 1 s.*compile_timeout"):
             site.call(op, pillar=blob, mods=["loop"])
-    assert site.call("single", fun="test.nop", name="a")["value"]
+    assert site.names(mods=["fine"], pillar=blob) == ["fine"]
+
+
+def test_after_two_overruns_the_rest_of_that_epoch_gets_a_short_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("saltext.halosphere.compiler._SHORT_LIMIT", 0.01)
+    site = Site(tmp_path, {"pillar/top.sls": LOOP}, options={"compile_timeout": 0.1})
+    cut = []
+    for epoch in (1, 1, 1, 2):
+        with pytest.raises(CompilerError) as raised:
+            site.call("pillar", epoch=epoch)
+        cut.append("cut to 0.01 s" in str(raised.value))
+    assert cut == [False, False, True, False]
 
 
 def test_a_call_that_cannot_be_interrupted_ends_the_process():

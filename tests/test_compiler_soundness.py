@@ -3,7 +3,10 @@
 import copy
 
 import pytest
+
 from test_compiler_support import Site, host, wire
+
+pytestmark = pytest.mark.every_salt
 
 NODEGROUPS = {"odd": "G@osrelease:8.0.2", "named": ["L@esx0002.lab.test", "or", "N@odd"]}
 
@@ -36,7 +39,8 @@ ROADS = """
         'grains': [salt['config.get']('vsphere:moid'), salt['grains.has_value']('osrelease'),
                    salt['grains.equals']('osrelease', '7.0.3'), grains | traverse('vsphere:cluster')],
         'match': [salt['match.glob']('esx0001*'), salt['match.grain']('vsphere:cluster:cluster2'),
-                  salt['match.compound']('G@osrelease:8* and not esx0003*'), salt['match.pcre']('.*2\\\\.lab'),
+                  salt['match.compound']('G@osrelease:8* and not esx0003*'),
+                  salt['match.pcre']('.*2\\\\.lab'),
                   salt['match.list']('esx0002.lab.test,x'), salt['match.ipcidr']('10.0.1.0/24'),
                   salt['match.filter_by']({'esx0001*': 'one', 'G@osrelease:7*': 'seven', 'default': 'none'})],
         'where': [sls, slspath, tpldir, tplfile, saltenv],
@@ -80,7 +84,8 @@ FILES = {
     "pillar/cluster/cluster2.sls": '#!json\n{"tier": "bronze"}\n',
     "pillar/seven.sls": "shared: {seven: true}\n",
     "pillar/named.sls": "named: true\n",
-    "pillar/python.sls": "#!py\ndef run():\n    return {'python': __grains__['id']}\n",
+    "pillar/python.sls": "#!py\ndef run():\n"
+    "    return {'python': [__grains__['id'], __salt__['grains.get']('id')]}\n",
     "salt/top.sls": """
         base:
           '*':

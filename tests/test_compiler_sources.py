@@ -7,7 +7,10 @@ import subprocess
 import sys
 
 import pytest
+
 from test_compiler_support import Site, host
+
+pytestmark = pytest.mark.every_salt
 
 TOP = "base: {'*': [s]}"
 
@@ -50,9 +53,10 @@ def test_site_data_is_read_in_top_files_sls_and_pillar_and_read_again(tmp_path):
         "pillar/top.sls": "base: {'*': [{{ salt['config.get']('site:sls') }}]}",
         "pillar/s.sls": "p: {{ salt['config.get']('site:ntp') }}-{{ salt['config.get']('region') }}",
         "salt/top.sls": "base: {'*': [{{ salt['config.get']('site:sls') }}]}",
-        "salt/s.sls": "{{ pillar.p }}-{{ salt['config.get']('site:ntp') }}-{{ salt.config.option('region') }}: test.nop",
+        "salt/s.sls": "{{ pillar.p }}-{{ salt['config.get']('site:ntp') }}"
+        "-{{ salt.config.option('region') }}: test.nop",
     }
-    site = Site(tmp_path, files, {"region": "eu"}, {"DATA_FILE": str(tmp_path / "data.yaml")})
+    site = Site(tmp_path, files, {"region": "eu"}, {"DATA_FILE": "data.yaml"})
     assert site.names() == ["one-eu-one-eu"]
     before = site.revision()
     site.write({"data.yaml": "site: {sls: s, ntp: two}\nregion: us"})
@@ -116,7 +120,8 @@ def test_single_gives_one_chunk(tmp_path):
 def test_the_masters_jinja_settings_and_a_files_own_apply(tmp_path):
     files = {
         "salt/a.sls": "%% set x = 'a'\n{{ x }}: test.nop\n",
-        "salt/b.sls": '#jinja2: {"variable_start_string": "<<", "variable_end_string": ">>"}\n<< "b" >>: test.nop',
+        "salt/b.sls": '#jinja2: {"variable_start_string": "<<", "variable_end_string": ">>"}\n'
+        '<< "b" >>: test.nop',
     }
     site = Site(tmp_path, files, {"jinja_sls_env": {"line_statement_prefix": "%%"}})
     assert sorted(site.names(mods=["a", "b"])) == ["a", "b"]

@@ -9,6 +9,7 @@ import salt.payload
 import salt.pillar
 import salt.state
 import yaml
+
 from saltext.halosphere.compiler import Compiler
 
 PASSWORD = "vc-login-0451"
@@ -67,7 +68,7 @@ class Site:
 
     def compile(self, target=None, **args):
         envs = {key: args[key] for key in ("saltenv", "pillarenv", "epoch") if key in args}
-        blob = self.call("pillar", target, **envs)["pillar"]
+        blob = args.get("pillar") or self.call("pillar", target, **envs)["pillar"]
         return wire(self.call("compile", target, **{"pillar": blob, "show": "low", **args}))
 
     def names(self, target=None, **args):

@@ -4,7 +4,9 @@
 pure functions keyed on their whole input. Every template is run for every object.
 """
 
+import os
 import time
+from collections import deque
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
@@ -31,6 +33,9 @@ Args = Mapping[str, Any]
 
 # A restarted Rust process counts epochs from the start again, so a number alone cannot vouch for long.
 _LONGEST_REUSE = 2.0
+# One looping template must not cost the whole limit for each of a thousand objects.
+_PATIENCE = 2
+_SHORT_LIMIT = 1.0
 
 
 class _Reading:
@@ -49,7 +54,7 @@ class Compiler:
 
     def __init__(self, master_opts: Mapping[str, Any], options: object) -> None:
         self._master = master_options(master_opts)
-        self._options = Options.read(options)
+        self._options = Options.read(options, os.path.dirname(self._master["conf_file"]))
         blocks = plain([options, master_opts.get("engines")])
         self._site = SiteData(custom_keys(self._master, blocks), self._options.data_file)
         self._server = FileServer(self._master)
@@ -59,6 +64,7 @@ class Compiler:
             self._server, self._options.saltenv or "base", self._options.grains_providers
         )
         self._reading: _Reading | None = None
+        self._overruns: deque[tuple[str, object]] = deque(maxlen=64)
         self._ops: dict[str, Callable[[Args], Any]] = {
             "pillar": self._pillar,
             "compile": self._compile,
@@ -71,16 +77,20 @@ class Compiler:
     def handle(self, op: str, args: Args | None) -> Any:
         if op not in self._ops:
             raise CompilerError(f"The compiler has no call '{op}'. Reinstall Halosphere.")
-        limit = self._options.compile_timeout
+        args = args or {}
+        wave, limit = (op, args.get("epoch")), self._options.compile_timeout
+        hurried = "epoch" in args and self._overruns.count(wave) >= _PATIENCE and limit > _SHORT_LIMIT
         try:
-            with time_limit(limit):
-                return self._ops[op](args or {})
+            with time_limit(_SHORT_LIMIT if hurried else limit):
+                return self._ops[op](args)
         except Overrun:
             self._reading = None
             self._server.reconnect()
+            self._overruns.append(wave)
+            cut = f" (cut to {_SHORT_LIMIT:g} s after other objects ran over it)" if hurried else ""
             raise CompilerError(
-                f"The {op} call ran over the limit of {limit:g} s. Look for a template that loops or waits, "
-                "or raise the engine's compile_timeout."
+                f"The {op} call ran over the limit of {limit:g} s{cut}. "
+                "Look for a template that loops or waits, or raise the engine's compile_timeout."
             ) from None
 
     def close(self) -> None:

@@ -52,16 +52,19 @@ def _on_every_render(function: Function) -> Function:
     if getattr(getattr(function, "jinja_pass_arg", None), "name", None) == "context":
         return function
 
-    @jinja2.pass_context
     def call(context: jinja2.runtime.Context, /, *args: Any, **kwargs: Any) -> Any:
         return context.call(function, *args, **kwargs)
 
-    return call
+    return _asking_for_context(call)
 
 
 def _refused(name: str) -> Function:
-    @jinja2.pass_context
     def call(*_args: object, **_kwargs: object) -> None:
         raise jinja2.TemplateRuntimeError(refusal("filter", name))
 
-    return call
+    return _asking_for_context(call)
+
+
+def _asking_for_context(function: Function) -> Function:
+    marked: Function = jinja2.pass_context(function)
+    return marked

@@ -126,9 +126,8 @@ def add_state_helpers(functions: Functions, tree: Tree, renderers: Mapping[str, 
             raise SaltInvocationError("slsutil.renderer takes either a path or a string")
         template = ":string:"
         if path:
-            template = (
-                path.startswith("salt://") and tree.cache_file(path, kwargs.get("saltenv", "base")) or ""
-            )
+            saltenv = kwargs.get("saltenv", "base")
+            template = tree.cache_file(path, saltenv) if path.startswith("salt://") else ""
             if not template:
                 raise SaltInvocationError(f"slsutil.renderer: {path} is not on the file server (salt://)")
         result = salt.template.compile_template(

@@ -1,6 +1,7 @@
 """The engine options that the compiler reads, and the master's options without the engine's secrets."""
 
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,15 +21,18 @@ class Options:
     compile_timeout: float
 
     @classmethod
-    def read(cls, block: object) -> "Options":
+    def read(cls, block: object, config_dir: str) -> "Options":
+        """A relative path starts at `config_dir`."""
         given = {str(k).lower(): v for k, v in block.items()} if isinstance(block, Mapping) else {}
         providers = given.get("grains_providers") or []
+        providers = providers if isinstance(providers, list) else [providers]
+        data_file = text(given.get("data_file"))
         return cls(
             saltenv=text(given.get("saltenv")),
             pillarenv=text(given.get("pillarenv")),
             state_top=text(given.get("state_top")),
-            data_file=text(given.get("data_file")),
-            grains_providers=tuple(map(str, providers if isinstance(providers, list) else [providers])),
+            data_file=data_file and os.path.join(config_dir, data_file),
+            grains_providers=tuple(os.path.join(config_dir, str(path)) for path in providers),
             compile_timeout=_seconds(given.get("compile_timeout")),
         )
 

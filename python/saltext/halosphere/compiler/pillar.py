@@ -1,5 +1,6 @@
 """Pillar for one object, by Salt's own top file, include and merge rules."""
 
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -63,6 +64,33 @@ class PillarSources:
         return self._checkouts[key]
 
 
+class _OnDemand(Mapping[str, Any]):
+    """Stands in for `__salt__`, the dearest loader, which many ext_pillars and renderers never use."""
+
+    def __init__(self, build: Callable[[], Any]) -> None:
+        self._build = build
+
+    def __getitem__(self, name: str) -> Any:
+        return self._build()[name]
+
+    def __setitem__(self, name: str, function: Any) -> None:
+        self._build()[name] = function
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._build(), name)
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._build()
+
+    def __len__(self) -> int:
+        return len(self._build())
+
+    def __bool__(self) -> bool:
+        return True
+
+
 class _Loaders:
     """Salt's real loaders, for whatever is not on the allow-lists.
 
@@ -86,10 +114,10 @@ class _Loaders:
 
     @cached_property
     def renderers(self) -> Any:
-        return salt.loader.render(self.opts, self.functions)
+        return salt.loader.render(self.opts, _OnDemand(lambda: self.functions))
 
     def ext_pillars(self, master_id: str) -> Any:
-        return salt.loader.pillars({**self.opts, "id": master_id}, self.functions)
+        return salt.loader.pillars({**self.opts, "id": master_id}, _OnDemand(lambda: self.functions))
 
     def resolve(self, value: Any) -> Any:
         is_sdb = isinstance(value, str) and value.startswith("sdb://")

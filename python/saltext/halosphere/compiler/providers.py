@@ -134,8 +134,9 @@ class Providers:
         return digest(sources) if sources else ""
 
     def run(self, grains: dict[str, Any]) -> list[dict[str, Any]]:
-        current = {source: self._files.pop(source, None) or _File(source) for source in self._sources()}
-        self.stop()
+        current = {source: self._files.get(source) or _File(source) for source in self._sources()}
+        for outdated in self._files.keys() - current.keys():
+            self._files[outdated].stop()
         self._files = current
         return [result for file in current.values() for result in file.run(grains)]
 

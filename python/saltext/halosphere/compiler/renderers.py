@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import salt.renderers.json
 import salt.utils.templates
@@ -61,9 +61,9 @@ class Renderers(Mapping[str, Function]):
         allowed, denied = (self._shared.master[f"renderer_{kind}list"] for kind in ("white", "black"))
         if (allowed and name not in allowed) or (denied and name in denied):
             raise SaltRenderError(
-                f"The renderer '{name}' is disallowed by the master's renderer_whitelist or renderer_blacklist"
+                f"The renderer '{name}' is disallowed by renderer_whitelist or renderer_blacklist"
             )
-        renderer: Function
+        renderer: Any
         if name in _OWN:
             renderer = getattr(self, f"_{name}")
         elif self._others is None:
@@ -72,7 +72,7 @@ class Renderers(Mapping[str, Function]):
             renderer = self._others()[name]
         else:
             raise SaltRenderError(f"The renderer '{name}' is not available on the master")
-        return renderer
+        return cast(Function, renderer)
 
     def _jinja(
         self, source: Any, saltenv: str = "base", sls: str = "", argline: str = "", **variables: Any

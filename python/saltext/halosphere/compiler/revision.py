@@ -15,8 +15,8 @@ from .git import refs
 _LARGEST_READ = 1 << 20
 # A file can change twice within one tick of the file system's clock, so a young one is read every time.
 _SETTLED_NS = 2_000_000_000
-# A scan that costs more CPU than this is repeated only often enough to use `_SHARE` of a core.
-_CHEAP = 0.02
+# An idle scan that costs more CPU than this is repeated only often enough to use `_SHARE` of a core.
+_CHEAP = 0.01
 _SHARE = 0.005
 _LONGEST_PAUSE = 30.0
 
@@ -36,14 +36,17 @@ class Revisions:
         self._previous: _Known = {}
         self._trees: dict[str, str] = {}
         self._next_scan = 0.0
+        self._cost = 0.0
 
     def current(self) -> dict[str, str]:
         if time.monotonic() >= self._next_scan:
-            first, started = not self._trees, time.thread_time()
+            before, started = self._trees, time.thread_time()
             self._previous, self._known = self._known, {}
             self._trees = {"states": digest(self._states()), "pillar": digest(self._pillar())}
-            cost = time.thread_time() - started
-            if cost > _CHEAP and not first:
+            # The lesser of two, so that one garbage collection does not pass for a large tree.
+            last, self._cost = self._cost, time.thread_time() - started
+            cost = min(last, self._cost)
+            if cost > _CHEAP and self._trees == before:
                 self._next_scan = time.monotonic() + min(cost / _SHARE, _LONGEST_PAUSE)
         return {**self._trees, "data": digest(list(self._scan(self._data_file))) if self._data_file else ""}
 

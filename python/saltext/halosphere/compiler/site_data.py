@@ -20,11 +20,18 @@ _PLUG_IN = re.compile(
     r"|(git_pillar|gitfs|gpg|hgfs|netapi|svnfs|winrepo|x509)_.*"
     r"|rest_(cherrypy|tornado|wsgi|timeout)|vault|ldap|mysql|postgres|redis|splunk|sqlcipher|saltext\..*"
 )
+_UNDECLARED = """
+    autoreject_file autosign_file autosign_grains_dir batch_manager_loop_interval cluster_join_timeout
+    config_dir daemon detect_mode disable_keepalive exclude_ext_pillar ext_pillar_first ext_processes
+    fileserver_events fileserver_list_cache_time include log_datefmt_console master_id peer_run
+    presence_events saltversion sharedsecret ssh_minion_opts syndic_sock_dir syndic_user token_file
+"""
 
 
 def custom_keys(master: Mapping[str, Any], block: object) -> dict[str, Any]:
     """The keys of the master's config that are not Salt's, and do not repeat a password of `block`."""
     own = {
+        *_UNDECLARED.split(),
         *salt.config.VALID_OPTS,
         *salt.config.DEFAULT_MASTER_OPTS,
         *salt.config.DEFAULT_MINION_OPTS,

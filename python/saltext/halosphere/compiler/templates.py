@@ -60,7 +60,7 @@ class Templates:
         )
         environment.globals.update(context)
         try:
-            return environment.from_string(source).render(context) + ending
+            return str(environment.from_string(source).render(context)) + ending
         except Exception as error:
             raise _worded(error, source, context) from None
 
@@ -103,13 +103,11 @@ def _worded(error: Exception, source: str, context: dict[str, Any]) -> Exception
     return worded
 
 
-class _Environment(jinja2.sandbox.SandboxedEnvironment):
+class _Environment(jinja2.sandbox.SandboxedEnvironment):  # type: ignore[misc]
     templates: Templates
     dialect: object
 
-    def compile(  # type: ignore[override]
-        self, source: str, name: str | None = None, filename: str | None = None
-    ) -> Any:
+    def compile(self, source: str, name: str | None = None, filename: str | None = None) -> Any:
         compiled, key = self.templates.compiled, (source, name, filename, self.dialect)
         if key not in compiled:
             compiled[key] = super().compile(source, name, filename)
