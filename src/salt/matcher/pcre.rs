@@ -126,10 +126,12 @@ fn counts(rest: &mut &str) -> Option<String> {
 }
 
 fn escape(rest: &mut &str, in_class: bool, out: &mut String) -> Result<(), &'static str> {
+    // Three octal digits are a character; fewer are a group's number.
+    let octal = matches!(rest.as_bytes(), [b'0'..=b'7', b'0'..=b'7', b'0'..=b'7', ..]);
     match take(rest).ok_or("bad escape at the end of the pattern")? {
         'b' if in_class => literal('\u{8}', out),
         'Z' if !in_class => out.push_str("\\z"),
-        c @ ('A' | 'b' | 'B' | '1'..='9') if !in_class => out.extend(['\\', c]),
+        c @ ('A' | 'b' | 'B' | '1'..='9') if !in_class && !octal => out.extend(['\\', c]),
         c @ ('d' | 'D' | 's' | 'S' | 'w' | 'W' | 'a' | 'f' | 'n' | 'r' | 't' | 'v') => out.extend(['\\', c]),
         c @ ('x' | 'u' | 'U') => {
             let width = if c == 'x' {

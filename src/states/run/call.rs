@@ -44,6 +44,11 @@ impl<'a> Caller<'a> {
         Entry::new(outcome, self.number())
     }
 
+    /// A result that does not use up its number.
+    pub fn unnumbered(&self, outcome: Outcome) -> Entry {
+        Entry::new(outcome, self.next_number)
+    }
+
     /// Whether this result ends the run.
     pub fn fails_hard(&self, chunk: &Chunk, entry: &Entry) -> bool {
         !self.options.test
@@ -53,7 +58,7 @@ impl<'a> Caller<'a> {
 
     /// The dry run that a `prereq` asks for. It takes no number and is never retried.
     pub async fn probe(&self, chunk: &Chunk) -> Entry {
-        Entry::new(self.once(chunk, Action::Apply, true).await, self.next_number)
+        self.unnumbered(self.once(chunk, Action::Apply, true).await)
     }
 
     pub async fn call(&mut self, chunk: &Chunk, action: Action<'_>) -> Entry {

@@ -13,7 +13,7 @@ pub struct Need<'a> {
     pub kind: Kind,
     pub reference: Reference<'a>,
     /// Shared by every item with the same reference. `None` if it names nothing.
-    found: Option<Arc<[usize]>>,
+    pub found: Option<Arc<[usize]>>,
 }
 
 impl Need<'_> {
@@ -130,54 +130,6 @@ impl<'a> Graph<'a> {
             node.needs.sort_by_key(|need| need.kind);
         }
     }
-
-    /// The errors with which Salt 3008 refuses a run whose requisites name nothing.
-    pub fn missing(&self) -> Vec<String> {
-        let describe = |node: &Node| {
-            let need = node.needs.iter().find(|need| need.is_lost())?;
-            Some(format!(
-                "Referenced state does not exist for requisite [{}: ({}: {})] in state [{}] in SLS [{}]",
-                need.kind.keyword(),
-                need.reference.scope(),
-                need.reference.value,
-                node.chunk.name(),
-                node.chunk.sls().unwrap_or("None"),
-            ))
-        };
-        self.nodes.iter().filter_map(describe).collect()
-    }
-
-    /// From 3008 on, the target of a `prereq` is tried dry, and later requires the state that named it.
-    pub fn link_prereqs(&mut self) {
-        let mut askers = vec![Vec::new(); self.nodes.len()];
-        for (asker, node) in self.nodes.iter().enumerate() {
-            let prereqs = node.needs.iter().filter(|need| need.kind == Kind::Prereq);
-            prereqs.flat_map(Need::targets).for_each(|&target| askers[target].push(asker));
-        }
-        let mut turns = vec![0; self.nodes.len()];
-        self.sequence.iter().for_each(|&node| turns[node] += 1);
-        for (target, askers) in askers.into_iter().enumerate().filter(|(_, askers)| !askers.is_empty()) {
-            let chunk = self.nodes[target].chunk;
-            // A dry run heeds the state's own `prereq` only if Salt met an asker first.
-            let chained = askers.iter().any(|&asker| declared_before(self.nodes[asker].chunk, chunk));
-            let heeded = |need: &&Need| {
-                need.kind != Kind::Prereq || chained && need.targets().iter().all(|&next| next < target)
-            };
-            let node = &mut self.nodes[target];
-            node.probe_needs = Some(node.needs.iter().filter(heeded).cloned().collect());
-            let reference = Reference { key: None, value: chunk.id() };
-            node.needs.insert(0, Need { kind: Kind::Require, reference, found: Some(askers.into()) });
-            if turns[target] == 1 {
-                self.sequence.push(target);
-            }
-        }
-    }
-}
-
-/// A lowstate does not keep the order of declaration. Includes and `order` are the evidence that is left.
-fn declared_before(one: &Chunk, other: &Chunk) -> bool {
-    let includes = |outer: &Chunk, inner: &Chunk| inner.included_from().any(|sls| Some(sls) == outer.sls());
-    includes(one, other) || !includes(other, one) && one.get("order").as_f64() < other.get("order").as_f64()
 }
 
 fn file<'a>(index: &mut HashMap<&'a str, Vec<usize>>, keys: impl IntoIterator<Item = &'a str>, node: usize) {

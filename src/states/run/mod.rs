@@ -9,6 +9,7 @@ mod chunk;
 mod graph;
 mod keywords;
 mod listen;
+mod presort;
 mod related;
 mod report;
 mod requisite;
@@ -96,11 +97,11 @@ pub async fn run(chunks: &[Chunk], executor: &dyn Executor, options: &Options) -
     let mut graph = Graph::new(chunks, executor.rendered_sls(), options.presorted());
     graph.demote_watches(|chunk| call::has_watch(chunk, executor));
     if options.presorted() {
-        let errors = graph.missing();
+        presort::link_prereqs(&mut graph);
+        let errors = presort::errors(&graph);
         if !errors.is_empty() {
             return Report::errors(errors);
         }
-        graph.link_prereqs();
     }
     let mut walk = Walk::new(&graph, executor, options);
     walk.all().await;

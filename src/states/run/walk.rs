@@ -13,6 +13,7 @@ use super::requisite::Kind;
 use super::verdict::{Verdict, judge};
 use super::{Executor, Options, Outcome};
 
+const CYCLE: &str = "Recursive requisite found";
 /// How often Salt comes back to a state whose requisites stay unmet before it calls that a cycle.
 const MAX_RETURNS: u8 = 20;
 /// A `prereq` enters a state again while it waits. Any deeper than this is a cycle.
@@ -216,7 +217,7 @@ impl<'a> Walk<'a> {
     }
 
     fn cycle(&mut self, node: usize) {
-        let entry = self.caller.entry(Outcome::failed("Recursive requisite found"));
+        let entry = self.caller.entry(Outcome::failed(CYCLE));
         self.results.insert(node, entry);
     }
 
@@ -268,7 +269,10 @@ impl<'a> Walk<'a> {
     async fn resume(&mut self, node: usize, returns: u8) {
         if !self.marks[node].probing {
             match returns + 1 {
-                MAX_RETURNS => self.cycle(node),
+                MAX_RETURNS => {
+                    // Salt gives this result the number of the next.
+                    self.results.insert(node, self.caller.unnumbered(Outcome::failed(CYCLE)));
+                }
                 returns => self.stack.push(Step::Visit { node, returns }),
             }
             return;
