@@ -15,6 +15,8 @@ mod sessions;
 mod soap;
 mod tags;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod world;
 
 use std::net::{Ipv4Addr, SocketAddr};

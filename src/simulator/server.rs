@@ -32,14 +32,18 @@ impl Identity {
         let mut params = rcgen::CertificateParams::new(["localhost", "127.0.0.1", "::1"].map(String::from))?;
         params.distinguished_name.push(rcgen::DnType::CommonName, "Halosphere simulator");
         let certificate = params.self_signed(&key)?;
-        let config =
-            rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-                .with_safe_default_protocol_versions()?
-                .with_no_client_auth()
-                .with_single_cert(
-                    vec![certificate.der().clone()],
-                    PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
-                )?;
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, which a simulator can do without"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
+        let config = rustls::ServerConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(
+                vec![certificate.der().clone()],
+                PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
+            )?;
         let digest = ring::digest::digest(&ring::digest::SHA256, certificate.der());
         let pairs: Vec<_> = digest.as_ref().iter().map(|byte| format!("{byte:02X}")).collect();
         Ok(Self { acceptor: Arc::new(config).into(), pem: certificate.pem(), thumbprint: pairs.join(":") })

@@ -180,7 +180,9 @@ impl World {
         }
         if moved && old.is_set() {
             // All that it holds may have entered or left a view with it.
-            self.changed.extend(self.descendants(object));
+            let below = self.descendants(object);
+            let guests = below.iter().chain([object]).filter_map(|host| self.guests.get(host)).flatten();
+            self.changed.extend(guests.chain(&below).cloned());
         }
         if object.is_a("HostSystem") {
             // Its compute resource sums it up.

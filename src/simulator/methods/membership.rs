@@ -72,7 +72,6 @@ fn reparent(world: &mut World, host: &Ref, parent: &Ref) {
         if world.get(&guest, "resourcePool").is_set() {
             world.set(&guest, "resourcePool", vm::pool_of(world, host));
         }
-        world.touch(&guest);
     }
     if let Some(wrapper) = wrapper {
         world.remove(&wrapper);
