@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -10,9 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import salt.crypt
+import salt.master
 import salt.payload
 import salt.version
+import zmq
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import padding
 
+from saltext.halosphere.bridge.jobs import Subscriber
 from saltext.halosphere.demo.lab import Master, Minion, free_ports, wait_until
 from saltext.halosphere.link import pack, unpack
 from support.link import CallError, Router, stand_in
@@ -270,6 +277,41 @@ def test_a_job_event_from_a_minion_starts_nothing(master, link):
         assert "test.forged" not in [job["fun"] for job in link.jobs]
         assert link.call("cached", ids=["web1"])["web1"]["grains"]["id"] == "web1"
     Path(master.config["pki_dir"], "minions", "web1").unlink()
+
+
+def test_only_a_job_that_the_master_sealed_and_signed_is_taken(master, monkeypatch):
+    old, new, strange = (salt.crypt.Crypticle.generate_key_string().encode() for _ in range(3))
+    secret = multiprocessing.Array("c", old)
+    monkeypatch.setattr(salt.master.SMaster, "secrets", {"aes": {"secret": secret}})
+    signer = serialization.load_pem_private_key(
+        Path(master.config["pki_dir"], "master.pem").read_bytes(), None
+    )
+    opts = master.opts()
+
+    def message(fun, key, signed=None, **changes):
+        sealed = salt.crypt.Crypticle(opts, key).dumps({"jid": "1", "fun": fun, "tgt": "*"})
+        sig = signer.sign(signed or sealed, padding.PKCS1v15(), hashes.SHA224())
+        envelope = {"enc": "aes", "load": sealed, "sig": sig, "sig_algo": "PKCS1v15-SHA224"}
+        return salt.payload.dumps(envelope | changes)
+
+    with zmq.Context() as context, context.socket(zmq.XPUB) as port:
+        subscriber = Subscriber(dict(opts, publish_port=port.bind_to_random_port("tcp://127.0.0.1")))
+        port.recv()
+        taken = list(subscriber.jobs())
+        secret.value = new
+        for frame in [
+            b"\x01",
+            message("unsigned", new, sig=None),
+            message("another's signature", new, signed=b"something else"),
+            message("another key", strange),
+            message("clear", new, enc="clear"),
+            message("before the rotation", old),
+            message("last", new),
+        ]:
+            port.send(frame)
+        wait_until(lambda: taken.extend(job["fun"] for job in subscriber.jobs()) or "last" in taken)
+        subscriber.sockets[0].close()
+    assert taken == ["before the rotation", "last"]
 
 
 def test_filtering_key_rotation_a_tcp_bus_and_no_job_cache_work(tmp_path):

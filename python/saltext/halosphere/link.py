@@ -1,6 +1,7 @@
 """A worker's end of its link to the Rust process. `docs/protocol.md` describes the messages."""
 
 import logging
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 # How many jobs are kept for a Rust process that is not there. The oldest go first.
 MAX_WAITING_JOBS = 10_000
+RECONNECT_DELAY = 0.2
 
 
 class CallError(Exception):
@@ -53,7 +55,7 @@ def failure(call: Call, reason: str) -> bytes:
 
 
 class Link:
-    """Never blocks outside `wait`, and is used by one thread.
+    """For one thread. While it is connected, only `wait` blocks.
 
     A reply goes only to the connection that made the call: a restarted Rust process uses the same ids again.
     """
@@ -72,8 +74,10 @@ class Link:
         # Nothing is queued inside ZeroMQ for a peer that is not there, so the empty frame always comes first.
         self._socket.immediate = 1
         self._socket.probe_router = 1
+        # One socket for each connection, so that no reply can cross from one to the next.
+        self._socket.reconnect_ivl = -1
         self._disconnects = self._socket.get_monitor_socket(
-            zmq.EVENT_DISCONNECTED, f"inproc://link-{self._connection}"
+            zmq.EVENT_DISCONNECTED | zmq.EVENT_CLOSED, f"inproc://link-{self._connection}"
         )
         self._socket.connect(self._address)
 
@@ -84,6 +88,7 @@ class Link:
             self._socket.close()
             self._replies.clear()
             self._connection += 1
+            time.sleep(RECONNECT_DELAY)
             self._open()
 
     def wait(self, *others: Any, timeout: float | None = None) -> None:

@@ -16,7 +16,7 @@ from saltext.halosphere.bridge.keys import Keys, Owner, open_keys
 # An id names a file, and the cache adds a suffix to it.
 VALID_ID = re.compile(r"[a-z0-9_-][a-z0-9._-]{0,249}")
 # Each `keys` call reads the cached data of this many ids, in turn. The rest are only looked for in a listing.
-READ_PER_CALL = 100
+READ_PER_CALL = 25
 TAKEN = "a key that is not Halosphere's has this id"
 
 
