@@ -9,6 +9,7 @@ import re
 import pytest
 import salt.config
 import salt.loader
+
 from drivers import ask
 
 pytestmark = pytest.mark.every_salt
@@ -19,15 +20,15 @@ KEYS = ["os", "OS", "roles", "vsphere", "tags", "a:b", "x|y", "name", "*"]
 TEXTS = ["ESXi", "esxi", "web", "db", "a:b", "10.0.0.1", "two words", "", "it's", "Ünï", "[x]", "line\n"]
 SCALARS = [*TEXTS, 0, 7, -1, 1.5, 1e20, True, False, None]
 ADDRESSES = {"ipv4": ["192.0.2.1", "192.0.2.200", "198.51.100.7"], "ipv6": ["2001:db8::1", "fe80::1"]}
-NETWORKS = (
-    "192.0.2.1 192.0.2.0/24 192.0.2.128/25 192.0.2.1/24 192.0.2.0/255.255.255.0 192.0.2.0/0.0.0.255 0.0.0.0/0 "
-    "192.0.2.0/33 192.0.2.0/255.0.255.0 192.0.2 192.0.02.1 198.51.100.7/32 2001:db8::/32 2001:DB8:0::1 ::/0 "
-    "fe80::1/64 192.0.2.0/ 192.0.2.0/024 nonsense"
-).split()
-REGEX_PARTS = (
-    r". .* .+ \d \d+ \D \w+ \W \. [a-f] [^e] []e] [a-] [[:alpha:]] [\d.] [e&&s] (vm|esx) (?:v|e) (?!vm) (?=e) "
-    r"(?<=e) (?P<n>.) (.)\1 $ ^ \Z \A \b e{1} e{,2} 0{2,} {x} { ? * + *? | ( ) [ \ \< \- \x65 \145 \p \z e s v m"
-).split()
+NETWORKS = """
+    192.0.2.1 192.0.2.0/24 192.0.2.128/25 192.0.2.1/24 192.0.2.0/255.255.255.0 192.0.2.0/0.0.0.255
+    0.0.0.0/0 192.0.2.0/33 192.0.2.0/255.0.255.0 192.0.2 192.0.02.1 198.51.100.7/32 2001:db8::/32
+    2001:DB8:0::1 ::/0 fe80::1/64 192.0.2.0/ 192.0.2.0/024 nonsense
+"""
+REGEX_PARTS = r"""
+    . .* .+ \d \d+ \D \w+ \W \. [a-f] [^e] []e] [a-] [[:alpha:]] [\d.] [e&&s] (vm|esx) (?:v|e) (?!vm) (?=e)
+    (?<=e) (?P<n>.) (.)\1 $ ^ \Z \A \b e{1} e{,2} 0{2,} {x} { ? * + *? | ( ) [ \ \< \- \x65 \145 \p \z e s v m
+"""
 NODEGROUPS = {
     "hosts": "esx*",
     "either": "vm.* or G@os:esxi",
@@ -68,7 +69,9 @@ def glob(rng, text):
 
 
 def regex(rng, text):
-    return rng.choice(["", "", "", "(?i)", "(?x) "]) + blur(rng, text[: rng.randint(1, 12)], REGEX_PARTS)
+    return rng.choice(["", "", "", "(?i)", "(?x) "]) + blur(
+        rng, text[: rng.randint(1, 12)], REGEX_PARTS.split()
+    )
 
 
 def path(rng, value, delimiter, pattern):
@@ -93,7 +96,7 @@ def simple(rng, subjects, tgt_type, delimiter):
     if tgt_type == "list":
         return ",".join(rng.sample([*IDS, "esx*", "", "esx0001"], rng.randint(1, 3)))
     if tgt_type == "ipcidr":
-        return rng.choice(NETWORKS)
+        return rng.choice(NETWORKS.split())
     if tgt_type == "nodegroup":
         return rng.choice(list(NODEGROUPS))
     source = one["grains" if tgt_type.startswith("grain") else "pillar"]
@@ -137,11 +140,18 @@ def question(rng, subjects):
 
 def minion(subject):
     """Decides with Salt's matchers, called as a minion calls them on a published job."""
-    opts = {**salt.config.DEFAULT_MINION_OPTS.copy(), **subject, "nodegroups": NODEGROUPS, "master": "127.0.0.1"}
+    opts = {
+        **salt.config.DEFAULT_MINION_OPTS.copy(),
+        **subject,
+        "nodegroups": NODEGROUPS,
+        "master": "127.0.0.1",
+    }
     matchers = salt.loader.matchers(opts)
 
     def takes(tgt, tgt_type, delimiter):
-        extra = {"delimiter": delimiter} if delimiter and tgt_type in ("grain", "grain_pcre", "pillar") else {}
+        extra = (
+            {"delimiter": delimiter} if delimiter and tgt_type in ("grain", "grain_pcre", "pillar") else {}
+        )
         if tgt_type == "nodegroup":
             extra = {"nodegroups": NODEGROUPS}
         try:
@@ -181,6 +191,7 @@ def test_globs_of_any_punctuation_match_as_fnmatch_does():
     rng = random.Random(2)
     texts = sorted({"".join(rng.choices("abc-]![^\\é", k=rng.randint(0, 3))) for _ in range(100)})
     patterns = ["".join(rng.choices("abc--[[]]!^\\é**?", k=rng.randint(0, 7))) for _ in range(TARGETS)]
+    patterns += ["[c-a!b]", "[c-a!]", "[!c-a!]", "[c-a!-b]"]
     world = {"subjects": [{"id": text, "grains": {}, "pillar": {}} for text in texts], "nodegroups": {}}
 
     answers = ask("matcher", [world, *({"tgt": pattern, "tgt_type": "glob"} for pattern in patterns)])

@@ -10,6 +10,7 @@ import salt.config
 import salt.state
 import salt.utils.state
 import salt.version
+
 from drivers import ask
 from support.graphs import Graph, comparable, differences, generate
 
@@ -22,10 +23,15 @@ PILLAR = {"flag": True, "count": 3, "text": "x", "blank": None, "list": [1], "ma
 # The same states in a module that has no mod_watch, as most of an object's modules have none.
 PLAIN = "".join(
     f"\ndef {name}(name, **kwargs):\n    return __states__['test.{name}'](name, **kwargs)\n"
-    for name in (
-        "nop succeed_with_changes succeed_without_changes fail_with_changes fail_without_changes "
-        "show_notification configurable_test_state"
-    ).split()
+    for name in [
+        "nop",
+        "succeed_with_changes",
+        "succeed_without_changes",
+        "fail_with_changes",
+        "fail_without_changes",
+        "show_notification",
+        "configurable_test_state",
+    ]
 )
 
 
@@ -138,7 +144,9 @@ def test_each_test_state_answers_as_salts_does(tmp_path):
         calls.append(("configurable_test_state", {"result": False, "allow_test_mode_failure": True}))
     if LINE >= 3008:
         calls.append(("succeed_with_changes", {"no_log": True}))
-    body = {f"s{n}": {f"test.{fun}": [{k: v} for k, v in args.items()]} for n, (fun, args) in enumerate(calls)}
+    body = {
+        f"s{n}": {f"test.{fun}": [{k: v} for k, v in args.items()]} for n, (fun, args) in enumerate(calls)
+    }
     body["unknown"] = {"test.no_such_state": []}
 
     returns = compare(tmp_path, [Graph("each", {"each": body}, failhard=False)])

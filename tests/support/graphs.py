@@ -76,7 +76,7 @@ def generate(seed, modules=("test",)):
             earlier, later = later, earlier
         _link(rng, earlier, later, with_prereq)
     if rng.random() < 0.04:
-        rng.choice(states).add(rng.choice(FORWARD[:-1] + ["listen"]), {"test": "nowhere"})
+        rng.choice(states).add(rng.choice([*FORWARD[:-1], "listen"]), {"test": "nowhere"})
     if rng.random() < 0.03:
         rng.choice(states).add("require", {"sls": empty})
     # With `order`, a lowstate no longer shows which of two chained prereqs was declared first.
@@ -174,7 +174,9 @@ def differences(ours, salts, salt_line):
     ours, salts = comparable(ours, salt_line), comparable(salts, salt_line)
     if not (isinstance(ours, dict) and isinstance(salts, dict)):
         return [] if ours == salts else [f"ours {ours!r}, Salt's {salts!r}"]
-    lines = [f"{tag}: only in {'ours' if tag in ours else 'Salt'}" for tag in sorted(ours.keys() ^ salts.keys())]
+    lines = [
+        f"{tag}: only in {'ours' if tag in ours else 'Salt'}" for tag in sorted(ours.keys() ^ salts.keys())
+    ]
     for tag in (tag for tag in salts if tag in ours):
         fields = [field for field, value in salts[tag].items() if ours[tag].get(field) != value]
         lines += [f"{tag} {f}: ours {ours[tag].get(f)!r}, Salt's {salts[tag][f]!r}" for f in fields]

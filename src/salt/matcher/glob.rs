@@ -93,7 +93,7 @@ impl Token {
 
 /// Reads what follows a `[`: the class, and how many characters it took.
 fn class(chars: &[char]) -> Option<(Token, usize)> {
-    let negated = chars.first() == Some(&'!');
+    let mut negated = chars.first() == Some(&'!');
     let start = usize::from(negated);
     // The first member may itself be `]`.
     let end = start + 1 + chars.get(start + 1..)?.iter().position(|&c| c == ']')?;
@@ -101,6 +101,15 @@ fn class(chars: &[char]) -> Option<(Token, usize)> {
     let mut members = &chars[start..end];
     loop {
         let (range, rest) = match members {
+            // Python drops backward ranges first, so a `!` behind them still negates.
+            [low, '-', high, rest @ ..] if low > high => {
+                members = rest;
+                continue;
+            }
+            ['!', rest @ ..] if ranges.is_empty() && !negated => {
+                (negated, members) = (true, rest);
+                continue;
+            }
             [low, '-', high, rest @ ..] => ((*low, *high), rest),
             [one, rest @ ..] => ((*one, *one), rest),
             [] => return Some((Token::Class { negated, ranges }, end + 1)),

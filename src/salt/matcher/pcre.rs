@@ -53,7 +53,8 @@ fn translate(pattern: &str) -> Result<String, &'static str> {
             }
             continue;
         }
-        repeatable = !"(|^$".contains(c) && !(c == '\\' && rest.starts_with(['A', 'Z', 'b', 'B']));
+        let anchor = "^$".contains(c) || c == '\\' && rest.starts_with(['A', 'Z', 'b', 'B']);
+        repeatable = !(anchor || "(|".contains(c));
         match c {
             '\\' => escape(&mut rest, false, &mut out)?,
             '[' => class(&mut rest, &mut out)?,
