@@ -133,6 +133,9 @@ class Master(_Node):
             "timeout": 30,
             "engines": [] if engine is None else [{"halosphere": engine}],
         } | (config or {})
+        if self.config.get("transport") == "tcp":
+            # On Salt 3008.4, a request that comes before the workers are up can hang their pool for good.
+            self.config.setdefault("worker_pools_enabled", False)
         self._client: Any = None
         self._listeners: list[Events] = []
 
