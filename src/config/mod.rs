@@ -1,0 +1,170 @@
+//! The engine's block in the master's configuration.
+
+mod filter;
+mod master;
+#[cfg(test)]
+mod tests;
+mod vcenter;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use filter::{Filter, globs};
+pub use master::Master;
+use serde_json::{Map, Value};
+pub use vcenter::{PasswordSource, VCenter};
+
+use crate::input::{self, Fields, Result};
+use crate::invalid;
+use crate::kind::Kind;
+use crate::salt::matcher::Glob;
+
+const OPTIONS: &[&str] = &[
+    "vcenters",
+    "kinds",
+    "include",
+    "exclude",
+    "grains",
+    "max_targets",
+    "vm_targets",
+    "max_in_maintenance",
+    "sweep_interval",
+    "pillar_interval",
+    "tags_interval",
+    "state_dir",
+    "active_on",
+    "saltenv",
+    "pillarenv",
+    "state_top",
+    "data_file",
+    "grains_providers",
+    "compile_timeout",
+    "flap_limit",
+    "flap_window",
+    "retention",
+];
+
+#[derive(Debug)]
+pub struct Config {
+    pub vcenters: Vec<VCenter>,
+    pub kinds: Vec<Kind>,
+    pub include: Option<Filter>,
+    pub exclude: Option<Filter>,
+    /// Static grains by id pattern, in the order written.
+    pub grains: Vec<(Glob, Map<String, Value>)>,
+    pub max_targets: usize,
+    pub vm_targets: Option<Filter>,
+    pub max_in_maintenance: usize,
+    pub sweep_interval: Duration,
+    pub pillar_interval: Duration,
+    pub tags_interval: Duration,
+    pub state_dir: Option<PathBuf>,
+    pub active_on: Option<String>,
+    pub compile_timeout: Duration,
+    /// A state that drifts more than `flap_limit` times within `flap_window` is flapping.
+    pub flap_limit: usize,
+    pub flap_window: Duration,
+    /// How long history is kept.
+    pub retention: Duration,
+}
+
+impl Config {
+    pub fn parse(block: &Map<String, Value>) -> Result<Self> {
+        let fields = Fields::new(block, OPTIONS, "an option of the halosphere engine")?;
+        // The compiler reads these itself; they are checked here so that mistakes surface in one place.
+        for name in ["saltenv", "pillarenv", "state_top", "data_file"] {
+            fields.get(name, input::text)?;
+        }
+        fields.get("grains_providers", input::list)?;
+        let count = |name, default| -> Result<usize> {
+            Ok(fields.get(name, |value| input::integer_in(value, 1..=1_000_000))?.unwrap_or(default) as usize)
+        };
+        let every = |name, seconds| Ok(fields.get(name, interval)?.unwrap_or(Duration::from_secs(seconds)));
+        Ok(Self {
+            vcenters: vcenters(fields.raw("vcenters"))?,
+            kinds: fields.get("kinds", kinds)?.unwrap_or(vec![
+                Kind::VCenter,
+                Kind::Datacenter,
+                Kind::Cluster,
+                Kind::Esxi,
+            ]),
+            include: fields.get("include", Filter::parse)?,
+            exclude: fields.get("exclude", Filter::parse)?,
+            grains: fields.get("grains", grains)?.unwrap_or_default(),
+            max_targets: count("max_targets", 3000)?,
+            vm_targets: fields.get("vm_targets", Filter::parse)?,
+            max_in_maintenance: count("max_in_maintenance", 1)?,
+            sweep_interval: every("sweep_interval", 900)?,
+            pillar_interval: every("pillar_interval", 3600)?,
+            tags_interval: every("tags_interval", 60)?,
+            state_dir: fields.get("state_dir", input::text)?.map(Into::into),
+            active_on: fields.get("active_on", input::text)?,
+            compile_timeout: fields
+                .get("compile_timeout", |value| input::integer_in(value, 1..=3600))?
+                .map_or(Duration::from_secs(30), |seconds| Duration::from_secs(seconds as u64)),
+            flap_limit: count("flap_limit", 10)?,
+            flap_window: every("flap_window", 600)?,
+            retention: fields.get("retention", days)?.unwrap_or(Duration::from_secs(400 * 86400)),
+        })
+    }
+
+    pub fn uses_tags(&self) -> bool {
+        [&self.include, &self.exclude, &self.vm_targets]
+            .into_iter()
+            .flatten()
+            .any(|filter| !filter.tag.is_empty())
+    }
+}
+
+fn interval(value: &Value) -> Result<Duration> {
+    let interval = input::duration(value)?;
+    if interval < Duration::from_secs(1) {
+        return Err(invalid!("{value} is too short; the least is 1 second"));
+    }
+    Ok(interval)
+}
+
+/// A bare number is days here: read as seconds, `retention: 400` would erase the history.
+fn days(value: &Value) -> Result<Duration> {
+    input::integer(value).map_or_else(|_| interval(value), |days| interval(&format!("{days}d").into()))
+}
+
+fn vcenters(block: Option<&Value>) -> Result<Vec<VCenter>> {
+    let Some(block) = block else { return Ok(Vec::new()) };
+    let shape = || {
+        invalid!("vcenters: give each a short name, as in `vc1:`, with `host` and the rest indented below it")
+    };
+    let block = block
+        .as_object()
+        .filter(|block| !block.get("host").is_some_and(Value::is_string))
+        .ok_or_else(shape)?;
+    let mut vcenters: Vec<VCenter> = Vec::new();
+    for (name, entry) in block {
+        // An option that slipped out of its vCenter, `read_only` above all, must not pass for a name.
+        if !entry.is_object() && vcenter::OPTIONS.contains(&name.to_lowercase().as_str()) {
+            return Err(invalid!(
+                "vcenters: '{name}' belongs to one vCenter; indent it below that vCenter's name"
+            ));
+        }
+        let vcenter = VCenter::parse(name, entry).map_err(|error| invalid!("vcenters: {error}"))?;
+        if vcenters.iter().any(|other| other.name == vcenter.name) {
+            return Err(invalid!("vcenters: '{}' is named twice; ids ignore letter case", vcenter.name));
+        }
+        vcenters.push(vcenter);
+    }
+    Ok(vcenters)
+}
+
+fn kinds(value: &Value) -> Result<Vec<Kind>> {
+    input::list(value)?.into_iter().map(|kind| Kind::parse(&kind.into())).collect()
+}
+
+fn grains(value: &Value) -> Result<Vec<(Glob, Map<String, Value>)>> {
+    let entry = |(pattern, grains): (&String, &Value)| match grains {
+        Value::Object(grains) => Ok((Glob::new(&pattern.to_lowercase()), grains.clone())),
+        _ => Err(invalid!(
+            "'{pattern}' must be an id pattern with grains below it, as in `'esx*': {{site: lab}}`"
+        )),
+    };
+    input::map(value)?.iter().map(entry).collect()
+}

@@ -1,0 +1,109 @@
+//! One entry under `vcenters`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use reqwest::Url;
+use secrecy::SecretString;
+use serde_json::Value;
+
+use crate::input::{self, Fields, Result};
+use crate::invalid;
+use crate::vsphere::Endpoint;
+use crate::vsphere::tls::{Thumbprint, Trust};
+
+pub const OPTIONS: &[&str] = &[
+    "host",
+    "user",
+    "password",
+    "password_file",
+    "thumbprint",
+    "ca_file",
+    "verify_ssl",
+    "read_only",
+    "max_calls",
+    "timeout",
+];
+
+#[derive(Clone, Debug)]
+pub enum PasswordSource {
+    Plain(SecretString),
+    File(PathBuf),
+    Sdb(String),
+}
+
+#[derive(Debug)]
+pub struct VCenter {
+    pub name: String,
+    /// A mistake here keeps this vCenter down, and the others working.
+    pub access: Result<(Endpoint, PasswordSource)>,
+}
+
+impl VCenter {
+    pub(super) fn parse(name: &str, block: &Value) -> Result<Self> {
+        let name = name.trim().to_lowercase();
+        let fits = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+        if name.is_empty() || name.len() > 40 || !name.chars().all(fits) {
+            return Err(invalid!(
+                "the name '{name}' goes into ids; use up to 40 letters, digits, '.', '_' or '-'"
+            ));
+        }
+        let access = access(block).map_err(|error| invalid!("vcenters: {name}: {error}"));
+        Ok(Self { name, access })
+    }
+}
+
+fn access(block: &Value) -> Result<(Endpoint, PasswordSource)> {
+    // Nothing here may quote a value that could be, or hold, the password.
+    let block =
+        block.as_object().ok_or_else(|| invalid!("indent `host`, `user` and the rest below the name"))?;
+    let fields = Fields::new(block, OPTIONS, "an option of a vCenter")?;
+    let password = fields.get("password", |value| match value.as_str() {
+        Some(uri) if uri.starts_with("sdb://") => Ok(PasswordSource::Sdb(uri.into())),
+        Some(password) => Ok(PasswordSource::Plain(password.into())),
+        None => Err(invalid!("YAML did not read it as text; put it in quotes")),
+    })?;
+    let password = match (password, fields.get("password_file", input::text)?) {
+        (Some(password), None) => password,
+        (None, Some(path)) => PasswordSource::File(path.into()),
+        _ => return Err(invalid!("give exactly one of `password` and `password_file`")),
+    };
+    let endpoint = Endpoint {
+        url: fields.need("host", url)?,
+        user: fields.need("user", input::text)?.trim().to_owned(),
+        trust: trust(&fields)?,
+        read_only: fields.get("read_only", input::flag)?.unwrap_or(false),
+        max_calls: fields.get("max_calls", |value| input::integer_in(value, 1..=256))?.unwrap_or(32) as usize,
+        timeout: fields.get("timeout", super::interval)?.unwrap_or(Duration::from_secs(60)),
+    };
+    Ok((endpoint, password))
+}
+
+fn url(value: &Value) -> Result<Url> {
+    let host = input::text(value)?.trim().to_owned();
+    if host.contains('@') {
+        return Err(invalid!("it must not hold a login; use `user` and `password_file`"));
+    }
+    let full = if host.contains("://") { host.clone() } else { format!("https://{host}") };
+    let url = Url::parse(&full).and_then(|url| url.join("/sdk"));
+    match url {
+        Ok(url) if url.scheme() == "https" => Ok(url),
+        Ok(_) => Err(invalid!("'{host}' would send the password in the clear; use https")),
+        Err(error) => Err(invalid!("'{host}' is not a host, host:port or URL ({error})")),
+    }
+}
+
+fn trust(fields: &Fields) -> Result<Trust> {
+    let thumbprint = fields.get("thumbprint", |value| Thumbprint::parse(&input::text(value)?))?;
+    match (
+        thumbprint,
+        fields.get("ca_file", input::text)?,
+        fields.get("verify_ssl", input::flag)?.unwrap_or(true),
+    ) {
+        (None, None, true) => Ok(Trust::SystemRoots),
+        (None, None, false) => Ok(Trust::Anything),
+        (Some(thumbprint), None, true) => Ok(Trust::Thumbprint(thumbprint)),
+        (None, Some(path), true) => Ok(Trust::CaFile(path.into())),
+        _ => Err(invalid!("give only one of `thumbprint`, `ca_file` and `verify_ssl: false`")),
+    }
+}

@@ -1,0 +1,46 @@
+//! Keeps one copy of a value that many objects hold.
+
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+/// Equal values come back as the same `Arc`. Values that nobody holds are dropped as the pool grows.
+pub struct Pool<T>(Mutex<(HashSet<Arc<T>>, usize)>);
+
+impl<T> Default for Pool<T> {
+    fn default() -> Self {
+        Self(Mutex::new((HashSet::new(), 0)))
+    }
+}
+
+impl<T: Eq + Hash> Pool<T> {
+    pub fn share(&self, value: T) -> Arc<T> {
+        let (values, purge_at) = &mut *self.0.lock();
+        if let Some(shared) = values.get(&value) {
+            return shared.clone();
+        }
+        if values.len() >= *purge_at {
+            values.retain(|value| Arc::strong_count(value) > 1);
+            *purge_at = values.len() * 2 + 16;
+        }
+        let shared = Arc::new(value);
+        values.insert(shared.clone());
+        shared
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_values_are_one_and_unused_ones_go() {
+        let pool = Pool::default();
+        let kept = pool.share(0);
+        (1..1000).for_each(|number| drop(pool.share(number)));
+        assert!(Arc::ptr_eq(&kept, &pool.share(0)));
+        assert!(pool.0.lock().0.len() < 20);
+    }
+}

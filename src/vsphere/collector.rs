@@ -1,0 +1,124 @@
+//! Reads properties once.
+
+use std::collections::HashMap;
+
+use super::{Client, Element, Error, Fault, MoRef};
+
+/// Which properties of which objects: a `PropertyFilterSpec`.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    properties: Vec<(String, Vec<String>)>,
+    objects: Vec<Element>,
+}
+
+impl Selection {
+    pub fn properties<S: AsRef<str>>(mut self, class: &str, paths: impl IntoIterator<Item = S>) -> Self {
+        let mut paths: Vec<String> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
+        paths.sort();
+        paths.dedup();
+        self.properties.push((class.into(), paths));
+        self
+    }
+
+    pub fn object(mut self, object: &MoRef) -> Self {
+        self.objects.push(Element::node("objectSet", [object.element("obj"), Element::leaf("skip", false)]));
+        self
+    }
+
+    /// Adds everything that a container view holds.
+    pub fn view(mut self, view: &MoRef) -> Self {
+        let steps = [
+            Element::leaf("type", "ContainerView"),
+            Element::leaf("path", "view"),
+            Element::leaf("skip", false),
+        ];
+        let traversal = Element::node("selectSet", steps).typed("TraversalSpec");
+        self.objects
+            .push(Element::node("objectSet", [view.element("obj"), Element::leaf("skip", true), traversal]));
+        self
+    }
+
+    pub(super) fn element(&self, name: &str) -> Element {
+        let properties = self.properties.iter().map(|(class, paths)| {
+            let paths = paths.iter().map(|path| Element::leaf("pathSet", path));
+            Element::node("propSet", [Element::leaf("type", class)].into_iter().chain(paths))
+        });
+        Element::node(name, properties.chain(self.objects.iter().cloned()))
+    }
+}
+
+/// Some properties of one object. A path that is in neither map is unset.
+#[derive(Debug, Default)]
+pub struct Properties {
+    pub object: MoRef,
+    pub values: HashMap<String, Element>,
+    pub faults: HashMap<String, Fault>,
+}
+
+impl Properties {
+    /// From an `ObjectContent` (values under `propSet`) or an `ObjectUpdate` (`changeSet`).
+    pub fn from_content(content: Element) -> Self {
+        let mut properties =
+            Self { object: content.reference_at("obj").unwrap_or_default(), ..Self::default() };
+        for mut child in content.children {
+            let path = child.take("name").or_else(|| child.take("path")).map(|path| path.text);
+            match (path, child.take("val"), child.get("fault")) {
+                (Some(path), Some(value), _) => drop(properties.values.insert(path, value)),
+                (Some(path), _, Some(fault)) => {
+                    drop(properties.faults.insert(path, Fault::from_localized(fault)))
+                }
+                _ => {}
+            }
+        }
+        properties
+    }
+
+    pub fn get(&self, path: &str) -> Result<Option<&Element>, Fault> {
+        self.faults.get(path).cloned().map_or(Ok(self.values.get(path)), Err)
+    }
+
+    /// A dead session does not fail the call: it shows as a fault on each property.
+    pub(super) fn check_session(&self) -> Result<(), Error> {
+        self.faults
+            .values()
+            .find(|fault| fault.kind == "NotAuthenticated")
+            .map_or(Ok(()), |fault| Err(fault.clone().into()))
+    }
+}
+
+impl Client {
+    /// Reads a selection, through every page. All of it is held at once, so keep it to few objects.
+    pub async fn retrieve(&self, selection: &Selection) -> Result<Vec<Properties>, Error> {
+        self.with_session(async |session| {
+            let collector = session.content.manager("propertyCollector")?;
+            let arguments = [selection.element("specSet"), Element::node("options", [])];
+            let mut request = Element::call("RetrievePropertiesEx", &collector, arguments);
+            let mut objects = Vec::new();
+            loop {
+                let each = |_: &Element, content| objects.push(Properties::from_content(content));
+                let page = self.stream(&session, &request, Default::default(), "objects", each).await?;
+                let Some(token) = page.text_at("returnval.token") else { break };
+                request = Element::call(
+                    "ContinueRetrievePropertiesEx",
+                    &collector,
+                    [Element::leaf("token", token)],
+                );
+            }
+            objects.iter().try_for_each(Properties::check_session)?;
+            Ok(objects)
+        })
+        .await
+    }
+
+    pub async fn properties(&self, object: &MoRef, paths: &[&str]) -> Result<Properties, Error> {
+        let selection = Selection::default().properties(&object.class, paths).object(object);
+        Ok(self.retrieve(&selection).await?.pop().unwrap_or_default())
+    }
+
+    /// One property that must be set.
+    pub async fn property(&self, object: &MoRef, path: &str) -> Result<Element, Error> {
+        let mut properties = self.properties(object, &[path]).await?;
+        properties.get(path)?;
+        properties.values.remove(path).ok_or_else(|| Error::lacks(path))
+    }
+}

@@ -1,0 +1,50 @@
+//! A vSphere client: SOAP, sessions, the property collector, tasks and tags.
+
+mod client;
+mod collector;
+mod error;
+mod login;
+pub mod tags;
+mod task;
+pub mod tls;
+mod watcher;
+pub mod xml;
+
+pub use client::{Client, Content, Endpoint, Session};
+pub use collector::{Properties, Selection};
+pub use error::{Error, Fault};
+pub use login::Password;
+pub use watcher::{Update, Watcher};
+pub use xml::{Element, MoRef};
+
+/// Undoes the escaping of `/`, `\` and `%` in a name, exactly once.
+pub fn decode_name(name: &str) -> String {
+    let mut parts = name.split('%');
+    let mut decoded = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (character, rest) = match part.get(..2).map(str::to_ascii_lowercase).as_deref() {
+            Some("2f") => ('/', &part[2..]),
+            Some("5c") => ('\\', &part[2..]),
+            Some("25") => ('%', &part[2..]),
+            _ => ('%', part),
+        };
+        decoded.push(character);
+        decoded.push_str(rest);
+    }
+    decoded
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_name_is_decoded_exactly_once(name in r"[a%/\\2f5Fcé]{0,12}") {
+            let escaped = name.replace('%', "%25").replace('/', "%2F").replace('\\', "%5c");
+            prop_assert_eq!(super::decode_name(&escaped), name);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Follows properties as they change, on a collector of its own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Client, Element, Error, MoRef, Properties, Selection, Session};
+
+/// Objects in one reply. A host with its options is 135 KB.
+const PAGE: usize = 100;
+
+/// One object's changes under one filter.
+#[derive(Debug)]
+pub struct Update {
+    pub filter: MoRef,
+    /// The filter's first report of this object, in which a path that is not named is unset.
+    pub entered: bool,
+    pub left: bool,
+    /// Every path that changed, including those that became unset or unreadable.
+    pub paths: Vec<String>,
+    pub properties: Properties,
+}
+
+impl Update {
+    fn new(filter_update: &Element, object: Element) -> Self {
+        let (entered, left) =
+            (object.text_at("kind") == Some("enter"), object.text_at("kind") == Some("leave"));
+        let paths =
+            object.children.iter().filter_map(|child| child.text_at("name").or(child.text_at("path")));
+        let paths = paths.map(Into::into).collect();
+        let filter = filter_update.reference_at("filter").unwrap_or_default();
+        Self { filter, entered, left, paths, properties: Properties::from_content(object) }
+    }
+}
+
+/// Lives and dies with one session. After any error, close it and start again with a new one.
+pub struct Watcher {
+    client: Arc<Client>,
+    pub session: Arc<Session>,
+    collector: MoRef,
+    views: Vec<MoRef>,
+    version: String,
+}
+
+impl Watcher {
+    pub async fn open(client: Arc<Client>) -> Result<Self, Error> {
+        let (session, created) = client
+            .with_session(async |session| {
+                let request = Element::call(
+                    "CreatePropertyCollector",
+                    &session.content.manager("propertyCollector")?,
+                    [],
+                );
+                let created = client.send(&session, &request).await?;
+                Ok((session, created))
+            })
+            .await?;
+        Ok(Self { client, session, collector: returned(created)?, views: Vec::new(), version: String::new() })
+    }
+
+    /// A view of every object of these classes.
+    pub async fn view(&mut self, classes: &[&str]) -> Result<MoRef, Error> {
+        let content = &self.session.content;
+        let classes = classes.iter().map(|class| Element::leaf("type", class));
+        let arguments = [content.manager("rootFolder")?.element("container")].into_iter().chain(classes);
+        let arguments = arguments.chain([Element::leaf("recursive", true)]);
+        let request = Element::call("CreateContainerView", &content.manager("viewManager")?, arguments);
+        let view = returned(self.client.send(&self.session, &request).await?)?;
+        self.views.push(view.clone());
+        Ok(view)
+    }
+
+    /// Adds a filter, whose present values come with the next updates.
+    pub async fn watch(&self, selection: &Selection) -> Result<MoRef, Error> {
+        let arguments = [selection.element("spec"), Element::leaf("partialUpdates", false)];
+        returned(
+            self.client
+                .send(&self.session, &Element::call("CreateFilter", &self.collector, arguments))
+                .await?,
+        )
+    }
+
+    /// Waits up to `wait` for changes and passes on every page of them. What `each` was given is
+    /// only whole once this returns `Ok`.
+    pub async fn next(&mut self, wait: Duration, mut each: impl FnMut(Update)) -> Result<(), Error> {
+        let mut wait = wait;
+        loop {
+            let options =
+                [Element::leaf("maxWaitSeconds", wait.as_secs()), Element::leaf("maxObjectUpdates", PAGE)];
+            let arguments = [Element::leaf("version", &self.version), Element::node("options", options)];
+            let request = Element::call("WaitForUpdatesEx", &self.collector, arguments);
+            let mut alive = Ok(());
+            let pass_on = |filter: &Element, object| {
+                let update = Update::new(filter, object);
+                match update.properties.check_session() {
+                    Ok(()) => each(update),
+                    dead => alive = dead,
+                }
+            };
+            let reply = self.client.stream(&self.session, &request, wait, "objectSet", pass_on).await?;
+            alive?;
+            let Some(set) = reply.get("returnval") else { return Ok(()) };
+            self.version = set.text_at("version").ok_or_else(|| Error::lacks("update version"))?.to_owned();
+            if set.flag_at("truncated") != Some(true) {
+                return Ok(());
+            }
+            wait = Duration::ZERO;
+        }
+    }
+
+    /// Frees what the server holds for this watcher. It does so itself when the session ends.
+    pub async fn close(self) {
+        let views = self.views.iter().map(|view| Element::call("DestroyView", view, []));
+        for request in
+            [Element::call("DestroyPropertyCollector", &self.collector, [])].into_iter().chain(views)
+        {
+            if self.client.send(&self.session, &request).await.is_err() {
+                return;
+            }
+        }
+    }
+}
+
+fn returned(response: Element) -> Result<MoRef, Error> {
+    response.reference_at("returnval").ok_or_else(|| Error::lacks("returnval"))
+}
