@@ -1,5 +1,10 @@
 //! Everything that speaks to Salt.
 
+pub mod bridge;
 pub mod bus;
+pub mod compiler;
 pub mod data;
+pub mod job;
+pub mod link;
 pub mod matcher;
+pub mod pillar;

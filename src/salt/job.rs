@@ -1,0 +1,81 @@
+//! The shapes of a published job and of its returns.
+
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use chrono::{DateTime, Utc};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+/// A job as the master published it.
+#[derive(Debug, Deserialize)]
+pub struct Job {
+    pub jid: String,
+    /// One function's name, or a list of names with a list of arguments for each.
+    pub fun: Value,
+    #[serde(default)]
+    pub arg: Value,
+    pub tgt: Value,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+impl Job {
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.rest.get(key).and_then(Value::as_str)
+    }
+
+    /// The load of one object's return, as a minion would send it.
+    pub fn answer(&self, id: &str, reply: Reply) -> Value {
+        let mut load = json!({
+            "cmd": "_return", "id": id, "jid": self.jid, "fun": self.fun, "fun_args": self.arg,
+            "retcode": reply.retcode, "success": reply.success,
+        });
+        load["return"] = reply.value;
+        if let Some(out) = reply.out {
+            load["out"] = out.into();
+        }
+        for key in ["user", "metadata", "master_id"] {
+            if let Some(value) = self.rest.get(key).filter(|value| !value.is_null()) {
+                load[key] = value.clone();
+            }
+        }
+        load
+    }
+
+    pub fn return_tag(&self, id: &str) -> String {
+        format!("salt/job/{}/ret/{id}", self.jid)
+    }
+}
+
+/// What a function gave.
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub value: Value,
+    pub retcode: i32,
+    pub success: bool,
+    /// The outputter that `salt` should print it with.
+    pub out: Option<&'static str>,
+}
+
+impl Reply {
+    pub fn ok(value: impl Into<Value>) -> Self {
+        Self { value: value.into(), retcode: 0, success: true, out: None }
+    }
+
+    pub fn failed(value: impl Into<Value>, retcode: i32) -> Self {
+        Self { value: value.into(), retcode, success: false, out: Some("nested") }
+    }
+
+    pub fn highstate(value: Value, retcode: i32) -> Self {
+        Self { value, retcode, success: retcode == 0, out: Some("highstate") }
+    }
+}
+
+/// A job id in Salt's form that this process has not given out before.
+pub fn new_jid() -> String {
+    static LAST: AtomicI64 = AtomicI64::new(0);
+    let now = Utc::now().timestamp_micros();
+    let last = LAST.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |last| Some(now.max(last + 1)));
+    let micros = now.max(last.unwrap_or_default() + 1);
+    DateTime::from_timestamp_micros(micros).unwrap_or_default().format("%Y%m%d%H%M%S%6f").to_string()
+}

@@ -1,0 +1,58 @@
+//! Events: the queue of those not yet sent, and each object's history.
+
+use rusqlite::{Connection, Result, params};
+use serde_json::Value;
+
+use super::{Write, json_at, to_text};
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub event_id: String,
+    pub object: Option<i64>,
+    pub time: i64,
+    pub tag: String,
+    pub data: Value,
+    /// A synthetic job to publish with it: `{load, return}`.
+    pub job: Option<Value>,
+}
+
+pub fn insert(event: &Event) -> Write {
+    let Event { event_id, object, time, tag, data, job } = event;
+    let values = (event_id.clone(), *object, *time, tag.clone(), to_text(data), job.as_ref().map(to_text));
+    Box::new(move |db| {
+        let sql =
+            "INSERT OR IGNORE INTO events (event_id, object, time, tag, data, job) VALUES (?, ?, ?, ?, ?, ?)";
+        db.prepare_cached(sql)?.execute(values.clone()).map(drop)
+    })
+}
+
+pub fn mark_sent(event_id: String) -> Write {
+    Box::new(move |db| {
+        db.prepare_cached("UPDATE events SET sent = 1, job = NULL WHERE event_id = ?")?
+            .execute([&event_id])
+            .map(drop)
+    })
+}
+
+pub fn prune(before: i64) -> Write {
+    Box::new(move |db| db.execute("DELETE FROM events WHERE sent AND time < ?", [before]).map(drop))
+}
+
+pub fn unsent(db: &Connection) -> Result<Vec<Event>> {
+    select(db, "WHERE NOT sent ORDER BY sequence", [])
+}
+
+/// An object's latest events, newest first.
+pub fn history(db: &Connection, object: i64, limit: i64) -> Result<Vec<Event>> {
+    select(db, "WHERE object = ? ORDER BY sequence DESC LIMIT ?", params![object, limit])
+}
+
+fn select(db: &Connection, clause: &'static str, values: impl rusqlite::Params) -> Result<Vec<Event>> {
+    let mut query =
+        db.prepare_cached(&format!("SELECT event_id, object, time, tag, data, job FROM events {clause}"))?;
+    let events = query.query_map(values, |row| {
+        let (event_id, object, time, tag) = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
+        Ok(Event { event_id, object, time, tag, data: json_at(row, 4)?, job: json_at(row, 5)? })
+    })?;
+    events.collect()
+}
