@@ -1,0 +1,228 @@
+//! Brings the set of objects in line with what a vCenter shows: ids, targets and inventory events.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::id::{self, Holder};
+use super::tree::Sighting;
+use super::{Inventory, Notice, Object, Profile, VCenter};
+use crate::kind::Kind;
+use crate::salt::compiler::Lane;
+
+/// More changes than this at once are compiled in the background, so as not to hold up single ones.
+const BULK: usize = 50;
+
+#[derive(Default)]
+pub(super) struct Estate {
+    pub by_id: HashMap<String, Arc<Object>>,
+    pub by_moid: HashMap<String, HashMap<String, Arc<Object>>>,
+    /// The object that stands for each vCenter.
+    pub roots: HashMap<String, Arc<Object>>,
+    /// Ids that minion keys hold.
+    pub foreign: HashSet<String>,
+    pub last_serial: i64,
+}
+
+impl Estate {
+    pub fn insert(&mut self, object: &Arc<Object>) {
+        let vcenter = &object.vcenter.name;
+        self.by_id.insert(object.id(), object.clone());
+        self.by_moid.entry(vcenter.clone()).or_default().insert(object.moref.id.clone(), object.clone());
+        if object.kind == Kind::VCenter {
+            self.roots.insert(vcenter.clone(), object.clone());
+        }
+    }
+
+    fn get(&self, vcenter: &str, moid: &str) -> Option<Arc<Object>> {
+        self.by_moid.get(vcenter)?.get(moid).cloned()
+    }
+
+    fn take(&mut self, vcenter: &str, moid: &str) -> Option<Arc<Object>> {
+        let object = self.by_moid.get_mut(vcenter)?.remove(moid)?;
+        self.by_id.remove(&object.id());
+        self.roots.retain(|_, root| root.serial != object.serial);
+        Some(object)
+    }
+
+    fn free_id(&self, vcenter: &str, profile: &Profile) -> String {
+        let holder = |id: &str| match self.by_id.get(id) {
+            Some(other) if other.kind == profile.kind && other.vcenter.name == vcenter => Holder::Sibling,
+            None if !self.foreign.contains(id) => Holder::Nobody,
+            _ => Holder::Stranger,
+        };
+        id::choose(profile.kind, vcenter, &profile.name, &profile.moid, holder)
+    }
+
+    /// Gives an object, whose old id has been released, the best id that is free now.
+    fn rename(&mut self, object: &Arc<Object>, profile: &Profile, old_name: &str) {
+        let id = self.free_id(&object.vcenter.name, profile);
+        self.by_id.insert(id.clone(), object.clone());
+        let mut state = object.state();
+        let old_id = std::mem::replace(&mut state.id, id);
+        state.unsaved = true;
+        // One that never reached the master has no old name to tell of.
+        if state.pillar.is_some() && !state.news.iter().any(|(what, _)| *what == "added") {
+            state.news.push(("renamed", json!({"old_id": old_id, "old_name": old_name})));
+        }
+    }
+}
+
+impl Inventory {
+    /// Takes the objects that changed and the moids of those that went. `quiet` fires no `added`.
+    pub(super) fn commit(
+        self: &Arc<Self>,
+        vcenter: &Arc<VCenter>,
+        seen: Vec<Sighting>,
+        mut gone: Vec<String>,
+        quiet: bool,
+    ) {
+        let mut estate = self.estate.write();
+        let mut kept = Vec::new();
+        for mut sighting in seen {
+            let known = estate.get(&vcenter.name, &sighting.profile.moid);
+            if let Some(object) = &known {
+                sighting.profile.fill_from(&object.profile());
+            }
+            match self.admits(&sighting.profile) {
+                true => kept.push((known, sighting)),
+                false => gone.push(sighting.profile.moid),
+            }
+        }
+        // Every id that is given up goes first, so that two objects can swap names.
+        let removed: Vec<_> = gone.iter().filter_map(|moid| estate.take(&vcenter.name, moid)).collect();
+        for (known, sighting) in &kept {
+            if let Some(object) =
+                known.as_ref().filter(|object| object.profile().name != sighting.profile.name)
+            {
+                estate.by_id.remove(&object.id());
+            }
+        }
+        kept.sort_by_key(|(known, _)| known.as_ref().map_or(i64::MAX, |object| object.serial));
+        let (mut stale, mut settings) = (Vec::new(), Vec::new());
+        for (known, sighting) in kept {
+            let (object, changed) = match known {
+                Some(object) => (object.clone(), update(&mut estate, &object, sighting.profile)),
+                None => (add(&mut estate, vcenter, sighting.profile, quiet), true),
+            };
+            if changed {
+                self.compose_grains(&object);
+                stale.push(object.clone());
+            }
+            settings.push((object, sighting.settings));
+        }
+        if !stale.is_empty() || !removed.is_empty() {
+            stale.extend(self.choose_targets(&estate));
+        }
+        drop(estate);
+        removed.into_iter().for_each(|object| self.retire(object));
+        let lane = if stale.len() > BULK { Lane::Background } else { Lane::Inventory };
+        for (object, settings) in settings {
+            settings.iter().for_each(|(family, reading)| self.push(&object, family, reading));
+        }
+        for object in stale {
+            self.notify(Notice::Changed(object.clone(), Vec::new()));
+            self.notify(Notice::Stale(object, lane));
+        }
+    }
+
+    /// Moves an object off an id that a minion's key turns out to hold.
+    pub(super) fn yield_id(&self, object: &Arc<Object>, id: &str) {
+        let mut estate = self.estate.write();
+        estate.foreign.insert(id.to_owned());
+        if object.id() == id && !object.is_removed() {
+            estate.by_id.remove(id);
+            let profile = object.profile();
+            estate.rename(object, &profile, &profile.name);
+            self.compose_grains(object);
+            tracing::warn!(
+                "a minion's key holds the id {id}, so the {} takes the id {}",
+                object.kind.noun(),
+                object.id()
+            );
+            self.notify(Notice::Stale(object.clone(), Lane::Inventory));
+        }
+    }
+
+    /// `include` and `exclude` never drop a vCenter, and `include` never drops a datacenter.
+    fn admits(&self, profile: &Profile) -> bool {
+        let config = &self.config;
+        let included = profile.kind <= Kind::Datacenter
+            || config.include.as_ref().is_none_or(|filter| profile.is_in(filter));
+        let excluded = profile.kind != Kind::VCenter
+            && config.exclude.as_ref().is_some_and(|filter| profile.is_in(filter));
+        config.kinds.contains(&profile.kind) && included && !excluded
+    }
+
+    /// Makes VMs targets while there is room, keeping those that are. Returns the ones that changed.
+    pub(super) fn choose_targets(&self, estate: &Estate) -> Vec<Arc<Object>> {
+        let mut vms: Vec<_> = estate.by_id.values().filter(|object| object.kind == Kind::Vm).collect();
+        let mut room = self.config.max_targets.saturating_sub(estate.by_id.len() - vms.len());
+        vms.sort_by_cached_key(|vm| (!vm.is_target(), vm.serial));
+        let mut changed = Vec::new();
+        for vm in vms {
+            let mut state = vm.state();
+            let is_target =
+                room > 0 && self.config.vm_targets.as_ref().is_none_or(|filter| state.profile.is_in(filter));
+            room -= usize::from(is_target);
+            if std::mem::replace(&mut state.is_target, is_target) != is_target {
+                changed.push(vm.clone());
+            }
+        }
+        changed
+    }
+
+    pub(super) fn retire(self: &Arc<Self>, object: Arc<Object>) {
+        let mut state = object.state();
+        (state.removed, state.unsaved) = (true, true);
+        state.news.push(("removed", json!({})));
+        drop(state);
+        self.notify(Notice::Removed(object.clone()));
+        let inventory = self.clone();
+        tokio::spawn(async move { inventory.publish(&object).await });
+    }
+}
+
+fn add(estate: &mut Estate, vcenter: &Arc<VCenter>, profile: Profile, quiet: bool) -> Arc<Object> {
+    estate.last_serial += 1;
+    let id = estate.free_id(&vcenter.name, &profile);
+    let object = Arc::new(Object::new(estate.last_serial, vcenter.clone(), id, profile));
+    estate.insert(&object);
+    let mut state = object.state();
+    (state.is_target, state.unsaved) = (object.kind != Kind::Vm, true);
+    state.news.extend((!quiet).then(|| ("added", json!({}))));
+    drop(state);
+    object
+}
+
+/// Returns whether anything changed.
+fn update(estate: &mut Estate, object: &Arc<Object>, profile: Profile) -> bool {
+    let before = object.profile();
+    if *before == profile {
+        return false;
+    }
+    if before.name != profile.name {
+        estate.rename(object, &profile, &before.name);
+    }
+    let mut state = object.state();
+    if profile.has_moved_from(&before) {
+        let place = |profile: &Profile| {
+            let [datacenter, cluster, host] =
+                [Kind::Datacenter, Kind::Cluster, Kind::Esxi].map(|kind| profile.level_name(kind));
+            json!({"datacenter": datacenter, "cluster": cluster, "host": host, "folder": profile.folder})
+        };
+        state.news.push(("moved", json!({"old": place(&before), "new": place(&profile)})));
+    }
+    let reconnected = profile.is_connected() != before.is_connected();
+    if reconnected {
+        let what = if profile.is_connected() { "connected" } else { "disconnected" };
+        state.news.push((what, json!({"connection_state": profile.runtime.connection_state})));
+    }
+    (state.profile, state.unsaved) = (profile.into(), true);
+    drop(state);
+    if reconnected {
+        object.watched.lock().forget_unpushed();
+    }
+    true
+}

@@ -1,0 +1,157 @@
+//! The objects of every vCenter: their ids, grains, pillar and watched settings.
+
+mod estate;
+mod facts;
+mod grains;
+mod id;
+mod object;
+mod plan;
+mod profile;
+mod properties;
+mod refresh;
+mod registry;
+mod restore;
+mod sweep;
+mod tree;
+mod vcenter;
+mod watch;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+pub use object::Object;
+use parking_lot::{Mutex, RwLock};
+pub use profile::Profile;
+pub use refresh::Prepared;
+use tokio::sync::mpsc;
+pub use vcenter::{Health, VCenter};
+
+use crate::config::Config;
+use crate::kind::Kind;
+use crate::outbox::Outbox;
+use crate::salt::bridge::Bridge;
+use crate::salt::compiler::Lane;
+use crate::settings::Change;
+
+/// What the inventory tells the parts above it.
+pub enum Notice {
+    /// Its grains changed, so its pillar and highstate must be compiled again.
+    Stale(Arc<Object>, Lane),
+    /// Its settings changed, or whether it can be reached did.
+    Changed(Arc<Object>, Vec<Change>),
+    Removed(Arc<Object>),
+}
+
+pub struct Inventory {
+    pub config: Config,
+    pub vcenters: Vec<Arc<VCenter>>,
+    /// Whether the user has Python grains functions.
+    pub has_providers: AtomicBool,
+    estate: RwLock<estate::Estate>,
+    registry: registry::Registry,
+    outbox: Outbox,
+    notices: mpsc::UnboundedSender<Notice>,
+    warned: Mutex<HashSet<String>>,
+}
+
+impl Inventory {
+    pub fn new(
+        config: Config,
+        bridge: &Bridge,
+        outbox: Outbox,
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Notice>) {
+        let (notices, noticed) = mpsc::unbounded_channel();
+        let inventory = Self {
+            vcenters: config
+                .vcenters
+                .iter()
+                .map(|vcenter| VCenter::new(vcenter, Some(bridge)).into())
+                .collect(),
+            config,
+            has_providers: true.into(),
+            estate: RwLock::default(),
+            registry: registry::Registry::new(bridge.clone()),
+            outbox,
+            notices,
+            warned: Mutex::default(),
+        };
+        (inventory.into(), noticed)
+    }
+
+    /// Watches every vCenter and keeps the master's keys in step, until dropped.
+    pub async fn run(self: Arc<Self>) {
+        let mut tasks = tokio::task::JoinSet::new();
+        for vcenter in &self.vcenters {
+            tasks.spawn(watch::run(self.clone(), vcenter.clone()));
+            tasks.spawn(sweep::run(self.clone(), vcenter.clone()));
+        }
+        tasks.spawn(registry::run(self.clone()));
+        tasks.join_all().await;
+    }
+
+    /// Every object, oldest first.
+    pub fn objects(&self) -> Vec<Arc<Object>> {
+        let mut objects: Vec<_> = self.estate.read().by_id.values().cloned().collect();
+        objects.sort_by_key(|object| object.serial);
+        objects
+    }
+
+    pub fn objects_of(&self, vcenter: &VCenter) -> Vec<Arc<Object>> {
+        self.objects().into_iter().filter(|object| object.vcenter.name == vcenter.name).collect()
+    }
+
+    pub fn find(&self, id: &str) -> Option<Arc<Object>> {
+        self.estate.read().by_id.get(id).cloned()
+    }
+
+    pub fn find_moid(&self, vcenter: &VCenter, moid: &str) -> Option<Arc<Object>> {
+        self.estate.read().by_moid.get(&vcenter.name)?.get(moid).cloned()
+    }
+
+    pub fn any_host(&self, test: impl Fn(&Object) -> bool) -> bool {
+        self.estate.read().by_id.values().any(|object| object.kind == Kind::Esxi && test(object))
+    }
+
+    /// The objects of `kind` inside `above`, by id.
+    pub fn below(&self, above: &Object, kind: Kind) -> Vec<Arc<Object>> {
+        let inside = |object: &&Arc<Object>| {
+            object.kind == kind
+                && (above.kind == Kind::VCenter
+                    || object.profile().level(above.kind).is_some_and(|level| level.moid == above.moref.id))
+        };
+        let estate = self.estate.read();
+        let objects =
+            estate.by_moid.get(&above.vcenter.name).into_iter().flat_map(|objects| objects.values());
+        let mut objects: Vec<_> = objects.filter(inside).cloned().collect();
+        objects.sort_by_cached_key(|object| object.id());
+        objects
+    }
+
+    /// The objects that `object` is inside.
+    pub fn above(&self, object: &Object) -> Vec<Arc<Object>> {
+        let profile = object.profile();
+        let levels = Kind::ALL.into_iter().filter(|kind| *kind < object.kind);
+        let find = |kind| match kind {
+            Kind::VCenter => self.estate.read().roots.get(&object.vcenter.name).cloned(),
+            _ => self.find_moid(&object.vcenter, &profile.level(kind)?.moid),
+        };
+        levels.filter_map(find).collect()
+    }
+
+    fn notify(&self, notice: Notice) {
+        let _ = self.notices.send(notice);
+    }
+
+    /// Logs a fault once, however many objects share it.
+    fn warn_once(&self, message: String) {
+        let mut warned = self.warned.lock();
+        if warned.len() > 1000 {
+            warned.clear();
+        }
+        if !warned.contains(&message) {
+            tracing::warn!("{message}");
+            warned.insert(message);
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! One vSphere object that has an identity.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use serde_json::{Map, Value, json};
+
+use super::{Health, Profile, VCenter};
+use crate::kind::Kind;
+use crate::outbox::Event;
+use crate::salt::bridge::Registration;
+use crate::salt::compiler::Provided;
+use crate::salt::pillar::Pillar;
+use crate::settings::live::{Handle, Managers};
+use crate::settings::{Snapshot, Watched};
+use crate::store::{self, Write};
+use crate::vsphere::MoRef;
+
+pub struct Object {
+    /// Its number in the store, which a rename does not change.
+    pub serial: i64,
+    pub kind: Kind,
+    pub moref: MoRef,
+    pub vcenter: Arc<VCenter>,
+    /// Held by whatever is running states on it or writing to it. Waiters are served in order.
+    pub queue: Arc<tokio::sync::Mutex<()>>,
+    /// Held while its grains, pillar and highstate are compiled, so that results land in order.
+    pub compiling: tokio::sync::Mutex<()>,
+    pub(super) watched: Mutex<Watched>,
+    state: Mutex<State>,
+    managers: Managers,
+}
+
+pub(super) struct State {
+    pub id: String,
+    pub profile: Arc<Profile>,
+    pub grains: Arc<Value>,
+    /// From `grains.setval`.
+    pub set_grains: Map<String, Value>,
+    /// From the user's Python functions.
+    pub provided: Vec<Provided>,
+    /// `None` until first compiled.
+    pub pillar: Option<Arc<Pillar>>,
+    pub is_target: bool,
+    pub removed: bool,
+    /// Inventory events, as (what, extra data), that wait until the master knows of the change.
+    pub news: Vec<(&'static str, Value)>,
+    pub unsaved: bool,
+}
+
+impl Object {
+    pub(super) fn new(serial: i64, vcenter: Arc<VCenter>, id: String, profile: Profile) -> Self {
+        Self {
+            serial,
+            kind: profile.kind,
+            moref: MoRef::new(profile.kind.class(), &profile.moid),
+            vcenter,
+            queue: Arc::default(),
+            compiling: Default::default(),
+            watched: Mutex::default(),
+            managers: Managers::default(),
+            state: Mutex::new(State {
+                id,
+                profile: profile.into(),
+                grains: Arc::default(),
+                set_grains: Map::new(),
+                provided: Vec::new(),
+                pillar: None,
+                is_target: false,
+                removed: false,
+                news: Vec::new(),
+                unsaved: false,
+            }),
+        }
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    pub fn id(&self) -> String {
+        self.state().id.clone()
+    }
+
+    pub fn profile(&self) -> Arc<Profile> {
+        self.state().profile.clone()
+    }
+
+    pub fn is_target(&self) -> bool {
+        self.state().is_target
+    }
+
+    pub fn is_removed(&self) -> bool {
+        self.state().removed
+    }
+
+    /// Its id, grains and pillar at one moment.
+    pub fn identity(&self) -> Registration {
+        let state = self.state();
+        let pillar = state.pillar.clone().unwrap_or_else(Pillar::empty);
+        Registration { id: state.id.clone(), grains: state.grains.clone(), pillar }
+    }
+
+    /// The watched copy of its settings.
+    pub fn snapshot(&self) -> Snapshot {
+        self.watched.lock().snapshot()
+    }
+
+    /// Why it cannot be reached, if it cannot.
+    pub fn reach(&self) -> Result<(), String> {
+        let state = self.state();
+        match (self.vcenter.health(), &state.profile.runtime.connection_state) {
+            _ if state.removed => Err(format!("{} is no longer in vCenter {}", state.id, self.vcenter.name)),
+            (Health::Down(reason), _) => Err(format!("vCenter {} is down: {reason}", self.vcenter.name)),
+            (Health::Starting, _) => Err(format!("vCenter {} has not answered yet", self.vcenter.name)),
+            (_, Some(connection)) if !state.profile.is_connected() => Err(format!(
+                "{} is {connection} in vCenter {}; reconnect it there",
+                state.id, self.vcenter.name
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The way to call it, if it can be reached.
+    pub fn handle(&self) -> Result<Handle<'_>, String> {
+        self.reach()?;
+        let client = self.vcenter.client.as_deref().map_err(Clone::clone)?;
+        let portgroups = self.profile().portgroups.clone();
+        Ok(Handle { client, kind: self.kind, moref: &self.moref, managers: &self.managers, portgroups })
+    }
+
+    /// The fields that say which object an event or a row is about.
+    pub fn describe(&self) -> Value {
+        let (id, profile) = (self.id(), self.profile());
+        let mut data =
+            json!({"id": id, "kind": self.kind, "name": profile.name, "vcenter": self.vcenter.name});
+        for kind in [Kind::Datacenter, Kind::Cluster] {
+            if let Some(name) = profile.level_name(kind) {
+                data[kind.as_str()] = name.into();
+            }
+        }
+        data
+    }
+
+    /// `extra` is a map of the event's own fields.
+    pub fn event(&self, what: &str, extra: Value) -> Event {
+        let mut data = self.describe();
+        let tag = format!("vsphere/{}/{}/{what}", self.kind, data["id"].as_str().unwrap_or_default());
+        if let (Some(data), Value::Object(extra)) = (data.as_object_mut(), extra) {
+            data.extend(extra);
+        }
+        Event::new(tag, Some(self.serial), data)
+    }
+
+    pub(super) fn save(&self) -> Write {
+        let state = self.state();
+        let row = store::objects::Row {
+            serial: self.serial,
+            vcenter: self.vcenter.name.clone(),
+            id: state.id.clone(),
+            profile: state.profile.clone(),
+            grains: state.set_grains.clone(),
+        };
+        store::objects::save(row, state.removed)
+    }
+}

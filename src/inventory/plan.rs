@@ -1,0 +1,66 @@
+//! Which properties are watched on which classes.
+
+use super::facts;
+use crate::kind::Kind;
+use crate::settings::Family;
+use crate::settings::live::PORTGROUP;
+use crate::vsphere::Selection;
+
+/// The paths of one filter, by class.
+#[derive(Clone, Default)]
+pub(super) struct Plan(Vec<(&'static str, Vec<&'static str>)>);
+
+impl Plan {
+    /// What makes identities and grains. It is small, so objects answer soon after a start.
+    pub fn of_inventory(kinds: &[Kind], is_vcenter: bool) -> Self {
+        let host = [&["runtime.connectionState", "runtime.inMaintenanceMode"], facts::HOST_PATHS].concat();
+        let vm = [
+            "runtime.host",
+            "runtime.connectionState",
+            "runtime.powerState",
+            "config.template",
+            "config.managedBy",
+        ];
+        let portgroup = ["config.defaultPortConfig", "config.uplink"];
+        let classes: [(_, &[&str], _); 7] = [
+            ("Folder", &[], true),
+            (Kind::Datacenter.class(), &[], true),
+            ("ComputeResource", &[], true),
+            (Kind::Cluster.class(), &[], is_vcenter),
+            (Kind::Esxi.class(), &host, true),
+            (Kind::Vm.class(), &vm, kinds.contains(&Kind::Vm)),
+            (PORTGROUP, &portgroup, is_vcenter && kinds.contains(&Kind::Datacenter)),
+        ];
+        let wanted = classes.into_iter().filter(|(_, _, wanted)| *wanted);
+        Self(
+            wanted
+                .map(|(class, own, _)| (class, [&["name", "parent", "customValue"], own].concat()))
+                .collect(),
+        )
+    }
+
+    /// The rest of every family of settings.
+    pub fn of_settings(kinds: &[Kind], inventory: &Plan) -> Self {
+        let paths = |kind: Kind| {
+            let all = Family::of(kind).iter().flat_map(|family| family.paths(kind));
+            (
+                kind.class(),
+                all.filter(|path| !inventory.paths(kind.class()).contains(path)).collect::<Vec<_>>(),
+            )
+        };
+        let visible = kinds.iter().copied().filter(|kind| !inventory.paths(kind.class()).is_empty());
+        Self(visible.map(paths).filter(|(_, paths)| !paths.is_empty()).collect())
+    }
+
+    pub fn classes(&self) -> Vec<&'static str> {
+        self.0.iter().map(|(class, _)| *class).collect()
+    }
+
+    pub fn paths(&self, class: &str) -> &[&'static str] {
+        self.0.iter().find(|(known, _)| *known == class).map_or(&[], |(_, paths)| paths)
+    }
+
+    pub fn selection(&self) -> Selection {
+        self.0.iter().fold(Selection::default(), |all, (class, paths)| all.properties(class, paths))
+    }
+}

@@ -1,0 +1,105 @@
+//! What vSphere says an object is, and where.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::config::Filter;
+use crate::kind::Kind;
+use crate::salt::matcher::Glob;
+use crate::vsphere::tags::Tag;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Level {
+    pub moid: String,
+    pub name: String,
+}
+
+/// The parts of `runtime` and `config` that are grains.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Runtime {
+    pub connection_state: Option<String>,
+    pub maintenance_mode: Option<bool>,
+    pub power_state: Option<String>,
+    pub template: Option<bool>,
+    pub system_vm: Option<bool>,
+}
+
+/// Stored as JSON: add fields with defaults, and never rename one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    pub kind: Kind,
+    pub moid: String,
+    pub name: String,
+    pub parent: Option<String>,
+    /// The levels that it is in, its own included.
+    pub datacenter: Option<Level>,
+    pub cluster: Option<Level>,
+    pub host: Option<Level>,
+    /// The folders that users made above it, joined by `/`.
+    pub folder: Option<String>,
+    /// `None` while tags cannot be read.
+    pub tags: Option<BTreeSet<Tag>>,
+    pub attributes: BTreeMap<String, String>,
+    pub runtime: Runtime,
+    /// Top-level grains.
+    pub facts: Map<String, Value>,
+    /// The moids of a datacenter's distributed port groups, uplinks aside.
+    pub portgroups: Vec<String>,
+}
+
+impl Profile {
+    pub fn is_connected(&self) -> bool {
+        self.runtime.connection_state.as_deref().is_none_or(|state| state == "connected")
+    }
+
+    pub fn level(&self, kind: Kind) -> Option<&Level> {
+        match kind {
+            Kind::Datacenter => self.datacenter.as_ref(),
+            Kind::Cluster => self.cluster.as_ref(),
+            Kind::Esxi => self.host.as_ref(),
+            Kind::VCenter | Kind::Vm => None,
+        }
+    }
+
+    pub fn level_name(&self, kind: Kind) -> Option<&str> {
+        self.level(kind).map(|level| level.name.as_str())
+    }
+
+    /// Whether it has another parent or host. A parent's new name is no move.
+    pub fn has_moved_from(&self, before: &Profile) -> bool {
+        let differs =
+            |kind| self.level(kind).map(|level| &level.moid) != before.level(kind).map(|level| &level.moid);
+        self.parent != before.parent || Kind::ALL.into_iter().any(differs)
+    }
+
+    /// Keeps what vSphere cannot tell for now, so that an outage changes no target and no top file match.
+    pub fn fill_from(&mut self, before: &Profile) {
+        if self.tags.is_none() {
+            self.tags = before.tags.clone();
+        }
+        if !self.is_connected() {
+            let mut facts = before.facts.clone();
+            facts.append(&mut self.facts);
+            self.facts = facts;
+        }
+    }
+
+    /// Whether any one criterion of the filter picks it. A folder picks all that is below it.
+    pub fn is_in(&self, filter: &Filter) -> bool {
+        let any = |globs: &[Glob], text: &str| globs.iter().any(|glob| glob.matches(&text.to_lowercase()));
+        let in_folder = |path: &String| {
+            let prefixes = path.match_indices('/').map(|(end, _)| &path[..end]);
+            prefixes.chain([path.as_str()]).any(|path| any(&filter.folder, path))
+        };
+        let tagged = |tag: &Tag| {
+            any(&filter.tag, &tag.name) || any(&filter.tag, &format!("{}/{}", tag.category, tag.name))
+        };
+        any(&filter.name, &self.name)
+            || self.level_name(Kind::Cluster).is_some_and(|name| any(&filter.cluster, name))
+            || self.folder.as_ref().is_some_and(in_folder)
+            || self.tags.iter().flatten().any(tagged)
+    }
+}

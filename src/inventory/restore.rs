@@ -1,0 +1,57 @@
+//! Brings back the objects of the last run, so that ids stay and jobs are answered at once.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Inventory, Notice, Object, Profile, VCenter};
+use crate::config;
+use crate::input::Invalid;
+use crate::kind::Kind;
+use crate::salt::compiler::Lane;
+use crate::salt::pillar::Pillar;
+use crate::store::{Store, objects};
+
+impl Inventory {
+    pub async fn restore(self: &Arc<Self>, store: &Store) -> anyhow::Result<()> {
+        let bridge = &self.registry.bridge;
+        let (rows, last_serial) =
+            store.read(|db| Ok((objects::present::<Profile>(db)?, objects::last_serial(db)?))).await?;
+        let keys = bridge.keys().await?;
+        let cached = bridge.cached(&keys.ours.iter().collect::<Vec<_>>()).await?;
+        let mut cached: HashMap<_, _> = cached.into_iter().map(|entry| (entry.id.clone(), entry)).collect();
+        let mut estate = self.estate.write();
+        estate.last_serial = last_serial;
+        estate.foreign = &keys.foreign - &keys.ours;
+        let mut dropped = Vec::new();
+        for row in rows {
+            let configured = self.vcenters.iter().find(|vcenter| vcenter.name == row.vcenter).cloned();
+            // A crash can leave the old and the new holder of an id both in the store.
+            let wanted = configured.is_some() && !estate.by_id.contains_key(&row.id);
+            let vcenter = configured.unwrap_or_else(|| {
+                let access = Err(Invalid("it is no longer in the engine's options".into()));
+                VCenter::new(&config::VCenter { name: row.vcenter, access }, None).into()
+            });
+            let object = Arc::new(Object::new(row.serial, vcenter, row.id.clone(), row.profile));
+            if !wanted {
+                dropped.push(object);
+                continue;
+            }
+            object.state().set_grains = row.grains;
+            self.compose_grains(&object);
+            let registered = keys.ours.contains(&row.id);
+            object.state().is_target = registered || object.kind != Kind::Vm;
+            if registered {
+                let entry = cached.remove(&row.id);
+                object.state().pillar =
+                    Some(entry.as_ref().map_or_else(Pillar::empty, |entry| entry.pillar.clone()));
+                self.registry.adopt(&object, entry);
+            }
+            estate.insert(&object);
+        }
+        self.choose_targets(&estate);
+        drop(estate);
+        dropped.into_iter().for_each(|object| self.retire(object));
+        self.objects().into_iter().for_each(|object| self.notify(Notice::Stale(object, Lane::Background)));
+        Ok(())
+    }
+}

@@ -1,0 +1,263 @@
+//! One vCenter's inventory as its updates describe it, and what has changed since it was last taken.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Map, Value};
+
+use super::facts;
+use super::profile::{Level, Profile, Runtime};
+use crate::kind::Kind;
+use crate::settings::live::PORTGROUP;
+use crate::settings::{Family, Reading, Snapshot, read};
+use crate::vsphere::tags::Attached;
+use crate::vsphere::{Content, Element, Properties, decode_name};
+
+/// Deeper than any real inventory; it ends a walk up through parents that form a loop.
+const MAX_DEPTH: usize = 64;
+
+#[derive(Default)]
+struct Node {
+    class: String,
+    name: Option<String>,
+    parent: Option<String>,
+    host: Option<String>,
+    runtime: Runtime,
+    managed_by_vsphere: bool,
+    facts: Map<String, Value>,
+    custom: Vec<(String, String)>,
+    /// What each watched property gave to each family.
+    parts: Vec<(&'static Family, &'static str, Reading)>,
+    security: Option<[Option<bool>; 3]>,
+    uplink: bool,
+}
+
+/// An object as it now is.
+pub struct Sighting {
+    pub profile: Profile,
+    pub settings: Snapshot,
+}
+
+pub struct Tree {
+    root: String,
+    /// False for a standalone host, whose one datacenter is a fiction.
+    is_vcenter: bool,
+    nodes: HashMap<String, Node>,
+    field_names: Result<HashMap<String, String>, String>,
+    vcenter_options: Option<Reading>,
+    tags: Option<Attached>,
+    touched: HashSet<String>,
+    /// Something changed that other objects inherit, so all must be looked at again.
+    reshaped: bool,
+}
+
+impl Tree {
+    pub fn new(vcenter: &str, root: String, content: &Content) -> Self {
+        let facts = facts::of_product(|field| content.about(field));
+        let node = Node { class: "Folder".into(), name: Some(vcenter.into()), facts, ..Node::default() };
+        Self {
+            nodes: HashMap::from([(root.clone(), node)]),
+            root,
+            is_vcenter: content.is_vcenter(),
+            field_names: Err("this server has no custom attributes".into()),
+            vcenter_options: None,
+            tags: None,
+            touched: HashSet::new(),
+            reshaped: true,
+        }
+    }
+
+    pub fn contains(&self, moid: &str) -> bool {
+        self.nodes.get(moid).is_some_and(|node| node.name.is_some())
+    }
+
+    /// Whether nothing is visible below the root, as while a vCenter is starting.
+    pub fn is_bare(&self) -> bool {
+        self.nodes.len() <= 1
+    }
+
+    pub fn set_tags(&mut self, tags: Attached) {
+        self.reshaped |= self.tags.as_ref() != Some(&tags);
+        self.tags = Some(tags);
+    }
+
+    pub fn set_field_names(&mut self, fields: Result<Option<&Element>, String>) {
+        self.field_names = fields.map(|fields| read::custom_pairs(fields, "name").into_iter().collect());
+        self.reshaped = true;
+    }
+
+    pub fn set_vcenter_options(&mut self, reading: Reading) {
+        self.vcenter_options = Some(reading);
+        self.touched.insert(self.root.clone());
+    }
+
+    pub fn remove(&mut self, moid: &str) {
+        if let Some(node) = self.nodes.remove(moid) {
+            self.reshaped |= node.class != Kind::Vm.class();
+            self.touched.insert(moid.to_owned());
+        }
+    }
+
+    /// Takes new values for `paths`.
+    pub fn update<'a>(&mut self, properties: &Properties, paths: impl Iterator<Item = &'a str>) {
+        let moid = &properties.object.id;
+        let node = self.nodes.entry(moid.clone()).or_default();
+        node.class.clone_from(&properties.object.class);
+        for path in paths.filter(|path| *moid != self.root || *path == "customValue") {
+            let inherited = matches!(path, "name" | "parent") && node.class != Kind::Vm.class();
+            self.reshaped |= inherited || node.class == PORTGROUP;
+            node.set(path, properties);
+        }
+        self.touched.insert(moid.clone());
+    }
+
+    /// The objects that changed, oldest first, and the moids of those that are gone.
+    pub fn take_changes(&mut self) -> (Vec<Sighting>, Vec<String>) {
+        let (mut present, gone): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.touched).into_iter().partition(|moid| self.nodes.contains_key(moid));
+        if std::mem::take(&mut self.reshaped) {
+            present = self.nodes.keys().cloned().collect();
+        }
+        // vCenter numbers its objects as it makes them.
+        present.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
+        (present.iter().filter_map(|moid| self.sighting(moid)).collect(), gone)
+    }
+
+    fn kind(&self, moid: &str, node: &Node) -> Option<Kind> {
+        let kind = if moid == self.root { Some(Kind::VCenter) } else { node.kind() };
+        kind.filter(|kind| self.is_vcenter || *kind >= Kind::Esxi)
+    }
+
+    /// The node and those above it, as far as they are visible.
+    fn lineage<'a>(&'a self, moid: Option<&'a str>) -> impl Iterator<Item = (&'a str, &'a Node)> {
+        let find = |moid: Option<&'a str>| moid.and_then(|moid| Some((moid, self.nodes.get(moid)?)));
+        std::iter::successors(find(moid), move |(_, node)| find(node.parent.as_deref())).take(MAX_DEPTH)
+    }
+
+    fn level(&self, moid: &str, node: &Node, kind: Kind) -> Option<Level> {
+        let mut above = self.lineage(node.host.as_deref()).chain(self.lineage(Some(moid)));
+        let (moid, found) = above.find(|(moid, node)| self.kind(moid, node) == Some(kind))?;
+        Some(Level { moid: moid.into(), name: found.name.clone()? })
+    }
+
+    /// Leaves out the root and the four folders that every datacenter has.
+    fn folder(&self, node: &Node) -> Option<String> {
+        let made_by_user = |node: &Node| {
+            let parent = node.parent.as_ref().map(|parent| self.nodes.get(parent).and_then(Node::kind));
+            node.class == "Folder" && parent.is_some_and(|kind| kind != Some(Kind::Datacenter))
+        };
+        let above = self.lineage(node.parent.as_deref()).map(|(_, node)| node);
+        let above =
+            above.take_while(|node| node.kind() != Some(Kind::Datacenter)).filter(|node| made_by_user(node));
+        let mut names: Vec<_> = above.filter_map(|node| node.name.as_deref()).collect();
+        names.reverse();
+        (!names.is_empty()).then(|| names.join("/"))
+    }
+
+    fn sighting(&self, moid: &str) -> Option<Sighting> {
+        let node = self.nodes.get(moid)?;
+        let kind = self.kind(moid, node)?;
+        let mut settings = node.settings(kind);
+        let attributes = self.field_names.as_ref().map(|names| read::attributes(&node.custom, names));
+        let mut profile = Profile {
+            kind,
+            moid: moid.into(),
+            name: node.name.clone()?,
+            parent: node.parent.clone(),
+            datacenter: self.level(moid, node, Kind::Datacenter),
+            cluster: self.level(moid, node, Kind::Cluster),
+            host: self.level(moid, node, Kind::Esxi),
+            folder: self.folder(node),
+            tags: self.tags.as_ref().map(|tags| tags.get(moid).cloned().unwrap_or_default()),
+            attributes: attributes
+                .iter()
+                .flat_map(|all| all.iter())
+                .map(|(key, value)| (key.into(), value.to_string()))
+                .collect(),
+            runtime: node.runtime.clone(),
+            facts: node
+                .facts
+                .iter()
+                .filter(|(_, value)| !value.is_null())
+                .map(|(k, v)| (k.clone(), v.clone()))
+                .collect(),
+            portgroups: Vec::new(),
+        };
+        settings.set(Family::Attributes, attributes.map_err(|reason| reason.as_str().into()));
+        match (kind, &self.vcenter_options) {
+            (Kind::VCenter, Some(options)) => settings.set(Family::Options, options.clone()),
+            (Kind::Datacenter, _) => {
+                settings.set(Family::Portgroups, self.portgroups(moid, &mut profile.portgroups))
+            }
+            // The agents of vSphere Cluster Services, which vCenter makes and replaces by itself.
+            (Kind::Vm, _) => {
+                profile.runtime.system_vm = Some(node.managed_by_vsphere || is_vcls(&profile.name))
+            }
+            _ => {}
+        }
+        Some(Sighting { profile, settings })
+    }
+
+    fn portgroups(&self, datacenter: &str, moids: &mut Vec<String>) -> Reading {
+        let inside = |moid: &str| self.lineage(Some(moid)).any(|(above, _)| above == datacenter);
+        let groups =
+            self.nodes.iter().filter(|(moid, node)| node.class == PORTGROUP && !node.uplink && inside(moid));
+        let groups: Vec<_> = groups.collect();
+        moids.extend(groups.iter().map(|(moid, _)| moid.to_string()));
+        moids.sort();
+        let rows =
+            groups.iter().map(|(moid, node)| Some((moid.as_str(), node.name.as_deref()?, node.security?)));
+        Ok(read::portgroups(
+            &rows.collect::<Option<Vec<_>>>().ok_or("a port group's configuration is not visible")?,
+        ))
+    }
+}
+
+fn is_vcls(name: &str) -> bool {
+    name.starts_with("vCLS-") || name.starts_with("vCLS (")
+}
+
+impl Node {
+    fn kind(&self) -> Option<Kind> {
+        Kind::ALL[1..].iter().copied().find(|kind| kind.class() == self.class)
+    }
+
+    fn set(&mut self, path: &str, properties: &Properties) {
+        let value = properties.values.get(path);
+        let text = || value.map(|value| value.text.clone());
+        match path {
+            "name" => self.name = value.map(|name| decode_name(&name.text)).or(self.name.take()),
+            "parent" => self.parent = text(),
+            "customValue" => self.custom = read::custom_pairs(value, "value"),
+            "runtime.host" => self.host = text(),
+            "runtime.connectionState" => self.runtime.connection_state = text().or(Some("unknown".into())),
+            "runtime.inMaintenanceMode" => self.runtime.maintenance_mode = value.and_then(Element::flag),
+            "runtime.powerState" => self.runtime.power_state = text(),
+            "config.template" => self.runtime.template = value.and_then(Element::flag),
+            "config.managedBy" => {
+                self.managed_by_vsphere =
+                    value.and_then(|by| by.text_at("extensionKey")) == Some("com.vmware.vim.eam");
+            }
+            "config.defaultPortConfig" => self.security = value.map(read::port_security),
+            "config.uplink" => self.uplink = value.and_then(Element::flag) == Some(true),
+            _ => self.facts.extend(facts::of_host(path, value)),
+        }
+        let Some(kind) = self.kind() else { return };
+        for family in Family::of(kind) {
+            if let Some(path) = family.paths(kind).into_iter().find(|known| *known == path) {
+                self.parts.retain(|(known, source, _)| (*known, *source) != (family, path));
+                self.parts.push((family, path, family.read(path, properties)));
+            }
+        }
+    }
+
+    /// The families whose every property has arrived.
+    fn settings(&self, kind: Kind) -> Snapshot {
+        let whole = |family: &Family| {
+            let parts: Vec<_> =
+                self.parts.iter().filter(|part| part.0 == family).map(|part| part.2.clone()).collect();
+            (!parts.is_empty() && parts.len() == family.paths(kind).len())
+                .then(|| (family.clone(), Family::join(parts)))
+        };
+        Family::of(kind).iter().filter_map(whole).collect()
+    }
+}

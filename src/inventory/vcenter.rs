@@ -1,0 +1,111 @@
+//! One configured vCenter: its client and its health.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use secrecy::SecretString;
+use tokio::sync::watch;
+
+use crate::config::{self, PasswordSource};
+use crate::kind::Kind;
+use crate::salt::bridge::Bridge;
+use crate::settings::Path;
+use crate::vsphere::{Client, Password, tags};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Health {
+    /// Not yet tried.
+    Starting,
+    /// It answers, but the watched copy is not whole.
+    Loading,
+    Up,
+    Down(String),
+}
+
+pub struct VCenter {
+    pub name: String,
+    /// Or what is wrong with its options.
+    pub client: Result<Arc<Client>, String>,
+    pub health: watch::Sender<Health>,
+    /// When, in Unix milliseconds, it last showed that the watched copy was current.
+    pub confirmed: Mutex<Option<i64>>,
+    pub last_error: Mutex<Option<String>>,
+    /// Whether its last event was `vcenter_up`.
+    pub(super) announced: Mutex<Option<bool>>,
+    /// Properties that states asked to have watched.
+    pub(super) wanted: watch::Sender<HashSet<(Kind, Arc<Path>)>>,
+    pub(super) tags: tokio::sync::Mutex<tags::Reader>,
+}
+
+impl VCenter {
+    pub fn new(config: &config::VCenter, bridge: Option<&Bridge>) -> Self {
+        let client = config.access.clone().map_err(|error| error.0).map(|(endpoint, source)| {
+            Arc::new(Client::new(endpoint, Box::new(Secret { source, bridge: bridge.cloned() })))
+        });
+        Self {
+            name: config.name.clone(),
+            client,
+            health: watch::Sender::new(Health::Starting),
+            confirmed: Mutex::default(),
+            last_error: Mutex::default(),
+            announced: Mutex::default(),
+            wanted: watch::Sender::default(),
+            tags: Default::default(),
+        }
+    }
+
+    pub fn health(&self) -> Health {
+        self.health.borrow().clone()
+    }
+
+    /// Whether the watched copy can be trusted.
+    pub fn is_current(&self) -> bool {
+        *self.health.borrow() == Health::Up
+    }
+
+    pub fn watch_property(&self, kind: Kind, path: &Arc<Path>) {
+        self.wanted.send_if_modified(|wanted| wanted.insert((kind, path.clone())));
+    }
+
+    /// Ends both sessions.
+    pub async fn close(&self) {
+        let Ok(client) = &self.client else { return };
+        let (soap, rest) = tokio::join!(client.close(), async { self.tags.lock().await.close(client).await });
+        if let Err(error) = soap.and(rest) {
+            tracing::info!("could not log out of vCenter {}: {error}", self.name);
+        }
+    }
+}
+
+struct Secret {
+    source: PasswordSource,
+    bridge: Option<Bridge>,
+}
+
+#[async_trait]
+impl Password for Secret {
+    async fn read(&self) -> Result<SecretString, String> {
+        let password = match (&self.source, &self.bridge) {
+            (PasswordSource::Plain(password), _) => return Ok(password.clone()),
+            (PasswordSource::File(path), _) => {
+                let text = tokio::fs::read_to_string(path).await;
+                let text =
+                    text.map_err(|error| format!("cannot read password_file {}: {error}", path.display()))?;
+                text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()
+            }
+            (PasswordSource::Sdb(uri), Some(bridge)) => bridge
+                .sdb(uri)
+                .await
+                .map_err(|error| format!("cannot read the password from sdb: {error}"))?,
+            (PasswordSource::Sdb(_), None) => {
+                return Err("only the running engine can read a password from sdb".into());
+            }
+        };
+        if password.is_empty() {
+            return Err("the password is empty; check `password_file` or the sdb entry".into());
+        }
+        Ok(password.into())
+    }
+}
