@@ -24,7 +24,7 @@ use serde_json::{Map, Value};
 pub use self::chunk::{Chunk, Error};
 use self::graph::Graph;
 pub use self::keywords::unsupported;
-pub use self::related::{is_conditional, related};
+pub use self::related::{is_conditional, related, required};
 pub use self::report::Report;
 use self::walk::Walk;
 

@@ -11,17 +11,28 @@ use super::{Chunk, listen};
 /// It goes on from every chunk that it adds, since a change whose reaction is left out is never seen again.
 /// A state that merely requires one of them is left out.
 pub fn related(chunks: &[Chunk], wanted: &[usize]) -> Vec<Chunk> {
+    gather(chunks, wanted, true)
+}
+
+/// As [`related`], without the chunks that they trigger.
+pub fn required(chunks: &[Chunk], wanted: &[usize]) -> Vec<Chunk> {
+    gather(chunks, wanted, false)
+}
+
+fn gather(chunks: &[Chunk], wanted: &[usize], with_triggered: bool) -> Vec<Chunk> {
     let graph = Graph::new(chunks, &[], true);
     let mut brings = vec![Vec::new(); graph.nodes.len()];
     let mut linked = HashSet::new();
     for (node, own) in graph.nodes.iter().enumerate() {
         for need in &own.needs {
             brings[node].extend(need.targets());
-            if need.kind.is_condition() || need.kind.base() == Kind::Watch {
+            if with_triggered && (need.kind.is_condition() || need.kind.base() == Kind::Watch) {
                 need.targets().iter().for_each(|&target| brings[target].push(node));
             }
         }
-        for link in listen::links(&graph, node).into_iter().filter(|l| linked.insert((l.listener, l.source)))
+        for link in listen::links(&graph, node)
+            .into_iter()
+            .filter(|l| with_triggered && linked.insert((l.listener, l.source)))
         {
             let listeners = listen::find(&graph, link.listener);
             for source in listen::find(&graph, link.source) {

@@ -1,0 +1,205 @@
+//! Keeps each object's highstate compiled: after edits, after changes to its grains, and for jobs.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Monitor;
+use crate::inventory::{Object, Prepared};
+use crate::salt::compiler::{Compiled, Lane, Request, Revision, Turn};
+use crate::salt::data::python_str;
+use crate::salt::pillar::Pillar;
+
+/// Salt has no event for an edited file, so the files are looked at this often.
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+/// The outcome of a compile, with the pillar that it used.
+pub struct Compilation {
+    pub compiled: Compiled,
+    pub pillar: Arc<Pillar>,
+    /// The errors are the pillar's.
+    pub pillar_failed: bool,
+}
+
+impl Monitor {
+    /// Compiles again soon, unless that is already arranged.
+    pub(super) fn recompile(self: &Arc<Self>, object: &Arc<Object>, lane: Lane) {
+        if std::mem::replace(&mut self.tracked(object).lock().queued[lane as usize], true) {
+            return;
+        }
+        let (monitor, object) = (self.clone(), object.clone());
+        tokio::spawn(async move {
+            let turn = monitor.compiler.turn(lane).await;
+            monitor.tracked(&object).lock().queued[lane as usize] = false;
+            if !object.is_removed() {
+                monitor.refresh_in(&object, turn).await;
+            }
+        });
+    }
+
+    /// Compiles grains, pillar and highstate now, registers them, and judges the object by them.
+    pub async fn refresh(self: &Arc<Self>, object: &Arc<Object>) -> Compilation {
+        // In a task of its own: killing a job must not leave this half done.
+        let (monitor, object) = (self.clone(), object.clone());
+        let refresh =
+            async move { monitor.refresh_in(&object, monitor.compiler.turn(Lane::Job).await).await };
+        tokio::spawn(refresh).await.expect("refreshing does not panic")
+    }
+
+    async fn refresh_in(self: &Arc<Self>, object: &Arc<Object>, turn: Turn<'_>) -> Compilation {
+        let _compiling = object.compiling.lock().await;
+        let prepared = self.inventory.prepare(object, &turn).await;
+        let highstate = Request::default();
+        let (compilation, ()) =
+            tokio::join!(compile(turn, prepared, &highstate), self.inventory.publish(object));
+        let desired = match compilation.compiled.errors.as_slice() {
+            [] => self.highstates.share(&compilation.compiled.value).map_err(|error| error.to_string()),
+            // Pillar errors can quote pillar's text, so they stay in the master's log and in job returns.
+            _ if compilation.pillar_failed => {
+                Err("its pillar does not render; the master's log says why".into())
+            }
+            errors => Err(format!("its states do not compile: {}", headlines(errors))),
+        };
+        let tracked = self.tracked(object);
+        {
+            let mut tracked = tracked.lock();
+            tracked.failures = if desired.is_ok() { 0 } else { tracked.failures + 1 };
+            if desired.is_err() && !std::mem::replace(&mut tracked.retrying, true) {
+                tokio::spawn(self.clone().retry(object.clone(), tracked.failures));
+            }
+            tracked.desired = Some(desired);
+        }
+        self.evaluate(object);
+        compilation
+    }
+
+    /// A failure can end with no edit, as when an external pillar comes back.
+    async fn retry(self: Arc<Self>, object: Arc<Object>, failures: u32) {
+        tokio::time::sleep(Duration::from_secs(15 << failures.min(6))).await;
+        let tracked = self.tracked(&object);
+        tracked.lock().retrying = false;
+        if tracked.lock().failures > 0 {
+            self.compiler.begin_epoch();
+            self.recompile(&object, Lane::Background);
+        }
+    }
+
+    /// Compiles for a job, with fresh pillar. Before a run that `writes`, drift is brought up to the
+    /// same files, or the run's own changes would be judged by the states of a moment ago.
+    pub async fn compile(
+        self: &Arc<Self>,
+        object: &Arc<Object>,
+        request: &Request,
+        writes: bool,
+    ) -> Compilation {
+        if writes {
+            let highstate = self.refresh(object).await;
+            if *request == Request::default() {
+                return highstate;
+            }
+        }
+        let turn = self.compiler.turn(Lane::Job).await;
+        let prepared = self.pillar_in(object, request, &turn).await;
+        compile(turn, prepared, request).await
+    }
+
+    /// Fresh pillar, as a request asks for it.
+    pub async fn pillar(self: &Arc<Self>, object: &Arc<Object>, request: &Request) -> Prepared {
+        self.pillar_in(object, request, &self.compiler.turn(Lane::Job).await).await
+    }
+
+    async fn pillar_in(
+        self: &Arc<Self>,
+        object: &Arc<Object>,
+        request: &Request,
+        turn: &Turn<'_>,
+    ) -> Prepared {
+        let mut identity = object.identity();
+        if request.saltenv.is_some() || request.pillarenv.is_some() || request.pillar_override.is_some() {
+            let (pillar, errors) = turn
+                .pillar(identity.subject(), request)
+                .await
+                .unwrap_or_else(|error| (Pillar::empty(), vec![error.to_string()]));
+            identity.pillar = pillar;
+            return Prepared { identity, errors };
+        }
+        let _compiling = object.compiling.lock().await;
+        let prepared = self.inventory.prepare(object, turn).await;
+        if prepared.identity != identity {
+            self.recompile(object, Lane::Background);
+        }
+        prepared
+    }
+
+    pub(super) async fn first_revision(&self) -> Option<Revision> {
+        if self.inventory.vcenters.is_empty() {
+            return None;
+        }
+        let revision = self.compiler.revision().await;
+        let revision = revision
+            .inspect_err(|error| tracing::error!("cannot look at the state and pillar files: {error}"))
+            .ok()?;
+        self.inventory.has_providers.store(!revision.grains.is_empty(), Ordering::Relaxed);
+        Some(revision)
+    }
+
+    pub(super) async fn follow_files(self: &Arc<Self>, mut known: Option<Revision>) {
+        while !self.inventory.vcenters.is_empty() {
+            tokio::time::sleep(LOOK_EVERY).await;
+            let Ok(revision) = self.compiler.revision().await else { continue };
+            if known.as_ref() != Some(&revision) {
+                self.inventory.has_providers.store(!revision.grains.is_empty(), Ordering::Relaxed);
+                known = Some(revision);
+                self.compiler.begin_epoch();
+                self.inventory.objects().iter().for_each(|object| self.recompile(object, Lane::Background));
+            }
+        }
+    }
+
+    /// External pillar changes with no file changing, so each object's is compiled again in turn.
+    pub(super) async fn roll_pillar(self: &Arc<Self>) {
+        loop {
+            let objects = self.inventory.objects();
+            let gap = self.inventory.config.pillar_interval / objects.len().max(1) as u32;
+            if objects.is_empty() {
+                tokio::time::sleep(gap.min(LOOK_EVERY * 5)).await;
+            }
+            for object in objects {
+                tokio::time::sleep(gap).await;
+                self.compiler.begin_epoch();
+                self.recompile(&object, Lane::Background);
+            }
+        }
+    }
+}
+
+async fn compile(turn: Turn<'_>, prepared: Prepared, request: &Request) -> Compilation {
+    let Prepared { identity, errors } = prepared;
+    let failed = |errors: Vec<String>| Compiled {
+        errors: errors.into_iter().map(Into::into).collect(),
+        ..Compiled::default()
+    };
+    let pillar_failed = !errors.is_empty();
+    let compiled = match pillar_failed {
+        true => failed(
+            ["Pillar failed to render with the following messages:".into()]
+                .into_iter()
+                .chain(errors)
+                .collect(),
+        ),
+        false => turn
+            .compile(identity.subject(), &identity.pillar, request)
+            .await
+            .unwrap_or_else(|error| failed(vec![error.to_string()])),
+    };
+    Compilation { compiled, pillar: identity.pillar, pillar_failed }
+}
+
+/// The first line of each error. The rest quotes the rendered text, which can hold pillar's secrets.
+fn headlines(errors: &[Value]) -> String {
+    let first_lines =
+        errors.iter().map(|error| python_str(error).lines().next().unwrap_or_default().to_owned());
+    first_lines.collect::<Vec<_>>().join("; ")
+}

@@ -1,0 +1,165 @@
+//! What is remembered of an object's compliance. Stored as JSON: add fields with defaults, and never rename one.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Compliant,
+    Drifted,
+    #[default]
+    Unknown,
+    NotChecked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    /// The object moved away from a state that held.
+    Change,
+    /// The states changed.
+    Desired,
+    /// It never held.
+    Initial,
+}
+
+/// How events and reports name a state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Label {
+    pub state_id: String,
+    pub sls: Option<String>,
+    pub fun: String,
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub control: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub severity: Option<Value>,
+}
+
+/// A state of the highstate, as far as its history depends on it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Declaration {
+    /// Its key in a highstate return.
+    pub tag: String,
+    /// A digest of its function, name and arguments.
+    pub fingerprint: String,
+    pub label: Label,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deviation {
+    pub expected: Value,
+    pub actual: Value,
+    pub comment: String,
+    /// What mending would change; empty for a state that only audits.
+    pub changes: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Holds,
+    Drifted(Box<Deviation>),
+    Unknown(String),
+    NotChecked(String),
+}
+
+impl Verdict {
+    pub fn status(&self) -> Status {
+        match self {
+            Verdict::Holds => Status::Compliant,
+            Verdict::Drifted(_) => Status::Drifted,
+            Verdict::Unknown(_) => Status::Unknown,
+            Verdict::NotChecked(_) => Status::NotChecked,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StateRecord {
+    pub declaration: Arc<Declaration>,
+    pub verdict: Verdict,
+    /// When its status last changed, in Unix milliseconds.
+    pub since: i64,
+    /// The cause of its drift, present or next.
+    pub cause: Cause,
+    /// Whether a `drift` event has told of its present drift.
+    pub announced: bool,
+    /// When it drifted, within the flap window.
+    pub drifts: Vec<i64>,
+    pub flapping: bool,
+}
+
+impl StateRecord {
+    pub fn is_drifted(&self) -> bool {
+        self.verdict.status() == Status::Drifted
+    }
+
+    /// Its entry in an event's `states`.
+    pub fn describe(&self) -> Value {
+        let mut entry = json!(self.declaration.label);
+        match &self.verdict {
+            Verdict::Holds => {}
+            Verdict::Drifted(deviation) => {
+                entry["expected"] = deviation.expected.clone();
+                entry["actual"] = deviation.actual.clone();
+                entry["cause"] = json!(self.cause);
+            }
+            Verdict::Unknown(reason) | Verdict::NotChecked(reason) => {
+                entry["reason"] = reason.as_str().into()
+            }
+        }
+        entry
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub status: Status,
+    pub since: i64,
+    /// Why the object as a whole cannot be judged. Its states then keep their last verdicts, for their causes.
+    pub reason: Option<String>,
+    /// What the last event said.
+    pub announced: Option<Status>,
+    /// Whether its states have ever been judged.
+    pub judged: bool,
+    pub states: Vec<StateRecord>,
+}
+
+pub fn time(millis: i64) -> String {
+    chrono::DateTime::from_timestamp_millis(millis)
+        .unwrap_or_default()
+        .to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
+}
+
+impl Record {
+    /// As `drift.status` shows it. While the object cannot be judged, neither can any state of it.
+    pub fn describe(&self) -> Value {
+        let describe = |state: &StateRecord| {
+            let unknown = self.reason.as_ref().filter(|_| state.verdict.status() != Status::NotChecked);
+            let stale = unknown.map(|reason| StateRecord {
+                verdict: Verdict::Unknown(reason.clone()),
+                since: self.since,
+                ..state.clone()
+            });
+            let state = stale.as_ref().unwrap_or(state);
+            let mut entry = state.describe();
+            entry["status"] = json!(state.verdict.status());
+            entry["since"] = time(state.since).into();
+            if state.flapping {
+                entry["flapping"] = true.into();
+            }
+            entry
+        };
+        let states: Vec<_> = self.states.iter().map(describe).collect();
+        let mut all = json!({"status": self.status, "since": time(self.since), "states": states});
+        if let Some(reason) = &self.reason {
+            all["reason"] = reason.as_str().into();
+        }
+        all
+    }
+}
