@@ -3,6 +3,25 @@
 //! `docs/architecture.md` describes how the modules fit together.
 
 pub mod cli;
+pub mod config;
+pub mod drift;
+pub mod engine;
+pub mod input;
+pub mod inventory;
+pub mod jobs;
+pub mod kind;
+pub mod outbox;
 pub mod salt;
+pub mod settings;
+pub mod shared;
 pub mod simulator;
 pub mod states;
+pub mod store;
+pub mod vsphere;
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

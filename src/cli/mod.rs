@@ -1,8 +1,12 @@
 //! The command line.
 
 mod demo;
+mod master;
+mod output;
 mod simulate;
+mod status;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -11,6 +15,9 @@ use clap::{Parser, Subcommand};
 #[derive(Parser)]
 #[command(name = "halosphere", version)]
 struct Cli {
+    /// The Salt master's configuration folder
+    #[arg(short, long, global = true, env = "SALT_CONFIG_DIR", default_value = "/etc/salt")]
+    config_dir: PathBuf,
     #[command(subcommand)]
     command: Command,
 }
@@ -19,6 +26,15 @@ struct Cli {
 enum Command {
     /// Show the product on a private master, minion and simulated vCenter
     Demo(demo::Args),
+    /// Show the engine's health
+    Status(output::Format),
+    /// Show the tree of objects with their compliance
+    Inventory(output::Format),
+    /// Print the reference of states and functions, as Markdown
+    Reference,
+    /// The process that the Salt master starts
+    #[command(hide = true)]
+    Engine,
     /// Serve a simulated vCenter
     Simulate(simulate::Args),
 }
@@ -26,7 +42,13 @@ enum Command {
 /// Runs the command that the process was started with.
 #[tokio::main]
 pub async fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let Cli { config_dir, command } = Cli::parse();
+    let master = master::Master { config_dir };
+    let outcome = match command {
+        Command::Status(format) => status::status(&master, format).await,
+        Command::Inventory(format) => status::inventory(&master, format).await,
+        Command::Reference => output::print(&crate::jobs::reference::page()).map(|()| ExitCode::SUCCESS),
+        Command::Engine => crate::engine::run().await,
         Command::Demo(args) => demo::run(args),
         Command::Simulate(args) => simulate::run(args).await,
     };

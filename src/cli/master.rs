@@ -1,0 +1,111 @@
+//! Finds the engine from Salt's configuration folder, without the second that starting Python takes.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::engine::control;
+
+/// The master that a command is about.
+pub struct Master {
+    pub config_dir: PathBuf,
+}
+
+#[derive(Default)]
+struct Paths {
+    root_dir: Option<PathBuf>,
+    sock_dir: Option<PathBuf>,
+    default_include: Option<String>,
+    include: Vec<String>,
+}
+
+impl Master {
+    pub async fn ask(&self, command: &str, args: Value) -> anyhow::Result<Value> {
+        control::ask(&self.run_dir()?, command, args).await
+    }
+
+    fn run_dir(&self) -> anyhow::Result<PathBuf> {
+        let main = self.config_dir.join("master");
+        let mut paths = if main.exists() { read(&main)? } else { Paths::default() };
+        let first = paths.default_include.take().unwrap_or_else(|| "master.d/*.conf".into());
+        for pattern in [first].into_iter().chain(std::mem::take(&mut paths.include)) {
+            let folder = PathBuf::from(glob::Pattern::escape(&self.config_dir.to_string_lossy()));
+            for file in glob::glob(&folder.join(pattern).to_string_lossy())? {
+                let later = read(&file?)?;
+                paths.root_dir = later.root_dir.or(paths.root_dir);
+                paths.sock_dir = later.sock_dir.or(paths.sock_dir);
+            }
+        }
+        let root = paths.root_dir.unwrap_or_else(|| "/".into());
+        let sockets = paths.sock_dir.unwrap_or_else(|| "/var/run/salt/master".into());
+        let sockets = if sockets.starts_with(&root) {
+            sockets
+        } else {
+            root.join(sockets.strip_prefix("/").unwrap_or(&sockets))
+        };
+        Ok(sockets.join("halosphere"))
+    }
+}
+
+fn read(path: &Path) -> anyhow::Result<Paths> {
+    let text = std::fs::read_to_string(path)
+        .with_context(|| format!("cannot read {}; run this as the master's user", path.display()))?;
+    let paths: Option<Paths> =
+        serde_yaml_ng::from_str(&text).with_context(|| format!("{} is not valid YAML", path.display()))?;
+    Ok(paths.unwrap_or_default())
+}
+
+/// By hand, so that other keys are skipped unread, whatever their types and tags.
+impl<'de> Deserialize<'de> for Paths {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> serde::de::Visitor<'de> for Visitor {
+            type Value = Paths;
+
+            fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+                out.write_str("a map of options")
+            }
+
+            fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Paths, A::Error> {
+                let mut paths = Paths::default();
+                while let Some(key) = map.next_key::<String>()? {
+                    match key.as_str() {
+                        "root_dir" => paths.root_dir = map.next_value()?,
+                        "sock_dir" => paths.sock_dir = map.next_value()?,
+                        "default_include" => paths.default_include = map.next_value()?,
+                        "include" => {
+                            paths.include = crate::input::list(&map.next_value()?).unwrap_or_default()
+                        }
+                        _ => drop(map.next_value::<IgnoredAny>()?),
+                    }
+                }
+                Ok(paths)
+            }
+        }
+        deserializer.deserialize_map(Visitor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn later_files_win_and_root_dir_is_put_in_front() {
+        let folder = tempfile::tempdir().unwrap();
+        let master = Master { config_dir: folder.path().into() };
+        std::fs::create_dir(folder.path().join("master.d")).unwrap();
+        std::fs::write(folder.path().join("master"), "# only comments\n").unwrap();
+        assert_eq!(master.run_dir().unwrap(), Path::new("/var/run/salt/master/halosphere"));
+        std::fs::write(
+            folder.path().join("master.d/a.conf"),
+            "root_dir: /srv\r\nsock_dir: /a\r\n7: {1: !!binary aGk=}\r\n",
+        )
+        .unwrap();
+        std::fs::write(folder.path().join("master.d/b.conf"), "\u{feff}sock_dir: \"/b\"\n").unwrap();
+        assert_eq!(master.run_dir().unwrap(), Path::new("/srv/b/halosphere"));
+    }
+}

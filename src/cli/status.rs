@@ -1,0 +1,82 @@
+//! `halosphere status` and `halosphere inventory`.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::process::ExitCode;
+
+use serde_json::Value;
+
+use super::master::Master;
+use super::output::{Format, plain};
+use crate::input::{items, join};
+
+pub async fn status(master: &Master, format: Format) -> anyhow::Result<ExitCode> {
+    format.print(&master.ask("status", Value::Null).await?, summary)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn inventory(master: &Master, format: Format) -> anyhow::Result<ExitCode> {
+    format.print(&master.ask("inventory", Value::Null).await?, tree)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn summary(status: &Value) -> String {
+    if status["active"] == false {
+        return format!("Standing idle: the engine is active on {}\n", plain(&status["active_on"]));
+    }
+    let entries = |key: &str| status[key].as_object().into_iter().flatten();
+    let counts = |key| join(entries(key).map(|(name, count)| format!("{count} {}", name.replace('_', " "))));
+    let state = if status["ready"] == true { "ready" } else { "loading" };
+    let mut text = format!("Halosphere {} is {state} (pid {})\n", plain(&status["version"]), status["pid"]);
+    let _ = write!(
+        text,
+        "Objects:    {}\nCompliance: {}\nQueues:     {}\n",
+        counts("objects"),
+        counts("compliance"),
+        counts("queues")
+    );
+    for (name, vcenter) in entries("vcenters") {
+        let _ = write!(text, "vCenter {name}: {}, {} objects", plain(&vcenter["state"]), vcenter["objects"]);
+        if let Some(lag) = vcenter["lag_seconds"].as_i64() {
+            let _ = write!(text, ", last heard {lag} s ago");
+        }
+        if !vcenter["last_error"].is_null() {
+            let _ = write!(
+                text,
+                "\n  {}: {}",
+                if vcenter["error"].is_null() { "last error" } else { "error" },
+                plain(&vcenter["last_error"])
+            );
+        }
+        text.push('\n');
+    }
+    if status["vms_not_targets"] != 0 {
+        let _ = writeln!(
+            text,
+            "{} VMs are watched but are not targets; see `max_targets` and `vm_targets`",
+            status["vms_not_targets"]
+        );
+    }
+    if !status["store_error"].is_null() {
+        let _ = writeln!(text, "Store: {}", plain(&status["store_error"]));
+    }
+    text
+}
+
+fn tree(rows: &Value) -> String {
+    let mut children: HashMap<Option<&str>, Vec<&Value>> = HashMap::new();
+    items(rows).iter().for_each(|row| children.entry(row["parent"].as_str()).or_default().push(row));
+    let below = |parent, depth: usize| {
+        children.get(&parent).into_iter().flatten().rev().map(move |row| (*row, depth))
+    };
+    let (mut text, mut left): (_, Vec<_>) = (String::new(), below(None, 0).collect());
+    while let Some((row, depth)) = left.pop() {
+        let name = format!("{}{}", "  ".repeat(depth), plain(&row["id"]));
+        let notes = [("reachable", " (unreachable)"), ("target", " (not a target)")];
+        let notes: String =
+            notes.into_iter().filter(|(key, _)| row[key] == false).map(|(_, note)| note).collect();
+        let _ = writeln!(text, "{name:<48} {}{notes}", plain(&row["status"]).replace('_', " "));
+        left.extend(below(row["id"].as_str(), depth + 1));
+    }
+    text
+}

@@ -1,0 +1,181 @@
+//! `halosphere engine`: puts the parts together, and runs until the supervisor goes.
+
+pub mod control;
+mod status;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use crate::config::{Config, Master};
+use crate::drift::Monitor;
+use crate::inventory::Inventory;
+use crate::jobs::{self, Services};
+use crate::outbox::Outbox;
+use crate::salt::bridge::Bridge;
+use crate::salt::bus;
+use crate::salt::compiler::Compiler;
+use crate::states::Runtime;
+use crate::store::{self, Store};
+
+/// Tells the supervisor that starting again would not help.
+const BAD_CONFIG: u8 = 78;
+
+#[derive(Deserialize)]
+struct Startup {
+    options: Map<String, Value>,
+    master: Master,
+}
+
+pub async fn run() -> anyhow::Result<ExitCode> {
+    let mut line = String::new();
+    std::io::stdin().read_line(&mut line)?;
+    // The parser's message could quote the password.
+    let Startup { options, master } = serde_json::from_str(&line)
+        .ok()
+        .context("this command is for the Salt master to start; see `engines` in the README")?;
+    start_log(&master.log_level);
+    let config = match Config::parse(&options) {
+        Ok(config) => config,
+        Err(error) => {
+            return Ok(refuse(format!("{error}. Correct the engine's options and restart the master")));
+        }
+    };
+    if let Some(active) = config.active_on.as_ref().filter(|active| !master.is_called(active)) {
+        tracing::warn!("standing idle: `active_on` is '{active}', and this master's id is '{}'", master.id);
+        let status = json!({"ready": false, "active": false, "active_on": active, "pid": std::process::id(), "objects": {}, "vcenters": {}});
+        let idle = control::serve(master.run_dir, move |request: control::Request| {
+            let answer = (request.command == "status").then(|| status.clone());
+            async { answer.context("this master's engine stands idle; ask the one that `active_on` names") }
+        });
+        return tokio::select! { stopped = stopped() => stopped.map(|()| ExitCode::SUCCESS), Err(error) = idle => Err(error) };
+    }
+    let store =
+        match Store::open(&config.state_dir.clone().unwrap_or_else(|| master.pki_dir.join("halosphere"))) {
+            Ok(store) => store,
+            Err(error @ store::Error::Newer(..)) => return Ok(refuse(error.to_string())),
+            Err(error) => return Err(error.into()),
+        };
+    let stop = stopped();
+    tokio::pin!(stop);
+    let (services, mut tasks) = tokio::select! {
+        started = start(config, master, store) => started?,
+        stopped = &mut stop => return stopped.map(|()| ExitCode::SUCCESS),
+    };
+    let outcome = tokio::select! {
+        stopped = stop => stopped,
+        ended = tasks.join_next() => Err(anyhow::anyhow!("a part of the engine stopped: {ended:?}")),
+    };
+    tasks.shutdown().await;
+    let logouts =
+        futures::future::join_all(services.inventory.vcenters.iter().map(|vcenter| vcenter.close()));
+    let _ =
+        tokio::join!(tokio::time::timeout(Duration::from_secs(3), logouts), services.store.write(Vec::new()));
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+fn refuse(reason: String) -> ExitCode {
+    tracing::error!("{reason}");
+    ExitCode::from(BAD_CONFIG)
+}
+
+async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(Arc<Services>, JoinSet<()>)> {
+    let (bus, events) = bus::connect(master.bus.clone(), master.max_event_size, is_wanted);
+    let (bridge, published) = Bridge::bind(&master.run_dir).await?;
+    let compiler = Arc::new(Compiler::bind(&master.run_dir, master.compilers, config.compile_timeout).await?);
+    let outbox = Outbox::start(store.clone(), bus.clone(), bridge.clone()).await?;
+    let (inventory, notices) = Inventory::new(config, &bridge, outbox.clone());
+    inventory.restore(&store).await?;
+    let monitor = Monitor::new(inventory.clone(), compiler.clone(), outbox.clone(), &store).await?;
+    let states = Runtime::new(inventory.clone());
+    let services = Arc::new(Services {
+        master,
+        bus,
+        bridge,
+        compiler,
+        store,
+        outbox,
+        inventory,
+        monitor,
+        states,
+        running: Default::default(),
+    });
+
+    let mut tasks = JoinSet::new();
+    tasks.spawn(services.inventory.clone().run());
+    tasks.spawn(services.monitor.clone().run(notices));
+    tasks.spawn(jobs::run(services.clone(), published));
+    tasks.spawn(listen(services.clone(), events));
+    tasks.spawn(keep_house(services.clone()));
+    let answering = services.clone();
+    let control =
+        control::serve(services.master.run_dir.clone(), move |request| answer(answering.clone(), request));
+    tasks.spawn(async {
+        let Err(error) = control.await;
+        tracing::error!("{error:#}");
+    });
+    Ok((services, tasks))
+}
+
+async fn answer(services: Arc<Services>, request: control::Request) -> anyhow::Result<Value> {
+    match request.command.as_str() {
+        "status" => Ok(status::status(&services)),
+        "inventory" => Ok(status::inventory(&services)),
+        other => {
+            anyhow::bail!("the running engine has no command '{other}'; restart the master after an upgrade")
+        }
+    }
+}
+
+fn is_wanted(tag: &str) -> bool {
+    tag == "salt/key"
+}
+
+/// Events are only ever hints: anyone who can reach the bus can send one.
+async fn listen(services: Arc<Services>, mut events: mpsc::Receiver<bus::Event>) {
+    while events.recv().await.is_some() {
+        services.inventory.keys_changed();
+    }
+}
+
+async fn keep_house(services: Arc<Services>) {
+    status::announce_ready(&services).await;
+    loop {
+        services.store.write(vec![store::events::prune(
+            store::now() - services.inventory.config.retention.as_millis() as i64,
+        )]);
+        tokio::time::sleep(Duration::from_secs(6 * 3600)).await;
+    }
+}
+
+/// Resolves on a signal to stop, or when the supervisor's end of standard input closes.
+async fn stopped() -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (closed, on_close) = oneshot::channel::<()>();
+    // A plain thread: the runtime would wait for a read of its own at exit.
+    std::thread::spawn(move || {
+        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        drop(closed);
+    });
+    tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {}, _ = on_close => {} }
+    Ok(())
+}
+
+/// Only this crate's messages: the HTTP libraries' could show a session cookie.
+fn start_log(level: &str) {
+    use tracing_subscriber::prelude::*;
+    let level = level.parse().unwrap_or(tracing::Level::WARN);
+    let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).without_time().with_target(false);
+    let ours = tracing_subscriber::filter::Targets::new().with_target("halosphere", level);
+    tracing_subscriber::registry()
+        .with(lines.with_writer(std::io::stderr).log_internal_errors(false))
+        .with(ours)
+        .init();
+}

@@ -1,0 +1,81 @@
+//! What the engine says of itself.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use crate::drift::record::{Status, time};
+use crate::inventory::{Health, VCenter};
+use crate::jobs::Services;
+use crate::kind::Kind;
+use crate::outbox::Event;
+use crate::store;
+
+/// Every vCenter that can be reached is loaded, and every object registered and evaluated.
+fn is_ready(services: &Services) -> bool {
+    let inventory = &services.inventory;
+    services.bus.connected()
+        && inventory.vcenters.iter().all(|vcenter| matches!(vcenter.health(), Health::Up | Health::Down(_)))
+        && inventory.objects().iter().all(|object| services.monitor.status(object).is_some())
+}
+
+pub(super) async fn announce_ready(services: &Services) {
+    while !is_ready(services) {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    services
+        .outbox
+        .send(Vec::new(), vec![Event::of_engine("ready", json!({"objects": status(services)["objects"]}))]);
+}
+
+pub(super) fn status(services: &Services) -> Value {
+    let ready = is_ready(services);
+    let inventory = &services.inventory;
+    let objects = inventory.objects();
+    let mut by_kind: BTreeMap<Kind, usize> = inventory.config.kinds.iter().map(|kind| (*kind, 0)).collect();
+    let mut compliance = Map::new();
+    for object in &objects {
+        *by_kind.entry(object.kind).or_default() += 1;
+        let status = json!(services.monitor.status(object).unwrap_or(Status::Unknown));
+        let count = compliance.entry(status.as_str().unwrap_or_default()).or_insert(0.into());
+        *count = (count.as_u64().unwrap_or(0) + 1).into();
+    }
+    let targets = objects.iter().filter(|object| object.is_target()).count();
+    let describe = |vcenter: &VCenter| {
+        let (state, error) = match vcenter.health() {
+            Health::Starting | Health::Loading => ("loading", None),
+            Health::Up => ("up", None),
+            Health::Down(reason) => ("down", Some(reason)),
+        };
+        let confirmed = *vcenter.confirmed.lock();
+        json!({
+            "state": state, "error": error, "last_error": *vcenter.last_error.lock(),
+            "objects": objects.iter().filter(|object| object.vcenter.name == vcenter.name).count(),
+            "read_only": vcenter.client.as_ref().ok().map(|client| client.endpoint().read_only),
+            "confirmed": confirmed.map(time), "lag_seconds": confirmed.map(|at| (store::now() - at) / 1000),
+        })
+    };
+    let vcenters: Map<_, _> =
+        inventory.vcenters.iter().map(|vcenter| (vcenter.name.clone(), describe(vcenter))).collect();
+    json!({
+        "ready": ready, "active": true, "pid": std::process::id(), "version": env!("CARGO_PKG_VERSION"),
+        "objects": by_kind, "targets": targets, "vms_not_targets": objects.len() - targets, "compliance": compliance,
+        "vcenters": vcenters, "store_error": services.store.trouble(),
+        "queues": {"jobs": services.running.count(), "events": services.outbox.waiting(), "bus_dropped": services.bus.dropped()},
+    })
+}
+
+pub(super) fn inventory(services: &Services) -> Value {
+    let row = |object: &std::sync::Arc<crate::inventory::Object>| {
+        let mut row = object.describe();
+        row["parent"] = json!(services.inventory.above(object).last().map(|above| above.id()));
+        row["target"] = object.is_target().into();
+        row["reachable"] = object.reach().is_ok().into();
+        row["status"] = json!(services.monitor.status(object).unwrap_or(Status::Unknown));
+        row
+    };
+    let mut objects = services.inventory.objects();
+    objects.sort_by_cached_key(|object| (object.kind, object.id()));
+    objects.iter().map(row).collect()
+}

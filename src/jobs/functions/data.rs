@@ -1,0 +1,130 @@
+//! `grains.*`, `pillar.*` and `config.get`.
+
+use serde_json::{Map, Value, json};
+
+use super::{Function, state, value};
+use crate::input::{self, Fields};
+use crate::jobs::Call;
+use crate::salt::compiler::Lane;
+use crate::salt::data::traverse;
+use crate::states::Result;
+
+pub const FUNCTIONS: &[Function] = &[
+    Function::new("grains.items", &[], "All grains.", value!(|call| grains(&call))),
+    Function::new("grains.item", &["*keys"], "The grains named.", value!(|call| items(&grains(&call), &call.args)?))
+        .inheriting(&["default", "delimiter"]),
+    Function::new(
+        "grains.get",
+        &["key", "default", "delimiter"],
+        "One grain; `vsphere:cluster` reaches into a map.",
+        value!(|call| get(&grains(&call), &call.args.need("key", input::text)?, &call.args)?),
+    ),
+    Function::new(
+        "grains.ls",
+        &[],
+        "The names of the grains.",
+        value!(|call| {
+            let mut names: Vec<_> = input::map(&grains(&call))?.keys().cloned().collect();
+            names.sort();
+            names
+        }),
+    ),
+    Function::new(
+        "grains.setval",
+        &["key", "val", "destructive"],
+        "Sets a grain, which is kept across restarts and renames. Core grains are refused.",
+        value!(|call| set(&call, call.args.raw("val").cloned()).await?),
+    )
+    .inheriting(&["refresh_pillar"])
+    .compiles(),
+    Function::new(
+        "grains.delval",
+        &["key", "destructive"],
+        "Sets a grain to None, or with `destructive` removes it.",
+        value!(|call| {
+            set(&call, None).await?;
+            json!({"result": true, "comment": "", "changes": {call.args.need("key", input::text)?: null}})
+        }),
+    )
+    .inheriting(&["force"])
+    .compiles(),
+    Function::new(
+        "pillar.items",
+        &["*keys"],
+        "The pillar, freshly compiled.",
+        value!(|call| {
+            let pillar = fresh_pillar(&call).await?;
+            if call.args.need("keys", input::list)?.is_empty() { pillar } else { items(&pillar, &call.args)?.into() }
+        }),
+    )
+    .inheriting(&["pillar", "pillarenv", "saltenv", "unmask"])
+    .compiles(),
+    Function::new("pillar.item", &["*keys"], "The pillar values named.", value!(|call| items(&pillar(&call).await?, &call.args)?))
+        .inheriting(&["default", "delimiter", "pillarenv", "saltenv", "unmask"])
+        .compiles(),
+    Function::new(
+        "pillar.get",
+        &["key", "default"],
+        "One pillar value, as last compiled; `a:b` reaches into a map.",
+        value!(|call| get(&pillar(&call).await?, &call.args.need("key", input::text)?, &call.args)?),
+    )
+    .inheriting(&["delimiter", "pillarenv", "saltenv", "unmask"])
+    .compiles(),
+    Function::new(
+        "config.get",
+        &["key", "default", "delimiter", "merge"],
+        "A value from grains, pillar or site data. Salt's own master options and the engine's block are hidden.",
+        value!(|call| config(&call).await?),
+    )
+    .inheriting(&["omit_opts", "omit_pillar", "omit_master", "omit_grains"])
+    .compiles(),
+];
+
+fn grains(call: &Call) -> Value {
+    (*call.object.identity().grains).clone()
+}
+
+pub(super) fn get(data: &Value, key: &str, args: &Fields) -> Result<Value> {
+    let delimiter = args.get("delimiter", input::text)?.unwrap_or_else(|| ":".into());
+    let default = args.given("default").cloned().unwrap_or_else(|| "".into());
+    Ok(traverse(data, key, &delimiter).cloned().unwrap_or(default))
+}
+
+fn items(data: &Value, args: &Fields) -> Result<Map<String, Value>> {
+    args.need("keys", input::list)?.into_iter().map(|key| Ok((key.clone(), get(data, &key, args)?))).collect()
+}
+
+async fn set(call: &Call, value: Option<Value>) -> Result<Value> {
+    let key = call.args.need("key", input::text)?;
+    let destructive = call.args.get("destructive", input::flag)?.unwrap_or(false);
+    call.services.inventory.set_grain(
+        &call.object,
+        &key,
+        value.clone().or((!destructive).then_some(Value::Null)),
+    )?;
+    call.services.monitor.refresh(&call.object).await;
+    Ok(json!({key: value}))
+}
+
+async fn fresh_pillar(call: &Call) -> Result<Value> {
+    let prepared = call.services.monitor.pillar(&call.object, &state::request(&call.args)?).await;
+    let mut pillar = prepared.identity.pillar.value.clone();
+    if !prepared.errors.is_empty() {
+        pillar["_errors"] = prepared.errors.into();
+    }
+    Ok(pillar)
+}
+
+async fn pillar(call: &Call) -> Result<Value> {
+    if call.args.raw("pillarenv").or(call.args.raw("saltenv")).is_some() {
+        return fresh_pillar(call).await;
+    }
+    Ok(call.object.identity().pillar.value.clone())
+}
+
+async fn config(call: &Call) -> Result<Value> {
+    call.args.need("key", input::text)?;
+    let identity = call.object.identity();
+    let turn = call.services.compiler.turn(Lane::Job).await;
+    Ok(turn.config_get(identity.subject(), &identity.pillar, call.args.clone().into()).await?)
+}

@@ -1,0 +1,205 @@
+//! `state.*`.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::Function;
+use crate::drift::{self, Compilation};
+use crate::input::{self, Fields};
+use crate::jobs::Call;
+use crate::salt::compiler::{Lane, Request, Show};
+use crate::salt::job::Reply;
+use crate::salt::pillar::Pillar;
+use crate::states::run::{self, Chunk, Options};
+use crate::states::{ObjectRun, Result};
+
+/// Runs on one object always queue, whatever `queue` and `concurrent` say.
+const COMMON: &[&str] = &[
+    "test",
+    "cached",
+    "pillar",
+    "saltenv",
+    "pillarenv",
+    "exclude",
+    "queue",
+    "concurrent",
+    "failhard",
+    "orchestration_jid",
+];
+
+const fn runs(
+    name: &'static str,
+    parameters: &'static [&'static str],
+    doc: &'static str,
+    run: super::Run,
+) -> Function {
+    shows(name, parameters, doc, run).queued()
+}
+
+const fn shows(
+    name: &'static str,
+    parameters: &'static [&'static str],
+    doc: &'static str,
+    run: super::Run,
+) -> Function {
+    Function::new(name, parameters, doc, run).inheriting(COMMON).compiles()
+}
+
+pub const FUNCTIONS: &[Function] = &[
+    runs(
+        "state.apply",
+        &["mods"],
+        "Applies the SLS files `mods`, or the highstate. Like every `state` function it takes `test`, `pillar`, `saltenv`, \
+         `pillarenv`, `exclude`, `failhard` and `queue`. With `test=True`, `cached=True` answers from the watched copy.",
+        |call| Box::pin(apply(call, false)),
+    ),
+    runs("state.highstate", &["test"], "Applies the highstate.", |call| Box::pin(apply(call, false))),
+    runs("state.sls", &["mods", "test"], "Applies the SLS files `mods`.", |call| {
+        Box::pin(async move {
+            call.args.need("mods", input::list).map(drop)?;
+            apply(call, false).await
+        })
+    }),
+    runs("state.test", &["mods"], "`state.apply` with `test=True`.", |call| Box::pin(apply(call, true))),
+    runs(
+        "state.sls_id",
+        &["id_", "mods", "test"],
+        "Applies one id of the SLS files `mods`, with what it requires.",
+        |call| Box::pin(sls_id(call)),
+    ),
+    Function::new(
+        "state.single",
+        &["fun", "name", "**kwargs"],
+        "Applies one state, given by its arguments.",
+        |call| Box::pin(single(call)),
+    )
+    .queued(),
+    shows("state.show_top", &[], "The SLS files that the top file gives the object.", |call| {
+        Box::pin(show(call, Show::Top, |top| top))
+    }),
+    shows("state.show_highstate", &[], "The highstate, as high data.", |call| {
+        Box::pin(show(call, Show::High, |high| high))
+    }),
+    shows("state.show_sls", &["mods"], "The SLS files `mods`, as high data.", |call| {
+        Box::pin(async move {
+            call.args.need("mods", input::list).map(drop)?;
+            show(call, Show::High, |high| high).await
+        })
+    }),
+    shows("state.show_lowstate", &[], "The highstate, as low chunks.", |call| {
+        Box::pin(show(call, Show::Low, |low| low))
+    }),
+    shows("state.show_states", &[], "The SLS files that have a state in the highstate.", |call| {
+        Box::pin(show(call, Show::Low, |low| {
+            let files: indexmap::IndexSet<_> =
+                input::items(&low).iter().filter_map(|chunk| chunk["__sls__"].as_str()).collect();
+            json!(files)
+        }))
+    }),
+];
+
+pub(super) fn request(args: &Fields) -> Result<Request> {
+    let not_a_map = || crate::invalid!("it must be a map, as in pillar='{{\"key\": \"value\"}}'");
+    Ok(Request {
+        show: Show::Low,
+        mods: args.get("mods", input::list)?.filter(|mods| !mods.is_empty()),
+        saltenv: args.get("saltenv", input::text)?,
+        pillarenv: args.get("pillarenv", input::text)?,
+        pillar_override: args
+            .get("pillar", |pillar| pillar.is_object().then(|| pillar.clone()).ok_or_else(not_a_map))?
+            .filter(|pillar| *pillar != json!({})),
+        exclude: args.raw("exclude").cloned(),
+        test: args.get("test", input::flag)?.unwrap_or(false),
+    })
+}
+
+/// The compile's value and pillar, or the reply that Salt gives when it fails.
+async fn compile(
+    call: &Call,
+    request: &Request,
+    writes: bool,
+) -> std::result::Result<(Value, Arc<Pillar>), Reply> {
+    let Compilation { compiled, pillar, pillar_failed } =
+        call.services.monitor.compile(&call.object, request, writes).await;
+    if !compiled.errors.is_empty() {
+        return Err(Reply::highstate(compiled.errors.into(), if pillar_failed { 5 } else { 1 }));
+    }
+    Ok((if compiled.no_top { Value::Null } else { compiled.value }, pillar))
+}
+
+async fn show(call: Call, show: Show, shape: fn(Value) -> Value) -> Result<Reply> {
+    let none = if show == Show::Low { json!([]) } else { json!({}) };
+    Ok(match compile(&call, &Request { show, ..request(&call.args)? }, false).await {
+        Ok((value, _)) => Reply::ok(shape(if value.is_null() { none } else { value })),
+        Err(reply) => Reply { out: None, ..reply },
+    })
+}
+
+async fn apply(call: Call, always_test: bool) -> Result<Reply> {
+    let mut request = request(&call.args)?;
+    request.test |= always_test;
+    match compile(&call, &request, !request.test).await {
+        Ok((Value::Null, _)) => Ok(no_top()),
+        Ok((low, pillar)) => execute(&call, &chunks(&low)?, pillar, request.test).await,
+        Err(reply) => Ok(reply),
+    }
+}
+
+async fn sls_id(call: Call) -> Result<Reply> {
+    let (id, mods) = (call.args.need("id_", input::text)?, call.args.need("mods", input::list)?);
+    let request = request(&call.args)?;
+    let (all, pillar) = match compile(&call, &request, !request.test).await {
+        Ok((low, pillar)) => (chunks(&low)?, pillar),
+        Err(reply) => return Ok(reply),
+    };
+    let wanted: Vec<_> = (0..all.len()).filter(|index| all[*index].id() == id).collect();
+    if wanted.is_empty() {
+        return Err(format!("No matches for ID '{id}' found in SLS '{}'", mods.join(",")).into());
+    }
+    execute(&call, &run::required(&all, &wanted), pillar, request.test).await
+}
+
+async fn single(mut call: Call) -> Result<Reply> {
+    let (fun, name) = (call.args.need("fun", input::text)?, call.args.need("name", Ok)?.clone());
+    let kwargs = call.args.need("kwargs", input::map)?.clone();
+    let (common, own): (serde_json::Map<_, _>, _) =
+        kwargs.into_iter().partition(|(key, _)| COMMON.contains(&key.to_lowercase().as_str()));
+    call.args = Fields::new(&common, COMMON, "an argument of state.single")?;
+    let request = request(&call.args)?;
+    let identity = call.object.identity();
+    let compiled =
+        call.services.compiler.turn(Lane::Job).await.single(identity.subject(), &fun, &name, &own).await?;
+    if !compiled.errors.is_empty() {
+        return Ok(Reply::highstate(compiled.errors.into(), 1));
+    }
+    let pillar = match request.pillar_override.is_some() || request.pillarenv.is_some() {
+        true => call.services.monitor.pillar(&call.object, &request).await.identity.pillar,
+        false => identity.pillar,
+    };
+    execute(&call, &chunks(&compiled.value)?, pillar, request.test).await
+}
+
+fn chunks(low: &Value) -> Result<Vec<Chunk>> {
+    Ok(drift::chunks(low).map_err(|error| error.to_string())?)
+}
+
+pub(super) async fn execute(call: &Call, chunks: &[Chunk], pillar: Arc<Pillar>, test: bool) -> Result<Reply> {
+    let cached = call.args.get("cached", input::flag)?.unwrap_or(false);
+    if cached && !test {
+        return Err("cached=True needs test=True: a real run always reads the live values".to_owned().into());
+    }
+    let master = &call.services.master;
+    let failhard = call.args.get("failhard", input::flag)?.unwrap_or(master.failhard);
+    let executor = ObjectRun::new(&call.services.states, &call.object).with(pillar, cached);
+    let report = run::run(chunks, &executor, &Options { test, failhard, salt_line: master.line() }).await;
+    Ok(Reply::highstate(report.value, report.retcode))
+}
+
+fn no_top() -> Reply {
+    let result = json!({
+        "result": false, "name": "No States", "changes": {}, "__run_num__": 0,
+        "comment": "No Top file or master_tops data matches found. Please see master log for details.",
+    });
+    Reply::highstate(json!({"no_|-states_|-states_|-None": result}), 2)
+}
