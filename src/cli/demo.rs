@@ -24,7 +24,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// The Python that the wheel was installed into: a virtual environment's, a onedir Salt's, or the one on `PATH`.
-fn python() -> std::io::Result<PathBuf> {
+pub(super) fn python() -> std::io::Result<PathBuf> {
     let program = std::env::current_exe()?;
     let nearby = ["python3", "../../bin/python3"].map(|path| program.with_file_name(path));
     Ok(nearby.into_iter().find(|path| path.is_file()).unwrap_or_else(|| "python3".into()))

@@ -1,8 +1,11 @@
 //! The command line.
 
 mod demo;
+mod find;
+mod index;
 mod master;
 mod output;
+mod salt;
 mod simulate;
 mod status;
 
@@ -30,6 +33,12 @@ enum Command {
     Status(output::Format),
     /// Show the tree of objects with their compliance
     Inventory(output::Format),
+    /// List the minions and objects that have a state
+    Find(find::Args),
+    /// Run salt on the minions and objects that have a state
+    Salt(salt::Args),
+    /// Inspect and refresh the index of who has which state
+    Index(index::Args),
     /// Print the reference of states and functions, as Markdown
     Reference,
     /// The process that the Salt master starts
@@ -47,6 +56,9 @@ pub async fn main() -> ExitCode {
     let outcome = match command {
         Command::Status(format) => status::status(&master, format).await,
         Command::Inventory(format) => status::inventory(&master, format).await,
+        Command::Find(args) => find::run(&master, args).await,
+        Command::Salt(args) => salt::run(&master, args),
+        Command::Index(args) => index::run(&master, args).await,
         Command::Reference => output::print(&crate::jobs::reference::page()).map(|()| ExitCode::SUCCESS),
         Command::Engine => crate::engine::run().await,
         Command::Demo(args) => demo::run(args),

@@ -1,0 +1,1 @@
+"""Runners, which Salt finds through the `salt.loader` entry point."""
