@@ -10,6 +10,7 @@ pub mod input;
 pub mod inventory;
 pub mod jobs;
 pub mod kind;
+pub mod lowstate;
 pub mod outbox;
 pub mod salt;
 pub mod settings;

@@ -186,7 +186,7 @@ def test_every_host_gets_the_pillar_that_salt_gives_it(site, expected):
 @pytest.mark.parametrize("show", ["top", "low", "high"])
 def test_every_host_gets_the_states_that_salt_gives_it(site, expected, show):
     for number in ORDER:
-        assert site.compile(host(number), show=show, epoch=0) == {"value": expected[number][show]}
+        assert site.compile(host(number), show=show, epoch=0).get("value") == expected[number][show]
 
 
 def test_a_host_whose_grains_changed_is_compiled_with_the_new_ones(site):

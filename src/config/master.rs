@@ -16,6 +16,7 @@ pub struct Master {
     pub log_level: String,
     pub max_event_size: usize,
     pub nodegroups: Map<String, Value>,
+    pub file_roots: Vec<PathBuf>,
     pub compilers: usize,
     pub failhard: bool,
     pub bus: bus::Address,

@@ -42,6 +42,9 @@ const OPTIONS: &[&str] = &[
     "flap_limit",
     "flap_window",
     "retention",
+    "backfill",
+    "backfill_rate",
+    "backfill_age",
 ];
 
 #[derive(Debug)]
@@ -66,6 +69,10 @@ pub struct Config {
     pub flap_window: Duration,
     /// How long history is kept.
     pub retention: Duration,
+    pub backfill: bool,
+    /// Minions a minute.
+    pub backfill_rate: usize,
+    pub backfill_age: Duration,
 }
 
 impl Config {
@@ -102,6 +109,9 @@ impl Config {
             compile_timeout: fields
                 .get("compile_timeout", |value| input::integer_in(value, 1..=3600))?
                 .map_or(Duration::from_secs(30), |seconds| Duration::from_secs(seconds as u64)),
+            backfill: fields.get("backfill", input::flag)?.unwrap_or(true),
+            backfill_rate: count("backfill_rate", 120)?,
+            backfill_age: every("backfill_age", 86400)?,
             flap_limit: count("flap_limit", 10)?,
             flap_window: every("flap_window", 600)?,
             retention: fields.get("retention", days)?.unwrap_or(Duration::from_secs(400 * 86400)),

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Monitor;
 use crate::inventory::{Object, Prepared};
+use crate::lowstate::harvest::{Doubt, Harvest, Lesson};
 use crate::salt::compiler::{Compiled, Lane, Request, Revision, Turn};
 use crate::salt::data::python_str;
 use crate::salt::pillar::Pillar;
@@ -50,7 +51,9 @@ impl Monitor {
 
     async fn refresh_in(self: &Arc<Self>, object: &Arc<Object>, turn: Turn<'_>) -> Compilation {
         let _compiling = object.compiling.lock().await;
+        let revision = self.compiler.files_digest();
         let prepared = self.inventory.prepare(object, &turn).await;
+        let id = prepared.identity.id.clone();
         let highstate = Request::default();
         let (compilation, ()) =
             tokio::join!(compile(turn, prepared, &highstate), self.inventory.publish(object));
@@ -62,6 +65,7 @@ impl Monitor {
             }
             errors => Err(format!("its states do not compile: {}", headlines(errors))),
         };
+        self.index_highstate(object, id, &compilation.compiled, revision);
         let tracked = self.tracked(object);
         {
             let mut tracked = tracked.lock();
@@ -73,6 +77,21 @@ impl Monitor {
         }
         self.evaluate(object);
         compilation
+    }
+
+    /// Only targets are indexed, since the index's answers are lists to send jobs to.
+    fn index_highstate(&self, object: &Object, id: String, compiled: &Compiled, revision: Arc<str>) {
+        let id = self.inventory.is_registered(&id).then_some(id);
+        let before = std::mem::replace(&mut self.tracked(object).lock().indexed_as, id.clone());
+        if let Some(before) = before.filter(|before| !self.inventory.is_registered(before)) {
+            self.index.forget(&before);
+        }
+        let whole =
+            |low: Harvest| Lesson::Whole(Harvest { rendered: compiled.sls.iter().cloned().collect(), ..low });
+        if let Some(id) = id {
+            let low = Harvest::from_low(&compiled.value).ok().filter(|_| compiled.errors.is_empty());
+            self.index.learn_of_object(&id, low.map_or(Lesson::Doubt(Doubt::Failed), whole), revision);
+        }
     }
 
     /// A failure can end with no edit, as when an external pillar comes back.
@@ -134,9 +153,6 @@ impl Monitor {
     }
 
     pub(super) async fn first_revision(&self) -> Option<Revision> {
-        if self.inventory.vcenters.is_empty() {
-            return None;
-        }
         let revision = self.compiler.revision().await;
         let revision = revision
             .inspect_err(|error| tracing::error!("cannot look at the state and pillar files: {error}"))
@@ -146,7 +162,7 @@ impl Monitor {
     }
 
     pub(super) async fn follow_files(self: &Arc<Self>, mut known: Option<Revision>) {
-        while !self.inventory.vcenters.is_empty() {
+        loop {
             tokio::time::sleep(LOOK_EVERY).await;
             let Ok(revision) = self.compiler.revision().await else { continue };
             if known.as_ref() != Some(&revision) {

@@ -21,6 +21,7 @@ use self::desired::{Desired, Highstates};
 use self::record::Record;
 use self::transition::Clock;
 use crate::inventory::{Health, Inventory, Notice, Object};
+use crate::lowstate::Index;
 use crate::outbox::Outbox;
 use crate::salt::compiler::Compiler;
 use crate::settings::Family;
@@ -40,12 +41,14 @@ struct Tracked {
     retrying: bool,
     /// A live read that a verdict waits for is under way.
     reading: bool,
+    indexed_as: Option<String>,
 }
 
 pub struct Monitor {
     inventory: Arc<Inventory>,
     compiler: Arc<Compiler>,
     outbox: Outbox,
+    index: Arc<Index>,
     tracked: Mutex<HashMap<i64, Arc<Mutex<Tracked>>>>,
     highstates: Highstates,
 }
@@ -55,6 +58,7 @@ impl Monitor {
         inventory: Arc<Inventory>,
         compiler: Arc<Compiler>,
         outbox: Outbox,
+        index: Arc<Index>,
         store: &Store,
     ) -> Result<Arc<Self>, store::Error> {
         let records = store.read(store::objects::compliance::<Record>).await?;
@@ -65,6 +69,7 @@ impl Monitor {
             inventory,
             compiler,
             outbox,
+            index,
             tracked: Mutex::new(tracked.collect()),
             highstates: Highstates::default(),
         }))
@@ -93,7 +98,10 @@ impl Monitor {
                 }
                 Notice::Changed(object, _) => object,
                 Notice::Removed(object) => {
-                    self.tracked.lock().remove(&object.serial);
+                    let tracked = self.tracked.lock().remove(&object.serial);
+                    tracked
+                        .and_then(|tracked| tracked.lock().indexed_as.take())
+                        .inspect(|id| self.index.forget(id));
                     object
                 }
             };

@@ -1,5 +1,6 @@
 //! `halosphere engine`: puts the parts together, and runs until the supervisor goes.
 
+mod commands;
 pub mod control;
 mod status;
 
@@ -11,13 +12,14 @@ use anyhow::Context;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use crate::config::{Config, Master};
 use crate::drift::Monitor;
 use crate::inventory::Inventory;
 use crate::jobs::{self, Services};
+use crate::lowstate::Index;
 use crate::outbox::Outbox;
 use crate::salt::bridge::Bridge;
 use crate::salt::bus;
@@ -87,13 +89,15 @@ fn refuse(reason: String) -> ExitCode {
 }
 
 async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(Arc<Services>, JoinSet<()>)> {
-    let (bus, events) = bus::connect(master.bus.clone(), master.max_event_size, is_wanted);
+    let (bus, events) = bus::connect(master.bus.clone(), master.max_event_size, Index::wants);
     let (bridge, published) = Bridge::bind(&master.run_dir).await?;
     let compiler = Arc::new(Compiler::bind(&master.run_dir, master.compilers, config.compile_timeout).await?);
     let outbox = Outbox::start(store.clone(), bus.clone(), bridge.clone()).await?;
     let (inventory, notices) = Inventory::new(config, &bridge, outbox.clone());
     inventory.restore(&store).await?;
-    let monitor = Monitor::new(inventory.clone(), compiler.clone(), outbox.clone(), &store).await?;
+    let index = Index::open(inventory.clone(), bridge.clone(), compiler.clone(), store.clone()).await?;
+    let monitor =
+        Monitor::new(inventory.clone(), compiler.clone(), outbox.clone(), index.clone(), &store).await?;
     let states = Runtime::new(inventory.clone());
     let services = Arc::new(Services {
         master,
@@ -103,6 +107,7 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
         store,
         outbox,
         inventory,
+        index,
         monitor,
         states,
         running: Default::default(),
@@ -112,37 +117,17 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
     tasks.spawn(services.inventory.clone().run());
     tasks.spawn(services.monitor.clone().run(notices));
     tasks.spawn(jobs::run(services.clone(), published));
-    tasks.spawn(listen(services.clone(), events));
+    tasks.spawn(services.index.clone().run(events));
     tasks.spawn(keep_house(services.clone()));
     let answering = services.clone();
-    let control =
-        control::serve(services.master.run_dir.clone(), move |request| answer(answering.clone(), request));
+    let control = control::serve(services.master.run_dir.clone(), move |request| {
+        commands::answer(answering.clone(), request)
+    });
     tasks.spawn(async {
         let Err(error) = control.await;
         tracing::error!("{error:#}");
     });
     Ok((services, tasks))
-}
-
-async fn answer(services: Arc<Services>, request: control::Request) -> anyhow::Result<Value> {
-    match request.command.as_str() {
-        "status" => Ok(status::status(&services)),
-        "inventory" => Ok(status::inventory(&services)),
-        other => {
-            anyhow::bail!("the running engine has no command '{other}'; restart the master after an upgrade")
-        }
-    }
-}
-
-fn is_wanted(tag: &str) -> bool {
-    tag == "salt/key"
-}
-
-/// Events are only ever hints: anyone who can reach the bus can send one.
-async fn listen(services: Arc<Services>, mut events: mpsc::Receiver<bus::Event>) {
-    while events.recv().await.is_some() {
-        services.inventory.keys_changed();
-    }
 }
 
 async fn keep_house(services: Arc<Services>) {

@@ -5,17 +5,18 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use crate::drift::record::{Status, time};
+use crate::drift::record::Status;
 use crate::inventory::{Health, VCenter};
 use crate::jobs::Services;
 use crate::kind::Kind;
 use crate::outbox::Event;
-use crate::store;
+use crate::store::{self, time};
 
 /// Every vCenter that can be reached is loaded, and every object registered and evaluated.
 fn is_ready(services: &Services) -> bool {
     let inventory = &services.inventory;
     services.bus.connected()
+        && !services.compiler.files_digest().is_empty()
         && inventory.vcenters.iter().all(|vcenter| matches!(vcenter.health(), Health::Up | Health::Down(_)))
         && inventory.objects().iter().all(|object| services.monitor.status(object).is_some())
 }

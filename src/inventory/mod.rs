@@ -24,6 +24,7 @@ pub use object::Object;
 use parking_lot::{Mutex, RwLock};
 pub use profile::Profile;
 pub use refresh::Prepared;
+pub use registry::Accepted;
 use tokio::sync::mpsc;
 pub use vcenter::{Health, VCenter};
 

@@ -1,14 +1,14 @@
 //! The ids that the master holds for us. Jobs are matched against this, and nothing else.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, oneshot, watch};
 
 use super::{Health, Inventory, Object};
-use crate::salt::bridge::{Bridge, Registration};
+use crate::salt::bridge::{Bridge, Keys, Registration};
 use crate::salt::link::Error;
 use crate::salt::matcher::{Subject, Target};
 
@@ -30,7 +30,16 @@ struct Entries {
     ids: HashMap<i64, String>,
 }
 
+/// The ids that have an accepted key.
+pub struct Accepted {
+    pub minions: HashSet<String>,
+    pub objects: HashSet<String>,
+    /// When the master was asked.
+    pub as_of: Instant,
+}
+
 pub(super) struct Registry {
+    accepted: watch::Sender<Accepted>,
     pub bridge: Bridge,
     entries: RwLock<Entries>,
     queue: Mutex<Vec<(Arc<Object>, oneshot::Sender<()>)>>,
@@ -41,7 +50,19 @@ pub(super) struct Registry {
 impl Registry {
     pub fn new(bridge: Bridge) -> Self {
         let (entries, queue, queued, keys_changed) = Default::default();
-        Self { bridge, entries, queue, queued, keys_changed }
+        let accepted = Accepted { minions: HashSet::new(), objects: HashSet::new(), as_of: Instant::now() };
+        Self { accepted: watch::Sender::new(accepted), bridge, entries, queue, queued, keys_changed }
+    }
+
+    pub async fn keys(&self) -> Result<Keys, Error> {
+        let as_of = Instant::now();
+        let mut keys = self.bridge.keys().await?;
+        self.accepted.send_replace(Accepted {
+            minions: std::mem::take(&mut keys.minions),
+            objects: keys.ours.clone(),
+            as_of,
+        });
+        Ok(keys)
     }
 
     /// Notes a key that an earlier run left, with what the master has cached for it.
@@ -121,6 +142,10 @@ impl Inventory {
         self.registry.entries.read().by_id.contains_key(id)
     }
 
+    pub fn accepted(&self) -> watch::Receiver<Accepted> {
+        self.registry.accepted.subscribe()
+    }
+
     /// Has the master's keys looked at soon, since someone changed one.
     pub fn keys_changed(&self) {
         self.registry.keys_changed.notify_one();
@@ -129,7 +154,7 @@ impl Inventory {
     /// Learns which ids minions hold, mends what was deleted of ours, and removes keys that stand for nothing.
     async fn check_keys(&self) -> Result<(), Error> {
         let registry = &self.registry;
-        let keys = registry.bridge.keys().await?;
+        let keys = registry.keys().await?;
         self.estate.write().foreign = &keys.foreign - &keys.ours;
         let orphans: Vec<_> = {
             let mut entries = registry.entries.write();

@@ -16,7 +16,7 @@ impl Inventory {
         let bridge = &self.registry.bridge;
         let (rows, last_serial) =
             store.read(|db| Ok((objects::present::<Profile>(db)?, objects::last_serial(db)?))).await?;
-        let keys = bridge.keys().await?;
+        let keys = self.registry.keys().await?;
         let cached = bridge.cached(&keys.ours.iter().collect::<Vec<_>>()).await?;
         let mut cached: HashMap<_, _> = cached.into_iter().map(|entry| (entry.id.clone(), entry)).collect();
         let mut estate = self.estate.write();

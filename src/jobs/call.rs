@@ -6,10 +6,10 @@ use futures::future::join_all;
 use serde_json::Map;
 
 use super::Services;
-use super::arguments::Arguments;
 use super::functions::{self, Function, On};
 use crate::input::Fields;
 use crate::inventory::Object;
+use crate::salt::arguments::Arguments;
 use crate::salt::job::{Job, Reply};
 use crate::states::scope::{self, Reach, Scope};
 use crate::states::{Failure, Result};

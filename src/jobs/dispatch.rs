@@ -9,10 +9,10 @@ use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::arguments::Arguments;
 use super::{Services, call, functions};
 use crate::input;
 use crate::inventory::{Health, Object};
+use crate::salt::arguments::Arguments;
 use crate::salt::job::{Job, Reply};
 use crate::salt::matcher::Target;
 

@@ -1,6 +1,5 @@
 //! Runs the jobs that the master publishes on the objects that they match.
 
-mod arguments;
 mod call;
 mod dispatch;
 pub mod functions;
@@ -15,6 +14,7 @@ pub use dispatch::run;
 use crate::config::Master;
 use crate::drift::Monitor;
 use crate::inventory::Inventory;
+use crate::lowstate::Index;
 use crate::outbox::Outbox;
 use crate::salt::bridge::Bridge;
 use crate::salt::bus::Bus;
@@ -31,6 +31,7 @@ pub struct Services {
     pub store: Store,
     pub outbox: Outbox,
     pub inventory: Arc<Inventory>,
+    pub index: Arc<Index>,
     pub monitor: Arc<Monitor>,
     pub states: Arc<Runtime>,
     pub running: running::Running,

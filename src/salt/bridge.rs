@@ -22,6 +22,8 @@ const STALE_JOB_SECONDS: f64 = 30.0;
 pub struct Keys {
     pub ours: HashSet<String>,
     pub foreign: HashSet<String>,
+    /// The foreign keys that are accepted.
+    pub minions: HashSet<String>,
     /// Ours, but their grains and pillar have gone from the master's cache.
     #[serde(default)]
     pub uncached: HashSet<String>,

@@ -61,6 +61,8 @@ pub struct Compiled {
     pub value: Value,
     pub errors: Vec<Value>,
     pub no_top: bool,
+    /// Every SLS that was rendered, with or without states.
+    pub sls: Vec<String>,
 }
 
 /// Digests that change when a file of that kind does. `grains` is empty when there are no providers.
@@ -95,22 +97,35 @@ pub struct Compiler {
     returned: mpsc::UnboundedSender<Arc<Link>>,
     lanes: [Semaphore; 3],
     epoch: AtomicU64,
+    /// Asked for every revision, so that answers come in order.
+    first: Arc<Link>,
+    files_digest: parking_lot::Mutex<Arc<str>>,
     limit: Duration,
 }
 
 impl Compiler {
     /// `timeout` is the workers' own limit on one call.
     pub async fn bind(run_dir: &Path, workers: usize, timeout: Duration) -> Result<Self, Error> {
-        let (returned, idle) = mpsc::unbounded_channel();
+        let (returned, mut idle) = mpsc::unbounded_channel();
         for worker in 0..workers {
             let _ = returned
                 .send(Link::bind("compiler", &run_dir.join(format!("compiler-{worker}.ipc")), drop).await?);
         }
+        let first = idle.recv().await.expect("there is a worker");
+        let _ = returned.send(first.clone());
         // Background work leaves one worker free, even when its templates hang.
         let lanes = [workers, workers, (workers - 1).max(1)].map(Semaphore::new);
         // Workers outlive this process, so epochs must not start again from the same number.
         let epoch = (chrono::Utc::now().timestamp_micros() as u64).into();
-        Ok(Self { idle: Mutex::new(idle), returned, lanes, epoch, limit: timeout + Duration::from_secs(30) })
+        Ok(Self {
+            idle: Mutex::new(idle),
+            returned,
+            lanes,
+            epoch,
+            first,
+            files_digest: Default::default(),
+            limit: timeout + Duration::from_secs(30),
+        })
     }
 
     /// Makes every later call read its files afresh.
@@ -124,7 +139,19 @@ impl Compiler {
     }
 
     pub async fn revision(&self) -> Result<Revision, Error> {
-        self.ask("revision", Map::new()).await
+        let revision: Revision = self.first.ask("revision", Map::new(), self.limit).await?;
+        let digest = format!("{}/{}", revision.states, revision.pillar);
+        let mut known = self.files_digest.lock();
+        if **known != digest {
+            self.begin_epoch();
+            *known = digest.into();
+        }
+        Ok(revision)
+    }
+
+    /// Stands for the state and pillar files as [`Compiler::revision`] last saw them. Empty until it has.
+    pub fn files_digest(&self) -> Arc<str> {
+        self.files_digest.lock().clone()
     }
 
     async fn call(&self, op: &'static str, args: impl Serialize) -> Result<rmpv::Value, Error> {

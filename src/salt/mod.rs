@@ -1,5 +1,6 @@
 //! Everything that speaks to Salt.
 
+pub mod arguments;
 pub mod bridge;
 pub mod bus;
 pub mod compiler;

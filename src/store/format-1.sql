@@ -27,3 +27,15 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_object ON events (object, sequence);
 CREATE INDEX events_unsent ON events (sequence) WHERE NOT sent;
+
+-- The lowstate index.
+CREATE TABLE terms (
+    number INTEGER PRIMARY KEY,
+    class  INTEGER NOT NULL, -- layer * 4 + field
+    text   TEXT NOT NULL
+);
+CREATE TABLE minions (
+    id    TEXT PRIMARY KEY,
+    entry TEXT NOT NULL,     -- JSON: when it was read, and how far it can be trusted
+    terms BLOB NOT NULL      -- a portable Roaring bitmap of term numbers
+);

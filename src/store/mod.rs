@@ -1,6 +1,7 @@
 //! The SQLite database that carries ids, verdicts and events across restarts.
 
 pub mod events;
+pub mod lowstate;
 pub mod objects;
 mod schema;
 #[cfg(test)]
@@ -129,4 +130,11 @@ pub fn json_at<T: serde::de::DeserializeOwned>(row: &rusqlite::Row, column: usiz
 
 pub fn now() -> i64 {
     chrono::Utc::now().timestamp_millis()
+}
+
+/// A stored time as it is shown: RFC 3339, in UTC.
+pub fn time(millis: i64) -> String {
+    chrono::DateTime::from_timestamp_millis(millis)
+        .unwrap_or_default()
+        .to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
 }

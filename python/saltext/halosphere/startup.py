@@ -37,6 +37,7 @@ def message(opts: Mapping[str, Any], options: Mapping[str, Any]) -> bytes:
         "log_level": log_level(opts),
         "max_event_size": int(opts["max_event_size"]),
         "nodegroups": opts.get("nodegroups") or {},
+        "file_roots": [root for roots in (opts.get("file_roots") or {}).values() for root in roots or ()],
         "compilers": COMPILERS,
         "failhard": bool(opts.get("failhard")),
         "bus": _bus(opts),

@@ -3,9 +3,8 @@
 use serde_json::Value;
 
 use super::{Function, value};
-use crate::drift::record::time;
 use crate::input;
-use crate::store::events;
+use crate::store::{events, time};
 
 pub const FUNCTIONS: &[Function] = &[
     Function::new(

@@ -193,6 +193,7 @@ pub(super) async fn execute(call: &Call, chunks: &[Chunk], pillar: Arc<Pillar>, 
     let failhard = call.args.get("failhard", input::flag)?.unwrap_or(master.failhard);
     let executor = ObjectRun::new(&call.services.states, &call.object).with(pillar, cached);
     let report = run::run(chunks, &executor, &Options { test, failhard, salt_line: master.line() }).await;
+    call.services.index.learn_of_run(&call.job, &call.object.id(), &report.value);
     Ok(Reply::highstate(report.value, report.retcode))
 }
 

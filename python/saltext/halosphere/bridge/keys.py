@@ -17,6 +17,7 @@ from saltext.halosphere.startup import private_folder
 class Owner(enum.Enum):
     NOBODY = enum.auto()
     US = enum.auto()
+    MINION = enum.auto()  # an accepted key that is not ours
     OTHER = enum.auto()
 
 
@@ -105,8 +106,7 @@ class KeyFolders:
 
     def owner(self, id_: str) -> Owner:
         with contextlib.suppress(FileNotFoundError, IsADirectoryError, PermissionError):
-            if _same_key((self._accepted / id_).read_bytes(), self._marker):
-                return Owner.US
+            return Owner.US if _same_key((self._accepted / id_).read_bytes(), self._marker) else Owner.MINION
         taken = any(os.path.lexists(folder / id_) for folder in (*self._unaccepted, self._accepted))
         return Owner.OTHER if taken else Owner.NOBODY
 
@@ -156,5 +156,6 @@ class KeyDriver:
         self._cache.flush("keys", id_)
 
     def _judge(self, entry: dict[str, str]) -> Owner:
-        ours = entry["state"] == "accepted" and _same_key(entry["pub"].encode(), self._marker)
-        return Owner.US if ours else Owner.OTHER
+        if entry["state"] != "accepted":
+            return Owner.OTHER
+        return Owner.US if _same_key(entry["pub"].encode(), self._marker) else Owner.MINION

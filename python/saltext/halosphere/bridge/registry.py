@@ -17,6 +17,7 @@ from saltext.halosphere.bridge.keys import Keys, Owner, open_keys
 VALID_ID = re.compile(r"[a-z0-9_-][a-z0-9._-]{0,249}")
 # Each `keys` call reads the cached data of this many ids, in turn. The rest are only looked for in a listing.
 READ_PER_CALL = 25
+FOREIGN = (Owner.MINION, Owner.OTHER)
 TAKEN = "a key that is not Halosphere's has this id"
 
 
@@ -36,7 +37,8 @@ class Registry:
         ours = {id_ for id_, owner in owners.items() if owner is Owner.US}
         return {
             "ours": sorted(ours),
-            "foreign": sorted(id_ for id_, owner in owners.items() if owner is Owner.OTHER),
+            "foreign": sorted(id_ for id_, owner in owners.items() if owner in FOREIGN),
+            "minions": sorted(id_ for id_, owner in owners.items() if owner is Owner.MINION),
             "uncached": sorted(self._uncached(ours)),
         }
 
@@ -70,7 +72,7 @@ class Registry:
         if not VALID_ID.fullmatch(id_):
             return "an id has at most 250 of `a-z 0-9 . _ -`, and does not start with a dot"
         owner = keys.owner(id_)
-        if owner is Owner.OTHER:
+        if owner in FOREIGN:
             return TAKEN
         data = (grains, salt.payload.loads(pillar) if pillar else {})
         self._data.store(id_, *data)

@@ -56,6 +56,7 @@ class ObjectStates(salt.state.BaseHighState):  # type: ignore[misc]
     ) -> None:
         self._shared, self._scope, self._tops = shared, scope, tops
         self.client = tree
+        self._rendered: set[str] = set()
         opts = {
             **{key: shared.master.get(key) for key in _FROM_MASTER},
             **scope.opts,
@@ -83,6 +84,10 @@ class ObjectStates(salt.state.BaseHighState):  # type: ignore[misc]
             except Exception as error:
                 raise CompilerError(f"Top function {name} failed with error {error!r}") from error
         return found
+
+    def render_state(self, sls: str, *args: Any, **kwargs: Any) -> Any:
+        self._rendered.add(str(sls))
+        return super().render_state(sls, *args, **kwargs)
 
     def compile(self, show: str, mods: object, exclude: object) -> Result:
         if mods and show != "top":
@@ -121,7 +126,7 @@ class ObjectStates(salt.state.BaseHighState):  # type: ignore[misc]
             return {"value": high}
         inputs = ("low", high, self._scope.grains.get("state_runs_disabled"))
         result: Result = self._shared.memo.get(inputs, lambda: self._low(high))
-        return result
+        return result if "errors" in result else {**result, "sls": sorted(self._rendered)}
 
     def _low(self, high: dict[str, Any]) -> Result:
         high, errors = self.state.reconcile_extend(high)

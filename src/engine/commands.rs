@@ -1,0 +1,35 @@
+//! What the control socket can be asked.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::control::Request;
+use super::status;
+use crate::jobs::Services;
+
+pub(super) async fn answer(
+    services: Arc<Services>,
+    Request { command, args }: Request,
+) -> anyhow::Result<Value> {
+    let index = &services.index;
+    match command.as_str() {
+        "status" => Ok(status::status(&services)),
+        "inventory" => Ok(status::inventory(&services)),
+        "find" => Ok(json!(index.find(serde_json::from_value(args)?, &services.master).await?)),
+        "index" => Ok(index.coverage(args["minions"] == true)),
+        "index_show" => index.show(&argument::<String>(&args, "id")?),
+        "index_counts" => Ok(index
+            .counts(argument(&args, "field")?, argument::<Option<_>>(&args, "source")?.unwrap_or_default())),
+        "index_refresh" => index.refresh(argument(&args, "ids")?, args["all"] == true).await,
+        other => {
+            anyhow::bail!("the running engine has no command '{other}'; restart the master after an upgrade")
+        }
+    }
+}
+
+fn argument<T: DeserializeOwned>(args: &Value, name: &str) -> anyhow::Result<T> {
+    T::deserialize(&args[name]).with_context(|| format!("'{name}' is missing or wrong"))
+}

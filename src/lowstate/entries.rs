@@ -1,0 +1,170 @@
+//! Each minion's entry in the index, and how each kind of return changes it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use roaring::RoaringBitmap;
+use serde::{Deserialize, Serialize};
+
+use super::graph::{Delta, Field, Graph, Layer, Terms};
+use super::harvest::{Harvest, Lesson};
+use crate::store::{self, Write, lowstate};
+
+/// The most SLS names, ids, functions and names in one layer of one minion.
+const MAX_TERMS: usize = 100_000;
+
+/// Stored as JSON: add fields with defaults, and never rename one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    /// When its whole highstate was last seen, in Unix milliseconds.
+    pub updated: Option<i64>,
+    /// The digest of the state and pillar files at that time.
+    pub revision: Arc<str>,
+    /// Why it is stale whatever the revision.
+    pub doubt: Option<String>,
+    /// Its SLS files that have no states of their own have been looked for, too.
+    pub thorough: bool,
+}
+
+pub struct Minion {
+    pub number: u32,
+    pub entry: Entry,
+    /// The master has accepted its key. A return can arrive just before we learn that.
+    pub accepted: bool,
+    /// A vSphere object, whose entry comes from our own compile.
+    pub is_object: bool,
+    pub touched: Instant,
+}
+
+impl Minion {
+    /// Why its entry cannot be relied on, if it cannot.
+    pub fn doubt(&self, revision: &str) -> Option<&str> {
+        match (&self.entry.doubt, self.entry.updated) {
+            (Some(doubt), _) => Some(doubt),
+            (None, None) => Some("its highstate has not been seen yet"),
+            (None, Some(_)) => (*self.entry.revision != *revision)
+                .then_some("the state or pillar files have changed since it was read"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Entries {
+    pub graph: Graph,
+    pub minions: BTreeMap<String, Minion>,
+    free: Vec<u32>,
+}
+
+impl Entries {
+    pub fn load(db: &rusqlite::Connection) -> rusqlite::Result<Self> {
+        let (mut minions, mut held) = (BTreeMap::new(), Vec::new());
+        for (id, entry, terms) in lowstate::minions(db, |bytes| RoaringBitmap::deserialize_from(bytes).ok())?
+        {
+            let entry = if terms.is_some() { entry } else { Entry::default() };
+            minions.insert(
+                id,
+                Minion {
+                    number: held.len() as u32,
+                    entry,
+                    accepted: true,
+                    is_object: false,
+                    touched: Instant::now(),
+                },
+            );
+            held.push(terms.unwrap_or_default());
+        }
+        Ok(Self { graph: Graph::restore(lowstate::terms(db)?, held), minions, free: Vec::new() })
+    }
+
+    pub fn minion(&mut self, id: &str) -> &mut Minion {
+        if !self.minions.contains_key(id) {
+            let number = self.free.pop().unwrap_or(self.minions.len() as u32);
+            let minion = Minion {
+                number,
+                entry: Entry::default(),
+                accepted: false,
+                is_object: false,
+                touched: Instant::now(),
+            };
+            self.minions.insert(id.into(), minion);
+        }
+        self.minions.get_mut(id).expect("it was just added")
+    }
+
+    pub fn remove(&mut self, id: &str) -> Vec<Write> {
+        let Some(minion) = self.minions.remove(id) else { return Vec::new() };
+        let mut delta = Delta::default();
+        Layer::ALL
+            .into_iter()
+            .for_each(|layer| self.graph.set(minion.number, layer, &Terms::new(), &mut delta));
+        self.free.push(minion.number);
+        vec![lowstate::change_terms(delta.made, delta.freed), lowstate::delete_minion(id)]
+    }
+
+    /// `thorough` says that a whole harvest's `rendered` is all that can be found.
+    pub fn learn(&mut self, id: &str, lesson: Lesson, revision: Arc<str>, thorough: bool) -> Vec<Write> {
+        let minion = self.minion(id);
+        minion.touched = Instant::now();
+        let (number, mut entry) = (minion.number, minion.entry.clone());
+        let [mut main, mut hollow, mut manual] = Layer::ALL.map(|layer| self.graph.of(number, layer));
+        let files = |terms: &Terms| {
+            terms.iter().filter(|(field, _)| *field == Field::Sls).cloned().collect::<Terms>()
+        };
+        match lesson {
+            Lesson::Whole(harvest) => {
+                let terms = Harvest::terms(&harvest.states);
+                // The same files with states make it likely, not certain, that those without are the same too.
+                let same_files = files(&terms) == files(&main);
+                if thorough || !same_files {
+                    hollow.clear();
+                }
+                hollow.extend(harvest.rendered.into_iter().map(|sls| (Field::Sls, sls)));
+                let thorough = thorough || (entry.thorough && same_files && entry.revision == revision);
+                (main, entry) =
+                    (terms, Entry { updated: Some(store::now()), revision, doubt: None, thorough });
+            }
+            Lesson::Part { harvest, doubtful } => {
+                let terms = Harvest::terms(&harvest.states);
+                // A run that shows exactly what is known already leaves nothing in doubt.
+                if doubtful && (entry.revision != revision || !terms.is_subset(&main)) {
+                    entry.doubt =
+                        Some("its last highstate ended in a failure, and may have been cut short".into());
+                }
+                main.extend(terms);
+            }
+            Lesson::ByHand { harvest, altered } => {
+                let in_highstate = |sls: &String| !altered && main.contains(&(Field::Sls, sls.clone()));
+                let (inside, outside): (Vec<_>, Vec<_>) = harvest
+                    .states
+                    .into_iter()
+                    .partition(|state| state.sls.as_ref().is_some_and(in_highstate));
+                main.extend(Harvest::terms(&inside));
+                manual.extend(Harvest::terms(&outside));
+            }
+            Lesson::Doubt(doubt) => entry.doubt = Some(doubt.reason().into()),
+        }
+        let mut delta = Delta::default();
+        if main.len().max(hollow.len()).max(manual.len()) > MAX_TERMS {
+            entry.doubt = Some(format!("it has more than {MAX_TERMS} SLS names, ids, functions and names"));
+        } else {
+            // An SLS that the top file has taken over is no longer outside it.
+            let taken_over = |(field, text): &(Field, String)| {
+                *field == Field::Sls && main.contains(&(*field, text.clone()))
+            };
+            if files(&manual).iter().all(taken_over) && !files(&manual).is_empty() {
+                manual.retain(|term| !main.contains(term));
+            }
+            for (layer, terms) in Layer::ALL.into_iter().zip([&main, &(&hollow - &main), &manual]) {
+                self.graph.set(number, layer, terms, &mut delta);
+            }
+        }
+        let mut packed = Vec::new();
+        self.graph.numbers(number).serialize_into(&mut packed).expect("a vector takes every byte");
+        let writes =
+            vec![lowstate::change_terms(delta.made, delta.freed), lowstate::save_minion(id, &entry, packed)];
+        self.minion(id).entry = entry;
+        writes
+    }
+}

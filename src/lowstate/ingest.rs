@@ -1,0 +1,78 @@
+//! Feeds the index from the returns on the bus.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use indexmap::IndexMap;
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use super::{Index, harvest};
+use crate::input::items;
+use crate::salt::arguments::Arguments;
+use crate::salt::bus::Event;
+
+/// State jobs whose start is remembered.
+const REMEMBERED: usize = 1000;
+/// A burst of returns shares one look at the files.
+const LOOK_LASTS: Duration = Duration::from_millis(100);
+
+impl Index {
+    pub(super) async fn ingest(&self, mut events: mpsc::Receiver<Event>) {
+        // A return shows the files as they were when its job began, so that is when they are looked at.
+        let mut began: IndexMap<String, Arc<str>> = IndexMap::new();
+        let mut looked = None;
+        while let Some(Event { tag, data }) = events.recv().await {
+            let function = data["fun"].as_str().unwrap_or_default();
+            match tag.splitn(5, '/').collect::<Vec<_>>()[1..] {
+                ["key"] => {
+                    self.inventory.keys_changed();
+                    data["id"]
+                        .as_str()
+                        .filter(|id| data["act"] == "delete" && !self.inventory.is_registered(id))
+                        .map(|id| self.forget(id));
+                }
+                ["minion", id, "start"] => self.backfill.came_back(id),
+                ["job", jid, "new"] if function.starts_with("state.") => {
+                    self.backfill.set_busy(items(&data["minions"]).iter().filter_map(Value::as_str), true);
+                    if began.len() == REMEMBERED {
+                        began.drain(..REMEMBERED / 2);
+                    }
+                    began.insert(jid.into(), self.look(&mut None).await);
+                }
+                // Returns under our own ids are ours, or forged; either way we know better.
+                ["job", jid, "ret", id] if data["id"] == id && !self.inventory.is_registered(id) => {
+                    let arguments = Arguments::split(data.get("fun_args").unwrap_or(&data["arg"]));
+                    if function == super::backfill::WRAPPER {
+                        self.backfill.deliver(id, &arguments, &data["return"]);
+                    } else if function.starts_with("state.") {
+                        self.backfill.set_busy([id].into_iter(), false);
+                        let Some(lesson) = harvest::lesson(
+                            function,
+                            !arguments.positional.is_empty(),
+                            &arguments.named,
+                            &data["return"],
+                        ) else {
+                            continue;
+                        };
+                        let revision = match began.get(jid) {
+                            Some(revision) => revision.clone(),
+                            None => self.look(&mut looked).await,
+                        };
+                        self.learn(id, lesson, revision, false).await;
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The files' revision now; or, while the compilers are busy, the last one known, which errs towards stale.
+    pub(super) async fn look(&self, looked: &mut Option<Instant>) -> Arc<str> {
+        if looked.is_none_or(|at| at.elapsed() > LOOK_LASTS) {
+            let _ = tokio::time::timeout(Duration::from_millis(500), self.compiler.revision()).await;
+            *looked = Some(Instant::now());
+        }
+        self.compiler.files_digest()
+    }
+}
