@@ -88,7 +88,8 @@ impl Family {
             // A host that uses only distributed switches has none of these.
             (Network, None) => Ok(Default::default()),
             (_, None) => Err(format!("vSphere gives no {path} for it").into()),
-            (Options | ExtraConfig, Some(value)) => Ok(read::options(&value.children)),
+            (Options, Some(value)) => Ok(read::options(&value.children)),
+            (ExtraConfig, Some(value)) => Ok(read::extra_config(value)),
             (Services, Some(value)) => Ok(read::services(value)),
             (Ntp, Some(value)) => Ok(read::ntp(value)),
             (Dns, Some(value)) => Ok(read::dns(value)),

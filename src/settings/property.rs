@@ -57,7 +57,9 @@ impl Path {
         value.iter_mut().for_each(super::secret::scrub);
         let value = value.as_ref();
         let mut steps = self.steps.iter().skip_while(|(_, choice)| choice.is_none());
-        let Some((_, choice)) = steps.next() else { return value.map(Element::to_json).unwrap_or_default() };
+        let Some((_, choice)) = steps.next() else {
+            return super::secret::shown(&self.text, value.map(Element::to_json).unwrap_or_default());
+        };
         let mut found: Vec<_> =
             value.iter().flat_map(|list| &list.children).filter(|item| chosen(item, choice)).collect();
         for (name, choice) in steps {
@@ -104,6 +106,12 @@ mod tests {
         assert_eq!(select("a.device[Cd*, link.on!=true].key"), json!([2]));
         assert_eq!(select("a.device[Floppy]"), json!([]));
         assert_eq!(Path::parse("a.device[link.on=true].key").unwrap().property(), "a.device");
+    }
+
+    #[test]
+    fn a_secret_is_masked_when_the_path_ends_at_it() {
+        let shown = Path::parse("config.ipmi.password").unwrap().select(Some(&Element::leaf("val", "x")));
+        assert_eq!(shown, crate::settings::secret::MASK);
     }
 
     proptest! {

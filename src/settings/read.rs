@@ -1,6 +1,7 @@
 //! Turns vSphere's data objects into tables. Keys and values are in the words that states use.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 
 use super::{Path, Setting, Table};
 use crate::vsphere::{Element, decode_name};
@@ -35,7 +36,7 @@ impl Entries {
     }
 
     fn advanced(&mut self, from: &Element) -> &mut Self {
-        for option in from.all("option") {
+        for option in from.all("option").filter(is_filled) {
             self.text(
                 format!("advanced_settings.{}", option.text_at("key").unwrap_or_default()),
                 option,
@@ -62,11 +63,29 @@ pub fn set(mut items: Vec<String>) -> Vec<String> {
 }
 
 /// From `OptionValue`s.
-pub fn options(values: &[Element]) -> Table {
+pub fn options<'a>(values: impl IntoIterator<Item = &'a Element>) -> Table {
     values
-        .iter()
+        .into_iter()
         .filter_map(|option| Some((option.text_at("key")?, Setting::from_any(option.get("value")?))))
         .collect()
+}
+
+/// A VM's or a cluster's option is deleted by making it empty, and vSphere may go on listing it so.
+fn is_filled(option: &&Element) -> bool {
+    option.text_at("value").is_some_and(|text| !text.is_empty())
+}
+
+pub fn extra_config(list: &Element) -> Table {
+    options(list.children.iter().filter(is_filled))
+}
+
+/// An IPv6 address has many spellings. This is the one that states compare.
+fn address(text: &str) -> String {
+    text.parse::<IpAddr>().map_or_else(|_| text.into(), |address| address.to_string())
+}
+
+fn addresses(from: &Element, name: &str) -> Vec<String> {
+    from.texts(name).iter().filter(|text| !text.is_empty()).map(|text| address(text)).collect()
 }
 
 pub fn services(info: &Element) -> Table {
@@ -94,7 +113,10 @@ pub fn dns(config: &Element) -> Table {
         config,
         "domainName",
     );
-    entries.list("servers", filled("address")).list("search_domains", filled("searchDomain")).table()
+    entries
+        .list("servers", addresses(config, "address"))
+        .list("search_domains", filled("searchDomain"))
+        .table()
 }
 
 pub fn firewall(info: &Element) -> Table {
@@ -106,7 +128,7 @@ pub fn firewall(info: &Element) -> Table {
         let key = ruleset.text_at("key").unwrap_or_default();
         let hosts = ruleset.get("allowedHosts");
         let network = |network: &Element| {
-            Some(format!("{}/{}", network.text_at("network")?, network.text_at("prefixLength")?))
+            Some(format!("{}/{}", address(network.text_at("network")?), network.text_at("prefixLength")?))
         };
         entries
             .flag(format!("{key}.enabled"), ruleset, "enabled")
@@ -114,7 +136,7 @@ pub fn firewall(info: &Element) -> Table {
                 format!("{key}.all_ip"),
                 hosts.map_or(Some(true), |hosts| hosts.flag_at("allIp")).map(Setting::Bool),
             )
-            .list(format!("{key}.ip_address"), set(hosts.unwrap_or(&none).texts("ipAddress")))
+            .list(format!("{key}.ip_address"), set(addresses(hosts.unwrap_or(&none), "ipAddress")))
             .list(
                 format!("{key}.ip_network"),
                 set(hosts.unwrap_or(&none).all("ipNetwork").filter_map(network).collect()),

@@ -83,6 +83,10 @@ impl ObjectRun {
         Ok(known)
     }
 
+    fn forget(&self) {
+        *self.read.lock() = (Snapshot::default(), Instant::now());
+    }
+
     fn seen<'a>(&'a self, settings: &'a Snapshot) -> Seen<'a> {
         Seen { object: &self.object, settings, inventory: &self.runtime.inventory }
     }
@@ -158,7 +162,7 @@ impl ObjectRun {
 
     async fn read_back(&self, state: &dyn State) -> Result<(Snapshot, Finding)> {
         // A write can change more than it names, so nothing read before it is used again.
-        *self.read.lock() = (Snapshot::default(), Instant::now());
+        self.forget();
         let after = self.runtime.inventory.read_back(&self.object, &state.reads()).await?;
         let left = state.compare(&self.seen(&after))?;
         self.read.lock().0 = after.clone();
@@ -193,6 +197,10 @@ impl ObjectRun {
             Err(Refusal::NotAvailable) => return Outcome::not_found(chunk.function(), chunk.sls()),
             Err(Refusal::Invalid(failure)) => return Outcome::failed(failure.0),
         };
+        // An attempt that was given the reading of the last one could never see a change.
+        if chunk.low().contains_key("retry") {
+            self.forget();
+        }
         let members = match declared.reach(&self.runtime.inventory, &self.object) {
             Ok(Reach::Itself) => return self.act(&*declared.state, test, watched).await,
             Ok(Reach::Members(members)) => members,

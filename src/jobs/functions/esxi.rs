@@ -70,7 +70,7 @@ pub const FUNCTIONS: &[Function] = &[
         "vmware_esxi.set_advanced_configs",
         &["config_dict"],
         "Sets several advanced options.",
-        value!(|call| { set_options(&call, call.args.need("config_dict", input::map)?).await? }),
+        value!(|call| set_options(&call, call.args.need("config_dict", input::map)?).await?),
     ),
     reads(
         "vmware_esxi.list_services",

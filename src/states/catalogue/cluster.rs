@@ -18,7 +18,8 @@ pub const DRS_CONFIGURED: Definition = Definition {
     arguments: &["enabled", "enable", "default_vm_behavior", "vmotion_rate", "advanced_settings"],
     inherited: &[],
     doc: "DRS is set so. `default_vm_behavior` is `manual`, `partiallyAutomated` or `fullyAutomated`; `vmotion_rate` is 1 \
-          (conservative) to 5, as the vSphere client shows it; `advanced_settings` is a map, and other keys are left alone.",
+          (conservative) to 5, as the vSphere client shows it; `advanced_settings` is a map, in which `\"\"` removes a key \
+          and other keys are left alone.",
     parse: drs,
 };
 
@@ -66,7 +67,8 @@ fn drs(_: &str, fields: &Fields) -> Result<Box<dyn State>> {
         Want::exactly(Family::Drs, "vmotion_rate", rate.map(Setting::Int)),
     ];
     for (key, value) in fields.get("advanced_settings", input::map)?.into_iter().flatten() {
-        wants.push(Some(Want::new(Family::Drs, format!("{ADVANCED}{key}"), Rule::equal(value.clone()))));
+        let rule = if value == "" { Rule::absent() } else { Rule::equal(value.clone()) };
+        wants.push(Some(Want::new(Family::Drs, format!("{ADVANCED}{key}"), rule)));
     }
     Ok(Box::new(wanting(wants, DRS_CONFIGURED.arguments)?))
 }
@@ -115,10 +117,10 @@ pub(super) async fn write_drs(access: &Access<'_>, differences: &[Difference]) -
     }
     // The whole list is sent, which is right whether vCenter merges it or replaces it.
     if differences.iter().any(|difference| difference.key().starts_with(ADVANCED)) {
-        let kept =
-            access.seen.table(&Family::Drs)?.iter().filter(|(key, _)| new_value(differences, key).is_none());
-        let new =
-            differences.iter().filter_map(|difference| Some((difference.key(), difference.new_value()?)));
+        let removed = Setting::Text(String::new());
+        let is_kept = |key: &str| differences.iter().all(|difference| difference.key() != key);
+        let kept = access.seen.table(&Family::Drs)?.iter().filter(|(key, _)| is_kept(key));
+        let new = differences.iter().map(|change| (change.key(), change.new_value().unwrap_or(&removed)));
         config.extend(
             kept.chain(new)
                 .filter_map(|(key, value)| Some(option_value("option", key.strip_prefix(ADVANCED)?, value))),

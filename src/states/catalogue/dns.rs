@@ -24,12 +24,14 @@ pub const DNS_CONFIG: Definition = Definition {
             Want::exactly(
                 Family::Dns,
                 "search_domains",
-                fields.get("search_domains", input::list)?.map(Setting::List),
+                fields.get("search_domains", super::names)?.map(Setting::List),
             ),
             Want::exactly(
                 Family::Dns,
                 "domain_name",
-                fields.get("domain_name", input::text)?.map(Setting::Text),
+                fields
+                    .get("domain_name", |name| super::names(name).and(input::text(name)))?
+                    .map(Setting::Text),
             ),
         ];
         Ok(Box::new(wanting(wants, DNS_CONFIG.arguments)?))

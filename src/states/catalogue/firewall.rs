@@ -35,7 +35,8 @@ pub const FIREWALL_CONFIG: Definition = Definition {
     inherited: &["less"],
     doc: "As `firewall_configs`, with the list under the key `name` of the map `value`.",
     parse: |name, fields| {
-        fields.only("less", false.into())?;
+        // `less` asks that `changes` hold only what changed, which is always so.
+        fields.get("less", input::flag)?;
         let lists = fields.need("value", input::map)?;
         let missing =
             || format!("value has no key '{name}'; {}", input::hint(name, lists.keys().map(String::as_str)));

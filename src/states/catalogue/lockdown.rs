@@ -14,7 +14,7 @@ pub const LOCKDOWN_MODE: Definition = Definition {
     names: &["vmware_esxi.lockdown_mode"],
     kind: Some(Kind::Esxi),
     arguments: &["enter_lockdown_mode", "mode", "exception_users"],
-    inherited: &["get_all_hosts"],
+    inherited: &["get_all_hosts", "host"],
     doc: "Lockdown is in this `mode` (`disabled`, `normal` or `strict`), with exactly these `exception_users`. \
           `enter_lockdown_mode: true` passes `normal` and `strict`. If `name` is another host, nothing is done.",
     parse,
@@ -38,7 +38,7 @@ fn parse(name: &str, fields: &Fields) -> Result<Box<dyn State>> {
         (_, Some(mode)) => Some(Want::new(Family::Lockdown, "mode", Rule::equal(mode))),
         (enter, None) => enter.map(locked).transpose()?,
     };
-    let users = fields.get("exception_users", input::list)?.map(|users| Setting::List(read::set(users)));
+    let users = fields.get("exception_users", super::names)?.map(|users| Setting::List(read::set(users)));
     // The exceptions go first, so that nobody who should keep access loses it for a moment.
     let wants = [
         Want::exactly(Family::LockdownExceptions, "users", users).map(|want| want.called("exception_users")),

@@ -19,7 +19,7 @@ pub const MAINTENANCE_MODE: Definition = Definition {
     names: &["vmware_esxi.maintenance_mode"],
     kind: Some(Kind::Esxi),
     arguments: &["enter_maintenance_mode", "timeout", "evacuate_powered_off_vms", "max_in_maintenance"],
-    inherited: &["maintenance_spec"],
+    inherited: &["maintenance_spec", "host"],
     doc: "The host is in maintenance mode or not. `timeout` is in seconds (0: none). Entering fails while \
           `max_in_maintenance` hosts of the cluster are in it (the engine's option, 1). If `name` is another host, nothing is done.",
     parse: |name, fields| {

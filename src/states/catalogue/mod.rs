@@ -117,6 +117,17 @@ fn wanting(
     Ok(wants)
 }
 
+/// Names of hosts, domains or users. Jinja prints a missing value as `None`, which YAML takes for a name.
+fn names(value: &serde_json::Value) -> crate::input::Result<Vec<String>> {
+    let names = crate::input::list(value)?;
+    match names.iter().find(|name| *name == "None" || name.trim().is_empty()) {
+        Some(name) => Err(crate::invalid!(
+            "'{name}' is not a name; check the pillar or grain that it comes from, or write [] for none"
+        )),
+        None => Ok(names),
+    }
+}
+
 /// The value that the differences give `key`, if they change it.
 fn new_value<'a>(differences: &'a [Difference], key: &str) -> Option<&'a crate::settings::Setting> {
     differences.iter().find(|difference| difference.key() == key)?.new_value()

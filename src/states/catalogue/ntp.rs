@@ -2,7 +2,7 @@
 
 use super::Definition;
 use super::services::Service;
-use crate::input::{self, Fields};
+use crate::input::Fields;
 use crate::kind::Kind;
 use crate::settings::{Family, Setting};
 use crate::states::{Access, Difference, Result, Want};
@@ -22,7 +22,7 @@ pub const NTP_CONFIG: Definition = Definition {
 };
 
 pub fn servers(fields: &Fields) -> Result<Option<Want>> {
-    let servers = fields.get("ntp_servers", input::list)?.map(Setting::List);
+    let servers = fields.get("ntp_servers", super::names)?.map(Setting::List);
     Ok(Want::exactly(Family::Ntp, "servers", servers).map(|want| want.called("ntp_servers")))
 }
 

@@ -78,12 +78,9 @@ impl State for Absent {
     }
 
     fn compare(&self, seen: &Seen) -> Result<Finding> {
-        let set = seen.table(&Family::ExtraConfig)?.iter().filter(|(_, value)| value.to_json() != "");
-        let found = set.filter(|(key, _)| self.0.matches(&key.to_lowercase()));
-        found
-            .map(|(key, _)| Want::new(Family::ExtraConfig, key, Rule::absent()))
-            .collect::<Vec<_>>()
-            .compare(seen)
+        let found =
+            seen.table(&Family::ExtraConfig)?.keys().filter(|key| self.0.matches(&key.to_lowercase()));
+        found.map(|key| Want::new(Family::ExtraConfig, key, Rule::absent())).collect::<Vec<_>>().compare(seen)
     }
 }
 
