@@ -30,7 +30,7 @@ pub(super) async fn invoke(
     arguments: &Arguments,
 ) -> Reply {
     let Some(function) = functions::find(name) else {
-        return Reply::failed(format!("'{name}' is not available."), 254);
+        return Reply::failed(format!("'{name}' is not available."), 1);
     };
     let scoped: &[&str] = if matches!(function.on, On::Object) { &[] } else { scope::ARGUMENTS };
     let args = match arguments.bind(name, function.parameters, &[function.inherited, scoped].concat()) {

@@ -6,8 +6,10 @@ use super::{Function, state, value};
 use crate::input::{self, Fields};
 use crate::jobs::Call;
 use crate::salt::compiler::Lane;
-use crate::salt::data::traverse;
+use crate::salt::data::{traverse, truthy};
 use crate::states::Result;
+
+const MASK: &str = "**********";
 
 pub const FUNCTIONS: &[Function] = &[
     Function::new("grains.items", &[], "All grains.", value!(|call| grains(&call))),
@@ -51,22 +53,31 @@ pub const FUNCTIONS: &[Function] = &[
     Function::new(
         "pillar.items",
         &["*keys"],
-        "The pillar, freshly compiled.",
+        "The pillar, freshly compiled. From Salt 3008 on, every `pillar` function masks values unless `unmask=True`.",
         value!(|call| {
             let pillar = fresh_pillar(&call).await?;
-            if call.args.need("keys", input::list)?.is_empty() { pillar } else { items(&pillar, &call.args)?.into() }
+            let whole = call.args.need("keys", input::list)?.is_empty();
+            shown(&call, if whole { pillar } else { items(&pillar, &call.args)?.into() })?
         }),
     )
     .inheriting(&["pillar", "pillarenv", "saltenv", "unmask"])
     .compiles(),
-    Function::new("pillar.item", &["*keys"], "The pillar values named.", value!(|call| items(&pillar(&call).await?, &call.args)?))
-        .inheriting(&["default", "delimiter", "pillarenv", "saltenv", "unmask"])
-        .compiles(),
+    Function::new(
+        "pillar.item",
+        &["*keys"],
+        "The pillar values named.",
+        value!(|call| shown(&call, items(&pillar(&call).await?, &call.args)?.into())?),
+    )
+    .inheriting(&["default", "delimiter", "pillarenv", "saltenv", "unmask"])
+    .compiles(),
     Function::new(
         "pillar.get",
         &["key", "default"],
         "One pillar value, as last compiled; `a:b` reaches into a map.",
-        value!(|call| get(&pillar(&call).await?, &call.args.need("key", input::text)?, &call.args)?),
+        value!(|call| {
+            let key = call.args.need("key", input::text)?;
+            shown(&call, get(&pillar(&call).await?, &key, &call.args)?)?
+        }),
     )
     .inheriting(&["delimiter", "pillarenv", "saltenv", "unmask"])
     .compiles(),
@@ -120,6 +131,21 @@ async fn pillar(call: &Call) -> Result<Value> {
         return fresh_pillar(call).await;
     }
     Ok(call.object.identity().pillar.value.clone())
+}
+
+/// Returns reach the bus and the job cache, so pillar is masked wherever a minion of the master's release masks it.
+fn shown(call: &Call, value: Value) -> Result<Value> {
+    let unmask = call.args.get("unmask", input::flag)?.unwrap_or(call.services.master.line() < 3008);
+    Ok(if unmask { value } else { masked(value) })
+}
+
+fn masked(value: Value) -> Value {
+    match value {
+        Value::Object(map) => map.into_iter().map(|(key, value)| (key, masked(value))).collect(),
+        Value::Array(items) => items.into_iter().map(masked).collect(),
+        leaf if truthy(&leaf) => MASK.into(),
+        empty => empty,
+    }
 }
 
 async fn config(call: &Call) -> Result<Value> {
