@@ -81,7 +81,9 @@ impl Inventory {
         let mut estate = self.estate.write();
         let mut kept = Vec::new();
         for mut sighting in seen {
-            let known = estate.get(&vcenter.name, &sighting.profile.moid);
+            let mut known = estate.get(&vcenter.name, &sighting.profile.moid);
+            let replaced = known.take_if(|object| sighting.profile.replaces(&object.profile()));
+            gone.extend(replaced.map(|object| object.moref.id.clone()));
             if let Some(object) = &known {
                 sighting.profile.fill_from(&object.profile());
             }

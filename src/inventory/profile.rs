@@ -32,6 +32,8 @@ pub struct Runtime {
 pub struct Profile {
     pub kind: Kind,
     pub moid: String,
+    /// The UUID of the vCenter that gave the moid. A standalone host has none.
+    pub instance: Option<String>,
     pub name: String,
     pub parent: Option<String>,
     /// The levels that it is in, its own included.
@@ -68,6 +70,11 @@ impl Profile {
         self.level(kind).map(|level| level.name.as_str())
     }
 
+    /// Whether another vCenter now answers under the same short name, and uses the moid for an object of its own.
+    pub fn replaces(&self, before: &Profile) -> bool {
+        self.instance.as_ref().zip(before.instance.as_ref()).is_some_and(|(now, then)| now != then)
+    }
+
     /// Whether it has another parent or host. A parent's new name is no move.
     pub fn has_moved_from(&self, before: &Profile) -> bool {
         let differs =
@@ -80,11 +87,10 @@ impl Profile {
         if self.tags.is_none() {
             self.tags = before.tags.clone();
         }
-        if !self.is_connected() {
-            let mut facts = before.facts.clone();
-            facts.append(&mut self.facts);
-            self.facts = facts;
-        }
+        // A host's `config` need not go and come back in the same update as its connection state.
+        let mut facts = before.facts.clone();
+        facts.append(&mut self.facts);
+        self.facts = facts;
     }
 
     /// Whether any one criterion of the filter picks it. A folder picks all that is below it.
@@ -101,5 +107,27 @@ impl Profile {
             || self.level_name(Kind::Cluster).is_some_and(|name| any(&filter.cluster, name))
             || self.folder.as_ref().is_some_and(in_folder)
             || self.tags.iter().flatten().any(tagged)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn host(facts: Value) -> Profile {
+        let profile = json!({
+            "kind": "esxi", "moid": "host-1", "name": "a", "attributes": {}, "portgroups": [],
+            "runtime": {"connection_state": "connected"}, "facts": facts,
+        });
+        serde_json::from_value(profile).unwrap()
+    }
+
+    #[test]
+    fn a_host_that_is_connected_before_its_config_is_back_keeps_its_grains() {
+        let mut now = host(json!({"osbuild": "2"}));
+        now.fill_from(&host(json!({"osbuild": "1", "fqdn": "a.lab.test"})));
+        assert_eq!(now, host(json!({"osbuild": "2", "fqdn": "a.lab.test"})));
     }
 }

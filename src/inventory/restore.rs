@@ -33,6 +33,10 @@ impl Inventory {
             });
             let object = Arc::new(Object::new(row.serial, vcenter, row.id.clone(), row.profile));
             if !wanted {
+                // Its key goes with it, whether or not the other vCenters can be read.
+                if keys.ours.contains(&row.id) && !estate.by_id.contains_key(&row.id) {
+                    self.registry.adopt(&object, None);
+                }
                 dropped.push(object);
                 continue;
             }

@@ -41,6 +41,7 @@ pub struct Tree {
     root: String,
     /// False for a standalone host, whose one datacenter is a fiction.
     is_vcenter: bool,
+    instance: Option<String>,
     nodes: HashMap<String, Node>,
     field_names: Result<HashMap<String, String>, String>,
     vcenter_options: Option<Reading>,
@@ -58,6 +59,7 @@ impl Tree {
             nodes: HashMap::from([(root.clone(), node)]),
             root,
             is_vcenter: content.is_vcenter(),
+            instance: content.is_vcenter().then(|| content.about("instanceUuid").into()),
             field_names: Err("this server has no custom attributes".into()),
             vcenter_options: None,
             tags: None,
@@ -139,6 +141,12 @@ impl Tree {
         Some(Level { moid: moid.into(), name: found.name.clone()? })
     }
 
+    /// A host in no cluster has a compute resource of its own, and it is that which moves between folders.
+    fn parent(&self, node: &Node) -> Option<String> {
+        let wrapper = node.parent.as_ref().and_then(|parent| self.nodes.get(parent));
+        wrapper.filter(|parent| parent.class == "ComputeResource").unwrap_or(node).parent.clone()
+    }
+
     /// Leaves out the root and the four folders that every datacenter has.
     fn folder(&self, node: &Node) -> Option<String> {
         let made_by_user = |node: &Node| {
@@ -161,8 +169,9 @@ impl Tree {
         let mut profile = Profile {
             kind,
             moid: moid.into(),
+            instance: self.instance.clone(),
             name: node.name.clone()?,
-            parent: node.parent.clone(),
+            parent: self.parent(node),
             datacenter: self.level(moid, node, Kind::Datacenter),
             cluster: self.level(moid, node, Kind::Cluster),
             host: self.level(moid, node, Kind::Esxi),

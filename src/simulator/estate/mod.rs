@@ -49,6 +49,12 @@ impl Estate {
         format!("esx{number:04}.{}", self.domain)
     }
 
+    /// The same at each start, so that a simulator that comes back is the same vCenter.
+    fn instance(&self) -> String {
+        let digest = ring::digest::digest(&ring::digest::SHA256, self.domain.as_bytes());
+        uuid::Uuid::from_slice(&digest.as_ref()[..16]).expect("it has 16 bytes").to_string()
+    }
+
     fn vcenter(&self, world: &mut World) -> (Ref, Vec<Ref>) {
         let root = Ref::new("Folder", format!("group-d{}", world.next_number()));
         let content = data!("ServiceContent" {
@@ -56,7 +62,7 @@ impl Estate {
             propertyCollector: Ref::new("PropertyCollector", "propertyCollector"),
             viewManager: Ref::new("ViewManager", "ViewManager"),
             about: about("VMware vCenter Server", "24322831", "linux-x64", "vpx", "VirtualCenter")
-                .with("instanceUuid", uuid::Uuid::new_v4().to_string()),
+                .with("instanceUuid", self.instance()),
             setting: Ref::new("OptionManager", "VpxSettings"),
             sessionManager: Ref::new("SessionManager", "SessionManager"),
             authorizationManager: Ref::new("AuthorizationManager", "AuthorizationManager"),
