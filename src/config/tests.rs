@@ -50,6 +50,7 @@ fn no_message_quotes_the_password() {
     let wrong = [
         json!({"host": "h", "user": "u", "password": 424242}),
         json!({"host": "https://u:424242@h", "user": "u", "password": "p"}),
+        json!({"host": "h", "user": "u", "password_file": "424242"}),
         json!([{"password": "424242"}]),
     ];
     for entry in wrong {
@@ -61,7 +62,7 @@ fn no_message_quotes_the_password() {
 #[test]
 fn contradictory_trust_and_plain_http_are_refused() {
     let with = |key: &str, value| {
-        vcenter(json!({"host": "h", "user": "u", "password": "p", "ca_file": "c", key: value}))
+        vcenter(json!({"host": "h", "user": "u", "password": "p", "ca_file": "/c", key: value}))
     };
     assert!(with("verify_ssl", json!(false)).is_err() && with("host", json!("http://h")).is_err());
     assert!(with("verify_ssl", json!(true)).is_ok());

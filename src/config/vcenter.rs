@@ -63,9 +63,9 @@ fn access(block: &Value) -> Result<(Endpoint, PasswordSource)> {
         Some(password) => Ok(PasswordSource::Plain(password.into())),
         None => Err(invalid!("YAML did not read it as text; put it in quotes")),
     })?;
-    let password = match (password, fields.get("password_file", input::text)?) {
+    let password = match (password, fields.get("password_file", path)?) {
         (Some(password), None) => password,
-        (None, Some(path)) => PasswordSource::File(path.into()),
+        (None, Some(path)) => PasswordSource::File(path),
         _ => return Err(invalid!("give exactly one of `password` and `password_file`")),
     };
     let endpoint = Endpoint {
@@ -77,6 +77,12 @@ fn access(block: &Value) -> Result<(Endpoint, PasswordSource)> {
         timeout: fields.get("timeout", super::interval)?.unwrap_or(Duration::from_secs(60)),
     };
     Ok((endpoint, password))
+}
+
+/// A relative path would depend on the folder in which the master was started.
+pub(super) fn path(value: &Value) -> Result<PathBuf> {
+    let path = value.as_str().map(|path| PathBuf::from(path.trim())).filter(|path| path.is_absolute());
+    path.ok_or_else(|| invalid!("give the full path, starting with /"))
 }
 
 fn url(value: &Value) -> Result<Url> {
@@ -95,15 +101,11 @@ fn url(value: &Value) -> Result<Url> {
 
 fn trust(fields: &Fields) -> Result<Trust> {
     let thumbprint = fields.get("thumbprint", |value| Thumbprint::parse(&input::text(value)?))?;
-    match (
-        thumbprint,
-        fields.get("ca_file", input::text)?,
-        fields.get("verify_ssl", input::flag)?.unwrap_or(true),
-    ) {
+    match (thumbprint, fields.get("ca_file", path)?, fields.get("verify_ssl", input::flag)?.unwrap_or(true)) {
         (None, None, true) => Ok(Trust::SystemRoots),
         (None, None, false) => Ok(Trust::Anything),
         (Some(thumbprint), None, true) => Ok(Trust::Thumbprint(thumbprint)),
-        (None, Some(path), true) => Ok(Trust::CaFile(path.into())),
+        (None, Some(path), true) => Ok(Trust::CaFile(path)),
         _ => Err(invalid!("give only one of `thumbprint`, `ca_file` and `verify_ssl: false`")),
     }
 }

@@ -9,8 +9,8 @@ use super::{Element, xml};
 pub enum Error {
     #[error("{0}")]
     Setup(String),
-    #[error("cannot reach it: {0}")]
-    Transport(String),
+    #[error("cannot reach {address}: {cause}")]
+    Transport { address: String, cause: String },
     #[error("it did not answer within {} s", .0.as_secs())]
     Timeout(Duration),
     #[error(
@@ -46,7 +46,13 @@ impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
         let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
         let text = cause.map_or_else(|| error.to_string(), ToString::to_string);
-        Error::Transport(text.trim_start_matches("unexpected error: ").to_owned())
+        // The TLS verifier's messages have this prefix, and a remedy of their own.
+        let cause = match text.strip_prefix("unexpected error: ") {
+            Some(own) => own.to_owned(),
+            None if error.is_connect() => format!("{text}; check `host`, and that it is up"),
+            None => text,
+        };
+        Error::Transport { address: error.url().map_or("it", |url| url.authority()).to_owned(), cause }
     }
 }
 

@@ -86,7 +86,10 @@ impl Reader {
 
     async fn attached(&mut self, client: &Client) -> Result<Attached, Error> {
         let ids = self.send(client, self.request(client, Method::GET, "tagging/tag")?).await?;
-        let ids: Vec<String> = serde_json::from_value(ids).map_err(|_| Error::lacks("list of tags"))?;
+        // govmomi's simulator gives null for an empty list.
+        let ids: Option<Vec<String>> =
+            serde_json::from_value(ids).map_err(|_| Error::lacks("list of tags"))?;
+        let ids = ids.unwrap_or_default();
         self.polls += 1;
         if self.polls.is_multiple_of(NAMES_LAST) {
             self.names.clear();

@@ -131,6 +131,7 @@ impl ServerCertVerifier for Verifier {
             signature,
             &self.provider.signature_verification_algorithms,
         )
+        .map_err(unusable_key)
     }
 
     fn verify_tls13_signature(
@@ -145,11 +146,18 @@ impl ServerCertVerifier for Verifier {
             signature,
             &self.provider.signature_verification_algorithms,
         )
+        .map_err(unusable_key)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.provider.signature_verification_algorithms.supported_schemes()
     }
+}
+
+fn unusable_key(cause: rustls::Error) -> rustls::Error {
+    rustls::Error::General(format!(
+        "its certificate cannot be used ({cause}); it must be X.509 version 3, and an RSA key must have 2048 bits or more"
+    ))
 }
 
 #[cfg(test)]
