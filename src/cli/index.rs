@@ -81,7 +81,7 @@ pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Waits for a refresh to end, and lists those of `ids` (of all, if it is empty) that are still not current.
+/// Waits for a refresh to end, and lists those of `ids` (of all, if it is empty) that could not be read.
 async fn follow(master: &Master, queued: u64, ids: &[String], format: Format) -> anyhow::Result<ExitCode> {
     let style = ProgressStyle::with_template("Refreshing {wide_bar} {pos}/{len} minions, {eta} left")?;
     let bar = ProgressBar::new(queued).with_style(style);
@@ -92,7 +92,9 @@ async fn follow(master: &Master, queued: u64, ids: &[String], format: Format) ->
     bar.finish_and_clear();
     let mut index = master.ask("index", json!({"minions": true})).await?;
     let asked = |row: &Value| ids.is_empty() || ids.iter().any(|id| row["id"] == *id);
-    let failed = items(&index["minions"]).iter().filter(|row| row["status"] != "current" && asked(row));
+    let failed = items(&index["minions"])
+        .iter()
+        .filter(|row| (row["status"] != "current" || row["last_try_failed"] == true) && asked(row));
     index["minions"] = failed.cloned().collect();
     format.print(&index, coverage)?;
     Ok(ExitCode::from(u8::from(!items(&index["minions"]).is_empty())))
@@ -111,12 +113,18 @@ fn coverage(index: &Value) -> String {
     );
     let rows = items(&index["minions"]);
     if !rows.is_empty() {
-        let cells = |row: &Value| {
-            [plain(&row["id"]), plain(&row["status"]), age(&row["age_seconds"]), plain(&row["reason"])]
-        };
+        let cells =
+            |row: &Value| [plain(&row["id"]), plain(&row["status"]), age(&row["age_seconds"]), reason(row)];
         text += &format!("\n{}", table(["MINION", "STATUS", "AGE", "REASON"], rows.iter().map(cells)));
     }
     text
+}
+
+fn reason(row: &Value) -> String {
+    let failed = (row["last_try_failed"] == true).then(|| "the last try to read it failed".into());
+    let parts: Vec<String> =
+        row["reason"].as_str().map(|_| plain(&row["reason"])).into_iter().chain(failed).collect();
+    parts.join("; ")
 }
 
 fn entry(entry: &Value) -> String {

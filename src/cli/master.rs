@@ -28,6 +28,12 @@ impl Master {
     }
 
     fn run_dir(&self) -> anyhow::Result<PathBuf> {
+        // With a mistyped folder the defaults would apply, and another master's engine could answer.
+        anyhow::ensure!(
+            self.config_dir.is_dir(),
+            "{} is no folder; name the master's with -c",
+            self.config_dir.display()
+        );
         let main = self.config_dir.join("master");
         let mut paths = if main.exists() { read(&main)? } else { Paths::default() };
         let first = paths.default_include.take().unwrap_or_else(|| "master.d/*.conf".into());
@@ -97,6 +103,7 @@ mod tests {
     fn later_files_win_and_root_dir_is_put_in_front() {
         let folder = tempfile::tempdir().unwrap();
         let master = Master { config_dir: folder.path().into() };
+        assert!(Master { config_dir: folder.path().join("typo") }.run_dir().is_err());
         std::fs::create_dir(folder.path().join("master.d")).unwrap();
         std::fs::write(folder.path().join("master"), "# only comments\n").unwrap();
         assert_eq!(master.run_dir().unwrap(), Path::new("/var/run/salt/master/halosphere"));

@@ -16,7 +16,7 @@ use crate::store;
 
 /// A minion refuses a state job while any `state.*` function runs, `state.show_lowstate` included. Called
 /// through this one, ours is no state job: it still yields to a user's run, and never makes one fail.
-pub(super) const WRAPPER: &str = "test.try_";
+pub(super) const WRAPPER: &str = "test.try";
 /// Each only reads. The top file and the high data name the SLS files that have no state of their own.
 const STEPS: [&str; 3] = ["state.show_top", "state.show_highstate", "state.show_lowstate"];
 /// How long each step is waited for. The first is short, since it also finds the minions that are down.
@@ -73,6 +73,11 @@ impl Backfill {
     pub fn request(&self, ids: Vec<String>) {
         self.state.lock().requested.extend(ids);
         self.wake.notify_one();
+    }
+
+    /// Whether a try to read the minion has come to nothing since then.
+    pub fn failed_since(&self, id: &str, then: Instant) -> bool {
+        self.state.lock().failed.get(id).is_some_and(|(_, at, _)| *at > then)
     }
 
     pub fn requested(&self) -> usize {

@@ -129,8 +129,10 @@ impl Entries {
                 let terms = Harvest::terms(&harvest.states);
                 // A run that shows exactly what is known already leaves nothing in doubt.
                 if doubtful && (entry.revision != revision || !terms.is_subset(&main)) {
-                    entry.doubt =
-                        Some("its last highstate ended in a failure, and may have been cut short".into());
+                    entry.doubt = Some(
+                        "its last highstate may have left states out, through `failhard` or terse output"
+                            .into(),
+                    );
                 }
                 main.extend(terms);
             }

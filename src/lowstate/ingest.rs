@@ -17,6 +17,15 @@ const REMEMBERED: usize = 1000;
 /// A burst of returns shares one look at the files.
 const LOOK_LASTS: Duration = Duration::from_millis(100);
 
+/// The scheduler reports named arguments as a plain map. No function that is read here takes a map by position.
+fn arguments_of(returned: &Value) -> Arguments {
+    let mut given = returned.get("fun_args").unwrap_or(&returned["arg"]).clone();
+    for named in given.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+        named.insert("__kwarg__".into(), true.into());
+    }
+    Arguments::split(&given)
+}
+
 impl Index {
     pub(super) async fn ingest(&self, mut events: mpsc::Receiver<Event>) {
         // A return shows the files as they were when its job began, so that is when they are looked at.
@@ -42,7 +51,7 @@ impl Index {
                 }
                 // Returns under our own ids are ours, or forged; either way we know better.
                 ["job", jid, "ret", id] if data["id"] == id && !self.inventory.is_registered(id) => {
-                    let arguments = Arguments::split(data.get("fun_args").unwrap_or(&data["arg"]));
+                    let arguments = arguments_of(&data);
                     if function == super::backfill::WRAPPER {
                         self.backfill.deliver(id, &arguments, &data["return"]);
                     } else if function.starts_with("state.") {

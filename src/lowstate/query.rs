@@ -59,11 +59,20 @@ pub struct Answer {
 }
 
 enum Test {
-    /// With whether a minion could have it unseen, as an SLS with no states of its own.
-    Has(RoaringBitmap, bool),
+    Has(Holders),
     Id(Target),
     /// Needs grains or pillar.
     Data(Target),
+}
+
+/// The minions that have something.
+struct Holders {
+    /// Through a state.
+    sure: RoaringBitmap,
+    /// As an SLS with no states of its own, which a state run can neither show nor rule out.
+    hollow: RoaringBitmap,
+    /// It may be such an SLS.
+    elusive: bool,
 }
 
 /// One minion, as far as a test depends on it.
@@ -125,11 +134,11 @@ impl Answer {
         let mut lacks_data = false;
         let mut verdict = |strictly: bool| {
             judge(tests, &mut |test| match test {
-                Test::Has(_, _) if strictly && candidate.doubt.is_some() => None,
-                Test::Has(minions, _) if minions.contains(candidate.number) => Some(true),
-                Test::Has(_, unseen) => {
-                    (candidate.is_known && !(strictly && *unseen && !candidate.thorough)).then_some(false)
-                }
+                Test::Has(_) if strictly && candidate.doubt.is_some() => None,
+                Test::Has(holders) if holders.sure.contains(candidate.number) => Some(true),
+                Test::Has(holders) if strictly && holders.elusive && !candidate.thorough => None,
+                Test::Has(holders) if holders.hollow.contains(candidate.number) => Some(true),
+                Test::Has(_) => candidate.is_known.then_some(false),
                 Test::Data(_) if data.is_none() => {
                     lacks_data = true;
                     None
@@ -182,12 +191,17 @@ fn plan(
     answer: &mut Answer,
 ) -> anyhow::Result<Expr<Test>> {
     let layers = question.source.unwrap_or_default().layers();
-    let has = |field, pattern: &str| {
-        let found = entries.graph.find(layers, field, pattern);
-        let unseen = field == Field::Sls
-            && (found.is_empty() || !entries.graph.find(&[Layer::Hollow], field, pattern).is_empty());
-        Test::Has(found, unseen)
+    let holders = |fields: &[Field], pattern: &str| {
+        let (mut sure, mut hollow) = (RoaringBitmap::new(), RoaringBitmap::new());
+        for (layer, field) in layers.iter().flat_map(|layer| fields.iter().map(move |field| (*layer, *field)))
+        {
+            *(if layer == Layer::Hollow { &mut hollow } else { &mut sure }) |=
+                entries.graph.find(&[layer], field, pattern);
+        }
+        let elusive = fields.contains(&Field::Sls) && (sure.is_empty() || !hollow.is_empty());
+        Test::Has(Holders { sure, hollow, elusive })
     };
+    let has = |field, pattern: &str| holders(&[field], pattern);
     match question {
         Question { query: Some(query), .. } => {
             let test =
@@ -214,13 +228,7 @@ fn plan(
             })
         }
         Question { sls_or_id: Some(pattern), .. } => {
-            let (Test::Has(files, unseen), Test::Has(ids, _)) =
-                (has(Field::Sls, pattern), has(Field::Id, pattern))
-            else {
-                unreachable!()
-            };
-            let unseen = unseen && (ids.is_empty() || !files.is_empty());
-            Ok(Expr::Leaf(Test::Has(files | ids, unseen)))
+            Ok(Expr::Leaf(holders(&[Field::Sls, Field::Id], pattern)))
         }
         Question { files, root, .. } => {
             let known: BTreeSet<_> = entries.graph.holders(layers, Field::Sls).into_keys().collect();

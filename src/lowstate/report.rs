@@ -1,5 +1,7 @@
 //! The reverse questions: the index's coverage, one minion's states, and how common each is.
 
+use std::collections::BTreeSet;
+
 use anyhow::Context;
 use roaring::RoaringBitmap;
 use serde_json::{Value, json};
@@ -37,7 +39,12 @@ impl Index {
             "oldest_seconds": seen().filter_map(|(_, minion)| minion.entry.updated).min().map(|at| (store::now() - at) / 1000),
         });
         if with_minions {
-            coverage["minions"] = accepted().map(|(id, minion)| describe(id, minion, &revision)).collect();
+            let row = |(id, minion): (&String, &Minion)| {
+                let mut row = describe(id, minion, &revision);
+                row["last_try_failed"] = self.backfill.failed_since(id, minion.touched).into();
+                row
+            };
+            coverage["minions"] = accepted().map(row).collect();
         }
         coverage
     }
@@ -73,12 +80,12 @@ impl Index {
     }
 
     /// Has minions read again: these, or all, or those that are not known in full. Objects need no asking.
-    pub async fn refresh(&self, ids: Option<Vec<String>>, all: bool) -> anyhow::Result<Value> {
+    pub async fn refresh(&self, ids: Option<BTreeSet<String>>, all: bool) -> anyhow::Result<Value> {
         let revision = self.look(&mut None).await;
         ids.iter().flatten().try_for_each(|id| self.show(id).map(drop))?;
         let entries = self.entries.read();
         let wanted = |(id, minion): &(&String, &Minion)| match &ids {
-            Some(ids) => ids.contains(id),
+            Some(ids) => ids.contains(*id),
             None => all || minion.doubt(&revision).is_some() || !minion.entry.thorough,
         };
         let minions = entries.minions.iter().filter(|(_, minion)| minion.accepted && !minion.is_object);

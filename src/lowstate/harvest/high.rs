@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Doubt, Harvest, State};
+use super::{Doubt, Harvest, MASK, State};
 use crate::input::items;
-use crate::salt::data::python_str;
+use crate::salt::data::{python_str, truthy};
 use crate::salt::matcher::Glob;
 
 /// One state module under one id.
@@ -14,6 +14,7 @@ struct Declaration {
     functions: Vec<String>,
     name: Option<String>,
     names: Vec<String>,
+    no_log: bool,
 }
 
 impl Declaration {
@@ -25,6 +26,7 @@ impl Declaration {
             self.functions = functions;
         }
         let find = |key| items(arguments).iter().rev().find_map(|argument| argument.get(key));
+        self.no_log = find("no_log").map_or(self.no_log, truthy);
         if let Some(name) = find("name") {
             (self.name, self.names) = (Some(python_str(name)), Vec::new());
         }
@@ -81,7 +83,7 @@ impl Harvest {
             excluded.get("id").map(|id| ids.swap_remove(&python_str(id)));
         }
         for (id, (sls, declared)) in ids {
-            for (module, Declaration { functions, name, mut names }) in declared {
+            for (module, Declaration { functions, name, mut names, no_log }) in declared {
                 names.extend(names.is_empty().then(|| name.unwrap_or_else(|| id.clone())));
                 for (function, name) in
                     functions.iter().flat_map(|function| names.iter().map(move |name| (function, name)))
@@ -90,7 +92,7 @@ impl Harvest {
                         sls: sls.clone(),
                         id: id.clone(),
                         function: format!("{module}.{function}"),
-                        name: name.clone(),
+                        name: if no_log { MASK.into() } else { name.clone() },
                     });
                 }
             }

@@ -12,6 +12,9 @@ use serde_json::{Map, Value};
 use super::graph::{Field, Terms};
 use crate::salt::data::{python_str, truthy};
 
+/// What Salt 3008 shows for the name of a state with `no_log`. The result's key still has the name.
+const MASK: &str = "**********";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct State {
     pub sls: Option<String>,
@@ -48,7 +51,7 @@ impl Harvest {
                 sls: text("__sls__").ok(),
                 id: text("__id__")?,
                 function,
-                name: text("name")?,
+                name: if truthy(&chunk["no_log"]) { MASK.into() } else { text("name")? },
             });
             harvest.note_includes(chunk);
         }
@@ -81,7 +84,7 @@ impl Harvest {
                     sls,
                     id: id.into(),
                     function: format!("{state}.{fun}"),
-                    name: name.into(),
+                    name: if result["name"] == MASK { MASK } else { name }.into(),
                 });
             }
         }
@@ -90,7 +93,10 @@ impl Harvest {
         let ended_in_failure =
             order.iter().rfind(|(_, _, listener)| !listener).is_some_and(|(_, failed, _)| *failed);
         let has_gaps = order.last().is_some_and(|(last, ..)| *last >= order.len() as u64);
-        Ok((harvest, ended_in_failure || has_gaps))
+        // `watch` and `prereq` leave gaps too, but terse output never has a state that was already right.
+        let is_quiet = |result: &Value| result["result"] == true && !truthy(&result["changes"]);
+        let is_terse = results.is_empty() || (has_gaps && !results.values().any(is_quiet));
+        Ok((harvest, ended_in_failure || is_terse))
     }
 }
 

@@ -103,3 +103,13 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn gaps_in_the_numbers_mean_terse_output_only_if_no_state_was_already_right() {
+    let second =
+        |changes| json!({"pkg_|-a_|-a_|-installed": {"result": true, "__run_num__": 1, "changes": changes}});
+    assert!(matches!(learn("state.apply", json!({}), &second(json!({}))), Some(Lesson::Whole(_))));
+    for terse in [second(json!({"a": 1})), json!({})] {
+        assert!(matches!(learn("state.apply", json!({}), &terse), Some(Lesson::Part { doubtful: true, .. })));
+    }
+}
