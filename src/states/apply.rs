@@ -42,6 +42,7 @@ pub struct ObjectRun {
     pillar: Arc<Pillar>,
     /// Answer from the watched copy. Only for dry runs.
     cached: bool,
+    rendered: Vec<String>,
     read: Mutex<(Snapshot, Instant)>,
 }
 
@@ -53,6 +54,7 @@ impl ObjectRun {
             object: object.clone(),
             pillar: object.identity().pillar,
             cached: false,
+            rendered: Vec::new(),
             read,
         }
     }
@@ -81,6 +83,11 @@ impl ObjectRun {
             }
         }
         Ok(known)
+    }
+
+    /// Names every SLS that was rendered for the run.
+    pub fn of_sls(self, rendered: Vec<String>) -> Self {
+        Self { rendered, ..self }
     }
 
     fn forget(&self) {
@@ -246,6 +253,10 @@ impl Executor for ObjectRun {
 
     fn has_watch(&self, chunk: &Chunk) -> bool {
         Declared::new(chunk).is_ok_and(|declared| declared.state.watched_service().is_some())
+    }
+
+    fn rendered_sls(&self) -> &[String] {
+        &self.rendered
     }
 
     fn pillar(&self) -> &Value {

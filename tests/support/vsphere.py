@@ -103,6 +103,15 @@ class Simulator:
     def host(self, name="esx0001.lab.test"):
         return self.find(vim.HostSystem, name)
 
+    def host_config(self, part, host="esx0001.lab.test"):
+        """One field of a host's `config`, all of which is slow to read."""
+        query = vim.PropertyCollector
+        spec = query.FilterSpec(
+            objectSet=[query.ObjectSpec(obj=self.host(host))],
+            propSet=[query.PropertySpec(type=vim.HostSystem, pathSet=[f"config.{part}"])],
+        )
+        return self.content.propertyCollector.RetrieveContents([spec])[0].propSet[0].val
+
     def cluster(self, name="cluster01"):
         return self.find(vim.ClusterComputeResource, name)
 

@@ -114,18 +114,25 @@ pub(super) fn request(args: &Fields) -> Result<Request> {
     })
 }
 
-/// The compile's value and pillar, or the reply that Salt gives when it fails.
+/// What a run needs beside its chunks.
+pub(super) struct Context {
+    pub pillar: Arc<Pillar>,
+    /// Every SLS that was rendered.
+    pub sls: Vec<String>,
+}
+
+/// The compile's value, or the reply that Salt gives when it fails.
 async fn compile(
     call: &Call,
     request: &Request,
     writes: bool,
-) -> std::result::Result<(Value, Arc<Pillar>), Reply> {
+) -> std::result::Result<(Value, Context), Reply> {
     let Compilation { compiled, pillar, pillar_failed } =
         call.services.monitor.compile(&call.object, request, writes).await;
     if !compiled.errors.is_empty() {
         return Err(Reply::highstate(compiled.errors.into(), if pillar_failed { 5 } else { 1 }));
     }
-    Ok((if compiled.no_top { Value::Null } else { compiled.value }, pillar))
+    Ok((if compiled.no_top { Value::Null } else { compiled.value }, Context { pillar, sls: compiled.sls }))
 }
 
 async fn show(call: Call, show: Show, shape: fn(Value) -> Value) -> Result<Reply> {
@@ -141,7 +148,7 @@ async fn apply(call: Call, always_test: bool) -> Result<Reply> {
     request.test |= always_test;
     match compile(&call, &request, !request.test).await {
         Ok((Value::Null, _)) => Ok(no_top()),
-        Ok((low, pillar)) => execute(&call, &chunks(&low)?, pillar, request.test).await,
+        Ok((low, context)) => execute(&call, &chunks(&low)?, context, request.test).await,
         Err(reply) => Ok(reply),
     }
 }
@@ -149,15 +156,15 @@ async fn apply(call: Call, always_test: bool) -> Result<Reply> {
 async fn sls_id(call: Call) -> Result<Reply> {
     let (id, mods) = (call.args.need("id_", input::text)?, call.args.need("mods", input::list)?);
     let request = request(&call.args)?;
-    let (all, pillar) = match compile(&call, &request, !request.test).await {
-        Ok((low, pillar)) => (chunks(&low)?, pillar),
+    let (all, context) = match compile(&call, &request, !request.test).await {
+        Ok((low, context)) => (chunks(&low)?, context),
         Err(reply) => return Ok(reply),
     };
     let wanted: Vec<_> = (0..all.len()).filter(|index| all[*index].id() == id).collect();
     if wanted.is_empty() {
         return Err(format!("No matches for ID '{id}' found in SLS '{}'", mods.join(",")).into());
     }
-    execute(&call, &run::required(&all, &wanted), pillar, request.test).await
+    execute(&call, &run::required(&all, &wanted), context, request.test).await
 }
 
 async fn single(mut call: Call) -> Result<Reply> {
@@ -177,21 +184,22 @@ async fn single(mut call: Call) -> Result<Reply> {
         true => call.services.monitor.pillar(&call.object, &request).await.identity.pillar,
         false => identity.pillar,
     };
-    execute(&call, &chunks(&compiled.value)?, pillar, request.test).await
+    execute(&call, &chunks(&compiled.value)?, Context { pillar, sls: Vec::new() }, request.test).await
 }
 
 fn chunks(low: &Value) -> Result<Vec<Chunk>> {
     Ok(drift::chunks(low).map_err(|error| error.to_string())?)
 }
 
-pub(super) async fn execute(call: &Call, chunks: &[Chunk], pillar: Arc<Pillar>, test: bool) -> Result<Reply> {
+pub(super) async fn execute(call: &Call, chunks: &[Chunk], context: Context, test: bool) -> Result<Reply> {
     let cached = call.args.get("cached", input::flag)?.unwrap_or(false);
     if cached && !test {
         return Err("cached=True needs test=True: a real run always reads the live values".to_owned().into());
     }
     let master = &call.services.master;
     let failhard = call.args.get("failhard", input::flag)?.unwrap_or(master.failhard);
-    let executor = ObjectRun::new(&call.services.states, &call.object).with(pillar, cached);
+    let executor =
+        ObjectRun::new(&call.services.states, &call.object).with(context.pillar, cached).of_sls(context.sls);
     let report = run::run(chunks, &executor, &Options { test, failhard, salt_line: master.line() }).await;
     call.services.index.learn_of_run(&call.job, &call.object.id(), &report.value);
     Ok(Reply::highstate(report.value, report.retcode))

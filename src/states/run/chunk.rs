@@ -80,7 +80,10 @@ impl Chunk {
 
     /// The state's own arguments: no name, dunders, requisites, run keywords, `control` or `severity`.
     pub fn args(&self) -> Map<String, Value> {
-        self.0.low.iter().filter(|(key, _)| !is_keyword(key)).map(|(k, v)| (k.clone(), v.clone())).collect()
+        let own = self.0.low.iter().filter(|(key, _)| !is_keyword(key)).map(|(k, v)| (k.clone(), v.clone()));
+        // `state` holds the module, so the compiler moves an argument of that name. Salt's own states never see it.
+        let moved = self.0.low.get("__state_argument__").filter(|_| self.state() != "test");
+        own.chain(moved.map(|value| ("state".into(), value.clone()))).collect()
     }
 
     pub fn low(&self) -> &Map<String, Value> {

@@ -25,7 +25,8 @@ from .renderers import Shared
 from .revision import Revisions
 from .scope import Scope
 from .site_data import SiteData, custom_keys
-from .states import ObjectStates, single
+from .state_argument import KeepingStates, renamed
+from .states import single
 
 __all__ = ["Compiler", "CompilerError"]
 
@@ -68,7 +69,7 @@ class Compiler:
         self._ops: dict[str, Callable[[Args], Any]] = {
             "pillar": self._pillar,
             "compile": self._compile,
-            "single": lambda args: single(args["fun"], args["name"], args.get("kwargs") or {}),
+            "single": lambda args: single(args["fun"], args["name"], renamed(args.get("kwargs") or {})),
             "config_get": self._config_get,
             "grains": lambda args: {"providers": self._providers.run(_grains(args))},
             "revision": lambda _: {**self._revisions.current(), "grains": self._providers.revision()},
@@ -148,7 +149,7 @@ class Compiler:
                 pillar = merge(self._master, pillar, override)
             scope = self._scope(args, reading, pillar)
             top = self._options.state_top or self._master["state_top"]
-            states = ObjectStates(self._shared, reading.states, scope, top, lambda: self._master_tops)
+            states = KeepingStates(self._shared, reading.states, scope, top, lambda: self._master_tops)
             return states.compile(args.get("show") or "low", args.get("mods"), args.get("exclude"))
         except CompilerError as error:
             return {"errors": [str(error)]}

@@ -1,0 +1,411 @@
+"""One row for each state: what it is asked, what that changes, and how an administrator undoes it."""
+
+import dataclasses
+from collections.abc import Callable
+
+from pyVmomi import vim
+
+from support.baseline import (
+    CLUSTER,
+    DATACENTER,
+    VCENTER,
+    VM,
+    change,
+    esx,
+    keyed,
+    reconfigure_cluster,
+    set_extra_config,
+    values,
+)
+from support.vsphere import wait
+
+ONE, TWO, THREE = esx(1), esx(2), esx(3)
+NET, ADDRESS = "198.51.100.0/24", "192.0.2.7"
+
+
+@dataclasses.dataclass
+class Row:
+    """`holds` asks pyvmomi whether the state took effect. After `disturb`, `drift` is (expected, actual)."""
+
+    fun: str
+    target: str
+    args: dict
+    changes: dict
+    holds: Callable
+    disturb: Callable
+    drift: tuple
+
+    @property
+    def id(self):
+        return f"{self.fun}-{self.target}".replace(".", "-")
+
+
+def manager(vc, host=ONE):
+    return vc.host(host).configManager
+
+
+def service(vc, key, host=ONE):
+    found = keyed(vc.host_config("service", host).service)[key]
+    return found.running, found.policy
+
+
+def ruleset(vc, key, host=ONE):
+    found = keyed(vc.host_config("firewall", host).ruleset)[key]
+    hosts = found.allowedHosts
+    networks = [f"{network.network}/{network.prefixLength}" for network in hosts.ipNetwork]
+    return found.enabled, hosts.allIp, [*hosts.ipAddress, *networks]
+
+
+def set_dns(vc):
+    config = vc.host_config("network").dnsConfig
+    config.address = ["192.0.2.99"]
+    manager(vc).networkSystem.UpdateDnsConfig(config)
+
+
+def allow_forging(vc):
+    spec = next(
+        group.spec for group in vc.host_config("network").portgroup if group.spec.name == "VM Network"
+    )
+    spec.policy.security.forgedTransmits = True
+    manager(vc).networkSystem.UpdatePortGroup(spec.name, spec)
+
+
+def reject_promiscuous(vc):
+    group = vc.portgroup()
+    setting = group.config.defaultPortConfig
+    setting.macManagementPolicy.allowPromiscuous = False
+    spec = vim.dvs.DistributedVirtualPortgroup.ConfigSpec(
+        configVersion=group.config.configVersion, defaultPortConfig=setting
+    )
+    wait(group.Reconfigure(spec))
+
+
+def drs(vc):
+    config = vc.cluster().configurationEx.drsConfig
+    return config.enabled, config.defaultVmBehavior, config.vmotionRate, values(config.option)
+
+
+def ha(vc):
+    config = vc.cluster().configurationEx.dasConfig
+    own = config.enabled, config.hostMonitoring, config.vmMonitoring, config.admissionControlEnabled
+    return *own, config.defaultVmSettings.isolationResponse, config.defaultVmSettings.restartPriority
+
+
+def option(fun, target, key, old, new, outside):
+    host = None if target == VCENTER else target
+    return Row(
+        fun,
+        target,
+        {"name": key, "value": str(new)},
+        {key: change(old, new)},
+        lambda vc: vc.get_option(host, key) == new,
+        lambda vc: vc.set_option(host, key, outside),
+        (new, outside),
+    )
+
+
+def ntp(fun, host):
+    servers = ["b.lab.test", "a.lab.test"]
+    outside = vim.host.DateTimeConfig(ntpConfig=vim.host.NtpConfig(server=servers[::-1]))
+    return Row(
+        fun,
+        host,
+        {"service_running": True, "ntp_servers": servers, "service_policy": True, "service_restart": True},
+        {
+            "ntp_servers": change([], servers),
+            "service_policy": change("off", "on"),
+            "service_running": change(False, True),
+        },
+        lambda vc: (
+            vc.host_config("dateTimeInfo", host).ntpConfig.server == servers
+            and service(vc, "ntpd", host) == (True, "on")
+        ),
+        lambda vc: manager(vc, host).dateTimeSystem.UpdateDateTimeConfig(outside),
+        ({"ntp_servers": servers}, {"ntp_servers": servers[::-1]}),
+    )
+
+
+def firewall(fun, host, wrap):
+    hosts = {"all_ip": False, "ip_address": [ADDRESS], "ip_network": [NET]}
+    return Row(
+        fun,
+        host,
+        wrap(
+            [{"name": "sshClient", "enabled": True, "allowed_hosts": hosts}, {"name": "snmp", "enabled": 0}]
+        ),
+        {
+            "sshClient.enabled": change(False, True),
+            "sshClient.all_ip": change(True, False),
+            "sshClient.ip_address": change([], [ADDRESS]),
+            "sshClient.ip_network": change([], [NET]),
+            "snmp.enabled": change(True, False),
+        },
+        lambda vc: (
+            [ruleset(vc, "sshClient", host), ruleset(vc, "snmp", host)]
+            == [(True, False, [ADDRESS, NET]), (False, True, [])]
+        ),
+        lambda vc: manager(vc, host).firewallSystem.EnableRuleset("snmp"),
+        ({"snmp.enabled": False}, {"snmp.enabled": True}),
+    )
+
+
+def attribute(target, find):
+    name = f"owner of {target}"
+    return Row(
+        "vsphere.attribute_present",
+        target,
+        {"name": name, "value": "R&D <ops> é"},
+        {name: change(None, "R&D <ops> é")},
+        lambda vc: [item.value for item in find(vc).customValue] == ["R&D <ops> é"],
+        lambda vc: find(vc).SetCustomValue(name, "nobody"),
+        ("R&D <ops> é", "nobody"),
+    )
+
+
+ROWS = [
+    option("vmware_esxi.advanced_config_present", ONE, "Power.PerfBias", 17, 18, 3),
+    option("vmware_esxi.advanced_config", ONE, "Security.AccountLockFailures", 5, 3, 9),
+    option("vmware_vcenter.setting_present", VCENTER, "event.maxAge", 30, 90, 7),
+    Row(
+        "vmware_esxi.advanced_configs",
+        ONE,
+        {"configs": {"Net.BlockGuestBPDU": 1, "DCUI.Access": "root,ops", "Mem.ShareForceSalting": 2}},
+        {"Net.BlockGuestBPDU": change(0, 1), "DCUI.Access": change("root", "root,ops")},
+        lambda vc: (
+            [vc.get_option(ONE, key) for key in ("Net.BlockGuestBPDU", "DCUI.Access")] == [1, "root,ops"]
+        ),
+        lambda vc: vc.set_option(ONE, "Mem.ShareForceSalting", 0),
+        ({"Mem.ShareForceSalting": 2}, {"Mem.ShareForceSalting": 0}),
+    ),
+    Row(
+        "vmware_esxi.service_running",
+        ONE,
+        {"name": "snmpd", "policy": "automatic"},
+        {"running": change(False, True), "policy": change("off", "automatic")},
+        lambda vc: service(vc, "snmpd") == (True, "automatic"),
+        lambda vc: manager(vc).serviceSystem.StopService("snmpd"),
+        ({"running": True}, {"running": False}),
+    ),
+    Row(
+        "vmware_esxi.service_dead",
+        ONE,
+        {"name": "lbtd", "policy": False},
+        {"running": change(True, False), "policy": change("on", "off")},
+        lambda vc: service(vc, "lbtd") == (False, "off"),
+        lambda vc: manager(vc).serviceSystem.UpdateServicePolicy("lbtd", "on"),
+        ({"policy": "off"}, {"policy": "on"}),
+    ),
+    ntp("vmware_esxi.ntp_config", ONE),
+    ntp("esxi.ntp_configured", TWO),
+    Row(
+        "esxi.ssh_configured",
+        ONE,
+        {"service_running": True, "service_policy": "on"},
+        {"service_running": change(False, True), "service_policy": change("off", "on")},
+        lambda vc: service(vc, "TSM-SSH") == (True, "on"),
+        lambda vc: manager(vc).serviceSystem.StopService("TSM-SSH"),
+        ({"service_running": True}, {"service_running": False}),
+    ),
+    Row(
+        "esxi.syslog_configured",
+        ONE,
+        {"syslog_configs": {"loghost": "udp://log:514", "logdir-unique": "true"}, "firewall": True},
+        {
+            "loghost": change("", "udp://log:514"),
+            "logdir-unique": change(False, True),
+            "firewall": change(False, True),
+        },
+        lambda vc: (
+            vc.get_option(ONE, "Syslog.global.logHost") == "udp://log:514"
+            and vc.get_option(ONE, "Syslog.global.logDirUnique") is True
+            and ruleset(vc, "syslog")[0]
+        ),
+        lambda vc: vc.set_option(ONE, "Syslog.global.logHost", ""),
+        ({"loghost": "udp://log:514"}, {"loghost": ""}),
+    ),
+    Row(
+        "vmware_esxi.dns_config",
+        ONE,
+        {"servers": [ADDRESS, "2001:DB8:0::1"], "search_domains": "a.test, b.test", "domain_name": "a.test"},
+        {
+            "servers": change(["192.0.2.53"], [ADDRESS, "2001:db8::1"]),
+            "search_domains": change(["lab.test"], ["a.test", "b.test"]),
+            "domain_name": change("lab.test", "a.test"),
+        },
+        lambda vc: (
+            (
+                (dns := vc.host_config("network").dnsConfig).hostName,
+                dns.domainName,
+                *dns.address,
+                *dns.searchDomain,
+            )
+            == ("esx0001", "a.test", ADDRESS, "2001:db8::1", "a.test", "b.test")
+        ),
+        set_dns,
+        ({"servers": [ADDRESS, "2001:db8::1"]}, {"servers": ["192.0.2.99"]}),
+    ),
+    firewall("vmware_esxi.firewall_configs", ONE, lambda rules: {"config": rules}),
+    firewall("vmware_esxi.firewall_config", TWO, lambda rules: {"name": "mine", "value": {"mine": rules}}),
+    Row(
+        "vmware_esxi.lockdown_mode",
+        ONE,
+        {"mode": "strict", "exception_users": ["scan", "backup"]},
+        {"mode": change("disabled", "strict"), "exception_users": change([], ["backup", "scan"])},
+        lambda vc: (
+            vc.host_config("lockdownMode") == "lockdownStrict"
+            and manager(vc).hostAccessManager.QueryLockdownExceptions() == ["backup", "scan"]
+        ),
+        lambda vc: manager(vc).hostAccessManager.UpdateLockdownExceptions(["guest"]),
+        ({"exception_users": ["backup", "scan"]}, {"exception_users": ["guest"]}),
+    ),
+    Row(
+        "vmware_esxi.maintenance_mode",
+        THREE,
+        {"enter_maintenance_mode": True, "timeout": 60, "evacuate_powered_off_vms": True},
+        {"maintenance_mode": change(False, True)},
+        lambda vc: vc.host(THREE).runtime.inMaintenanceMode,
+        lambda vc: wait(vc.host(THREE).ExitMaintenanceMode(0)),
+        (True, False),
+    ),
+    Row(
+        "vmware_esxi.acceptance_level",
+        ONE,
+        {"acceptance_level": "vmware_accepted", "accept": {"not": ["partner", "community"]}},
+        {"acceptance_level": change("partner", "vmware_accepted")},
+        lambda vc: manager(vc).imageConfigManager.HostImageConfigGetAcceptance() == "vmware_accepted",
+        lambda vc: manager(vc).imageConfigManager.UpdateHostImageAcceptanceLevel("community"),
+        ("vmware_accepted", "community"),
+    ),
+    Row(
+        "vmware_esxi.network_security",
+        ONE,
+        {"name": "*", "promiscuous": False, "forged_transmits": "reject"},
+        {
+            f"{label}.forged_transmits": change(True, False)
+            for label in ("switch.vSwitch0", "portgroup.VM Network", "portgroup.Management Network")
+        },
+        lambda vc: (
+            [
+                (group.computedPolicy.security.forgedTransmits, group.spec.policy.security.forgedTransmits)
+                for group in vc.host_config("network").portgroup
+            ]
+            == [(False, None)] * 2
+            and len(vc.host_config("network").vswitch[0].pnic) == 1
+        ),
+        allow_forging,
+        ({"portgroup.VM Network.forged_transmits": False}, {"portgroup.VM Network.forged_transmits": True}),
+    ),
+    Row(
+        "vmware_esxi.network_security",
+        TWO,
+        {"name": "VM Net*", "promiscuous": True, "mac_changes": False},
+        {
+            "portgroup.VM Network.promiscuous": change(False, True),
+            "portgroup.VM Network.mac_changes": change(True, False),
+        },
+        lambda vc: (
+            [group.computedPolicy.security.macChanges for group in vc.host_config("network", TWO).portgroup]
+            == [False, True]
+        ),
+        lambda vc: manager(vc, TWO).networkSystem.UpdatePortGroup(
+            "VM Network", vc.host_config("network", THREE).portgroup[0].spec
+        ),
+        (
+            {"portgroup.VM Network.promiscuous": True, "portgroup.VM Network.mac_changes": False},
+            {"portgroup.VM Network.promiscuous": False, "portgroup.VM Network.mac_changes": True},
+        ),
+    ),
+    Row(
+        "vmware_cluster.drs_configured",
+        CLUSTER,
+        {"enable": True, "default_vm_behavior": "manual", "vmotion_rate": 1, "advanced_settings": {"A": 1}},
+        {
+            "enabled": change(False, True),
+            "default_vm_behavior": change("fullyAutomated", "manual"),
+            "vmotion_rate": change(3, 1),
+            "advanced_settings.A": change(None, "1"),
+        },
+        lambda vc: drs(vc) == (True, "manual", 5, {"A": "1"}),
+        lambda vc: reconfigure_cluster(vc.cluster(), drsConfig=vim.cluster.DrsConfigInfo(vmotionRate=2)),
+        ({"vmotion_rate": 1}, {"vmotion_rate": 4}),
+    ),
+    Row(
+        "vmware_cluster.ha_configured",
+        CLUSTER,
+        {
+            "enabled": True,
+            "host_monitoring": "disabled",
+            "vm_monitoring": "vmMonitoringOnly",
+            "isolation_response": "shutdown",
+            "restart_priority": "high",
+            "admission_control_enabled": False,
+        },
+        {
+            "enabled": change(False, True),
+            "host_monitoring": change("enabled", "disabled"),
+            "vm_monitoring": change("vmMonitoringDisabled", "vmMonitoringOnly"),
+            "isolation_response": change("none", "shutdown"),
+            "restart_priority": change("medium", "high"),
+            "admission_control_enabled": change(True, False),
+        },
+        lambda vc: ha(vc) == (True, "disabled", "vmMonitoringOnly", False, "shutdown", "high"),
+        lambda vc: reconfigure_cluster(vc.cluster(), dasConfig=vim.cluster.DasConfigInfo(enabled=False)),
+        ({"enabled": True}, {"enabled": False}),
+    ),
+    Row(
+        "vmware_datacenter.portgroup_security",
+        DATACENTER,
+        {"name": "dvpg1", "promiscuous": True, "mac_changes": False},
+        {"dvpg1.promiscuous": change(False, True)},
+        lambda vc: (
+            [
+                vc.portgroup(name).config.defaultPortConfig.macManagementPolicy.allowPromiscuous
+                for name in ("dvpg1", "dvpg2")
+            ]
+            == [True, False]
+        ),
+        reject_promiscuous,
+        ({"dvpg1.promiscuous": True}, {"dvpg1.promiscuous": False}),
+    ),
+    Row(
+        "vmware_vm.extra_config_present",
+        VM,
+        {"name": "log.keepOld", "value": 10},
+        {"log.keepOld": change(None, "10")},
+        lambda vc: values(vc.vm().config.extraConfig).get("log.keepOld") == "10",
+        lambda vc: set_extra_config(vc.vm(), "log.keepOld", ""),
+        ("10", None),
+    ),
+    Row(
+        "vmware_vm.extra_config_absent",
+        VM,
+        {"name": "SVGA.*"},
+        {"svga.present": change("TRUE", None)},
+        lambda vc: "svga.present" not in values(vc.vm().config.extraConfig),
+        lambda vc: set_extra_config(vc.vm(), "svga.vramSize", "1"),
+        ({"svga.vramSize": None}, {"svga.vramSize": "1"}),
+    ),
+    Row(
+        "vmware_vm.power_state",
+        VM,
+        {"state": False},
+        {"state": change("poweredOn", "poweredOff")},
+        lambda vc: vc.vm().runtime.powerState == "poweredOff",
+        lambda vc: wait(vc.vm().PowerOn()),
+        ("poweredOff", "poweredOn"),
+    ),
+    attribute(VCENTER, lambda vc: vc.content.rootFolder),
+    attribute(DATACENTER, lambda vc: vc.datacenter()),
+    attribute(CLUSTER, lambda vc: vc.cluster()),
+    attribute(ONE, lambda vc: vc.host()),
+    attribute(VM, lambda vc: vc.vm()),
+    Row(
+        "vsphere.property_matches",
+        VM,
+        {"name": "config.hardware.numCPU", "accept": {"max": 4}},
+        {},
+        lambda vc: vc.vm().config.hardware.numCPU == 2,
+        lambda vc: wait(vc.vm().Reconfigure(vim.vm.ConfigSpec(numCPUs=8))),
+        ({"max": 4}, 8),
+    ),
+]
