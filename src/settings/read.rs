@@ -242,3 +242,16 @@ pub fn attributes(values: &[(String, String)], names: &HashMap<String, String>) 
 pub fn property(path: &Path, value: Option<&Element>) -> Table {
     one("", Setting::Other(path.select(value).into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vm_key_that_is_listed_with_no_text_is_not_set() {
+        let option =
+            |key, text| Element::node("option", [Element::leaf("key", key), Element::leaf("value", text)]);
+        let list = Element::node("val", [option("gone", ""), option("kept", "1")]);
+        assert_eq!(extra_config(&list).keys().collect::<Vec<_>>(), ["kept"]);
+    }
+}
