@@ -12,6 +12,8 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
+from pyVim.connect import SmartConnect
+from pyVmomi import vim
 
 from saltext.halosphere.demo.lab import Master, free_ports, wait_until
 from support.jobs import accepted, host, status, value, values, wait_logged
@@ -20,6 +22,8 @@ from support.vsphere import Simulator
 VCSIM = Path(__file__).parents[1] / ".build" / "vcsim"
 OPTION = "Security.AccountLockFailures"
 SMALL = ["--clusters", 1, "--hosts", 1, "--vms", 0]
+#: For govmomi's simulator, which is this test's own child, and whose certificate names no address.
+UNVERIFIED = ssl._create_unverified_context()
 needs_vcsim = pytest.mark.skipif(not VCSIM.exists(), reason="needs .build/vcsim, from tests/govmomi/build")
 
 
@@ -134,8 +138,16 @@ def test_govmomis_vcenter_is_read_written_and_watched(lab):
     assert lab.master.log().count("tags of vCenter govmomi") == 0
 
     vm = "vm.govmomi.dc0_h0_vm0"
-    (state,) = value(lab.master, vm, "state.single", "vmware_vm.power_state", "it", state="off").values()
+    (state,) = value(
+        lab.master, vm, "state.single", "vmware_vm.extra_config_present", "a.b", value=1
+    ).values()
     assert state["result"] is True and state["changes"], state
+
+    login = lab.govmomi["govmomi"]
+    address = {"host": "127.0.0.1", "port": urlsplit(login["host"]).port, "sslContext": UNVERIFIED}
+    session = SmartConnect(user=login["user"], pwd=login["password"], **address)
+    outside = vim.VirtualMachine(value(lab.master, vm, "grains.get", "vsphere:moid"), session._stub)
+    outside.PowerOff()
     wait_until(lambda: value(lab.master, vm, "grains.get", "vsphere:power_state") == "poweredOff")
 
 
@@ -144,9 +156,7 @@ def test_tags_are_read_from_govmomis_older_rest_api(lab):
     login, headers = lab.govmomi["govmomi"], {}
 
     def post(path, body=None):
-        # Its certificate names no address, and it is this test's own child.
-        tls = ssl._create_unverified_context()
-        with closing(HTTPSConnection(urlsplit(login["host"]).netloc, context=tls)) as connection:
+        with closing(HTTPSConnection(urlsplit(login["host"]).netloc, context=UNVERIFIED)) as connection:
             connection.request("POST", f"/rest/com/vmware/cis/{path}", json.dumps(body), headers)
             return json.loads(connection.getresponse().read() or "{}").get("value")
 

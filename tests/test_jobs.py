@@ -219,6 +219,11 @@ def test_cmd_run_is_refused_as_a_job_in_a_template_and_as_a_state(master):
     assert not mark.exists()
 
 
+def test_a_missing_function_fails_in_salts_words_and_with_its_code(master):
+    answer = master.cmd(ONE, "nope.nothing")[ONE]
+    assert (answer["ret"], answer["retcode"]) == ("'nope.nothing' is not available.", 1)
+
+
 def test_the_login_cannot_be_read_and_is_recorded_nowhere(master, vc):
     assert value(master, ONE, "config.get", "engines") == ""
     reads = ["opts", "salt['config.get']('engines')", "salt['config.items']()", "show_full_context()"]

@@ -168,7 +168,6 @@ def test_the_cli_prints_and_exits_as_for_a_minion(master, sls):
         ["state.apply", "missing"],
         ["state.sls", "passes", "test=True"],
         ["state.apply"],
-        ["nope.nothing"],
         ["test.echo", "a b"],
         ["grains.get", "nope", "fallback"],
         ["grains.item", "nope"],

@@ -95,7 +95,7 @@ impl Config {
                 Kind::Cluster,
                 Kind::Esxi,
             ]),
-            include: fields.get("include", Filter::parse)?,
+            include: fields.get("include", include)?,
             exclude: fields.get("exclude", Filter::parse)?,
             grains: fields.get("grains", grains)?.unwrap_or_default(),
             max_targets: count("max_targets", 3000)?,
@@ -104,7 +104,7 @@ impl Config {
             sweep_interval: every("sweep_interval", 900)?,
             pillar_interval: every("pillar_interval", 3600)?,
             tags_interval: every("tags_interval", 60)?,
-            state_dir: fields.get("state_dir", input::text)?.map(Into::into),
+            state_dir: fields.get("state_dir", vcenter::path)?,
             active_on: fields.get("active_on", input::text)?,
             compile_timeout: fields
                 .get("compile_timeout", |value| input::integer_in(value, 1..=3600))?
@@ -165,8 +165,23 @@ fn vcenters(block: Option<&Value>) -> Result<Vec<VCenter>> {
     Ok(vcenters)
 }
 
+/// An empty list may have been meant as "no limit", and would remove every object with its history.
+const PICKS_NOTHING: &str = "it is empty, and would remove every object; fill it in or leave it out";
+
 fn kinds(value: &Value) -> Result<Vec<Kind>> {
-    input::list(value)?.into_iter().map(|kind| Kind::parse(&kind.into())).collect()
+    let kinds = input::list(value)?;
+    if kinds.is_empty() {
+        return Err(invalid!("{PICKS_NOTHING}"));
+    }
+    kinds.into_iter().map(|kind| Kind::parse(&kind.into())).collect()
+}
+
+fn include(value: &Value) -> Result<Filter> {
+    let filter = Filter::parse(value)?;
+    if [&filter.name, &filter.cluster, &filter.folder, &filter.tag].iter().all(|globs| globs.is_empty()) {
+        return Err(invalid!("{PICKS_NOTHING}"));
+    }
+    Ok(filter)
 }
 
 fn grains(value: &Value) -> Result<Vec<(Glob, Map<String, Value>)>> {

@@ -67,3 +67,20 @@ fn contradictory_trust_and_plain_http_are_refused() {
     assert!(with("verify_ssl", json!(false)).is_err() && with("host", json!("http://h")).is_err());
     assert!(with("verify_ssl", json!(true)).is_ok());
 }
+
+#[test]
+fn an_empty_choice_of_objects_and_a_relative_path_are_refused() {
+    for block in [json!({"kinds": []}), json!({"include": {}}), json!({"include": {"tag": ""}})] {
+        assert!(parse(block).unwrap_err().0.contains("would remove every object"));
+    }
+    assert!(parse(json!({"exclude": [], "vm_targets": []})).is_ok());
+    assert!(parse(json!({"state_dir": "data"})).unwrap_err().0.contains("full path"));
+}
+
+#[test]
+fn every_option_is_documented() {
+    let page = include_str!("../../docs/configuration.md");
+    for option in OPTIONS.iter().chain(vcenter::OPTIONS) {
+        assert!(page.contains(&format!("`{option}`")), "{option} is missing from docs/configuration.md");
+    }
+}
