@@ -183,17 +183,31 @@ def test_site_data_is_readable_and_the_masters_own_options_are_not(lab):
     assert lab.call(FOUR, "config.get", "engines", "hidden") == "hidden"
 
 
+def documented_grains():
+    """Each name in the manual's table, with the text that says which kinds have it."""
+    table = (Path(__file__).parents[1] / "docs/identities.md").read_text().split("## Grains")[1]
+    for cell, kinds in re.findall(r"^\| (`.*?) \| (.*?) \|", table, re.MULTILINE):
+        prefix = "vsphere:" if cell.startswith("`vsphere:") else ""
+        for name in re.findall(r"`(.*?)`", cell):
+            yield prefix + name.removeprefix(prefix), kinds
+
+
 def test_every_kind_has_the_documented_grains_and_no_others(lab):
-    page = (Path(__file__).parents[1] / "docs/grains.md").read_text()
-    rows = re.findall(r"^\| (`.*?) \| (.*?) \|", page, re.MULTILINE)
-    for target in (VCENTER, DATACENTER, CLUSTER, ONE, VM):
+    levels = []
+    for target, level in [
+        (VCENTER, ""),
+        (DATACENTER, "datacenter"),
+        (CLUSTER, "cluster"),
+        (ONE, "host"),
+        (VM, ""),
+    ]:
         grains = lab.call(target, "grains.items")
         kind = grains["vsphere"]["kind"]
+        levels.append(f"vsphere:{level}")
         documented = {
             name
-            for names, kinds in rows
-            if kinds == "all" or kind in kinds.split(", ")
-            for name in re.findall(r"`(.*?)`", names)
+            for name, kinds in documented_grains()
+            if kinds == "all" or f"`{kind}`" in kinds or name in levels
         }
         names = {*grains, *(f"vsphere:{name}" for name in grains["vsphere"])}
         assert names - {"vsphere", "layer", "last_word"} == documented, kind
