@@ -1,0 +1,4 @@
+base:
+  'os:ESXi':
+    - match: grain
+    - baseline

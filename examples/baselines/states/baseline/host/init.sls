@@ -1,0 +1,7 @@
+include:
+  - baseline.host.accounts
+  - baseline.host.logging
+  - baseline.host.services
+  - baseline.host.network
+  - baseline.host.platform
+  - baseline.host.lockdown

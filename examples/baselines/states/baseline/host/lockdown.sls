@@ -1,0 +1,13 @@
+# After this, a host is managed through vCenter alone.
+# Control ids, settings and passing values are facts read from vmware/dod-compliance-and-automation.
+{% set site = pillar['baseline'] %}
+
+only listed accounts are exempt from lockdown:
+  vmware_esxi.lockdown_mode:
+    - exception_users: {{ site['lockdown_exceptions'] | json }}
+    - control: ESXI-80-000201
+
+the host is in lockdown:
+  vmware_esxi.lockdown_mode:
+    - enter_lockdown_mode: true
+    - control: ESXI-80-000008
