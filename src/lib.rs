@@ -2,6 +2,7 @@
 //!
 //! `docs/architecture.md` describes how the modules fit together.
 
+pub mod capture;
 pub mod cli;
 pub mod config;
 pub mod drift;

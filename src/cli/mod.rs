@@ -1,6 +1,8 @@
 //! The command line.
 
+mod capture;
 mod demo;
+mod diff;
 mod find;
 mod index;
 mod master;
@@ -39,6 +41,10 @@ enum Command {
     Salt(salt::Args),
     /// Inspect and refresh the index of who has which state
     Index(index::Args),
+    /// Write the SLS that describes an object
+    Capture(capture::Args),
+    /// Compare the settings of two objects of one kind
+    Diff(diff::Args),
     /// Print the reference of states and functions, as Markdown
     Reference,
     /// The process that the Salt master starts
@@ -59,6 +65,8 @@ pub async fn main() -> ExitCode {
         Command::Find(args) => find::run(&master, args).await,
         Command::Salt(args) => salt::run(&master, args),
         Command::Index(args) => index::run(&master, args).await,
+        Command::Capture(args) => capture::run(&master, args).await,
+        Command::Diff(args) => diff::run(&master, args).await,
         Command::Reference => output::print(&crate::jobs::reference::page()).map(|()| ExitCode::SUCCESS),
         Command::Engine => crate::engine::run().await,
         Command::Demo(args) => demo::run(args),

@@ -34,7 +34,8 @@ impl Desired {
 
     /// Whether a change to an object below could change a verdict.
     pub fn looks_below(&self) -> bool {
-        self.declared().any(|declared| !declared.scope.is_empty())
+        self.declared()
+            .any(|declared| !declared.scope.is_empty() || !declared.state.reads_of_hosts().is_empty())
     }
 }
 

@@ -8,6 +8,7 @@ use super::desired::Desired;
 use super::record::{Deviation, Verdict};
 use super::transition::Judgement;
 use crate::inventory::{Inventory, Object};
+use crate::kind::Kind;
 use crate::settings::{Family, Snapshot};
 use crate::states::scope::{Miss, Reach};
 use crate::states::{Declared, Difference, Seen, State};
@@ -53,12 +54,22 @@ impl Judge<'_> {
         }
     }
 
+    fn note_unread_hosts(&mut self, cluster: &Object, families: &[Family]) {
+        let hosts = if families.is_empty() { Vec::new() } else { self.inventory.below(cluster, Kind::Esxi) };
+        for host in hosts.iter().filter(|host| host.reach().is_ok()) {
+            let settings = host.snapshot();
+            let unread = families.iter().filter(|family| settings.get(family).is_none());
+            self.unread.extend(unread.map(|family| (host.clone(), family.clone())));
+        }
+    }
+
     fn state(&mut self, object: &Arc<Object>, settings: &Snapshot, state: &dyn State) -> Verdict {
         if let Err(reason) = object.reach() {
             return Verdict::Unknown(reason);
         }
         let unread = state.reads().into_iter().filter(|family| settings.get(family).is_none());
         self.unread.extend(unread.map(|family| (object.clone(), family)));
+        self.note_unread_hosts(object, &state.reads_of_hosts());
         match state.compare(&Seen { object, settings, inventory: self.inventory }) {
             Err(failure) => Verdict::Unknown(failure.0),
             Ok(finding) if finding.differences.is_empty() => {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::control::Request;
 use super::status;
+use crate::capture;
 use crate::jobs::Services;
 
 pub(super) async fn answer(
@@ -15,9 +16,14 @@ pub(super) async fn answer(
     Request { command, args }: Request,
 ) -> anyhow::Result<Value> {
     let index = &services.index;
+    let text = |name| argument::<String>(&args, name);
     match command.as_str() {
         "status" => Ok(status::status(&services)),
         "inventory" => Ok(status::inventory(&services)),
+        "capture" => Ok(capture::capture(&services.inventory, &text("id")?, args["all"] == true).await?),
+        "diff" => {
+            Ok(capture::diff(&services.inventory, &text("a")?, &text("b")?, args["all"] == true).await?)
+        }
         "find" => Ok(json!(index.find(serde_json::from_value(args)?, &services.master).await?)),
         "index" => Ok(index.coverage(args["minions"] == true)),
         "index_show" => index.show(&argument::<String>(&args, "id")?),

@@ -103,7 +103,13 @@ impl Inventory {
         }
         kept.sort_by_key(|(known, _)| known.as_ref().map_or(i64::MAX, |object| object.serial));
         let (mut stale, mut settings) = (Vec::new(), Vec::new());
+        let mut vacated = Vec::new();
         for (known, sighting) in kept {
+            let before = known.as_ref().map(|object| object.profile());
+            if let Some(before) = before.filter(|before| sighting.profile.has_moved_from(before)) {
+                let levels = Kind::ALL.into_iter().filter_map(|kind| before.level(kind));
+                vacated.extend(levels.filter_map(|level| estate.get(&vcenter.name, &level.moid)));
+            }
             let (object, changed) = match known {
                 Some(object) => (object.clone(), update(&mut estate, &object, sighting.profile)),
                 None => (add(&mut estate, vcenter, sighting.profile, quiet), true),
@@ -123,6 +129,8 @@ impl Inventory {
         for (object, settings) in settings {
             settings.iter().for_each(|(family, reading)| self.push(&object, family, reading));
         }
+        // A verdict on a cluster can rest on a host that has just left it.
+        vacated.into_iter().for_each(|above| self.notify(Notice::Changed(above, Vec::new())));
         for object in stale {
             self.notify(Notice::Changed(object.clone(), Vec::new()));
             self.notify(Notice::Stale(object, lane));

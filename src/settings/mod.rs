@@ -1,5 +1,6 @@
 //! An object's settings as flat tables, one for each family, and how each is read from vSphere.
 
+pub mod compare;
 mod family;
 pub mod live;
 mod property;

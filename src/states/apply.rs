@@ -105,7 +105,7 @@ impl ObjectRun {
 
     async fn try_converge(&self, state: &dyn State, test: bool) -> Result<Outcome> {
         let before = self.settings(&state.reads()).await?;
-        let mut finding = state.compare(&self.seen(&before))?;
+        let mut finding = state.look(&self.seen(&before), self.cached).await?;
         let mut outcome = if let Some(reason) = finding.skipped.take() {
             Outcome::passed(reason)
         } else if finding.differences.is_empty() {

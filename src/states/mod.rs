@@ -20,6 +20,7 @@ pub use want::{Difference, Finding, Fix, Want};
 
 use crate::input;
 use crate::inventory::{Inventory, Object};
+use crate::settings::compare::Selection;
 use crate::settings::live::Handle;
 use crate::settings::{Family, Snapshot, Table};
 use crate::vsphere;
@@ -87,6 +88,21 @@ pub trait State: Send + Sync {
 
     /// Pure. An error means that the state cannot be judged.
     fn compare(&self, seen: &Seen) -> Result<Finding>;
+
+    /// As `compare`, in a run. A state that reads other objects reads them here: live, unless `cached`.
+    async fn look(&self, seen: &Seen, _cached: bool) -> Result<Finding> {
+        self.compare(seen)
+    }
+
+    /// What `compare` takes from the watched copies of the hosts below the object.
+    fn reads_of_hosts(&self) -> Vec<Family> {
+        Vec::new()
+    }
+
+    /// The settings on which it wants those hosts to agree.
+    fn compared_across_hosts(&self) -> Option<&Selection> {
+        None
+    }
 
     /// Refuses, in a dry run too, what is known beforehand to be wrong or unsafe. Never writes.
     async fn check(&self, access: &Access, differences: &mut [Difference]) -> Result<()> {

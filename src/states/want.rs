@@ -124,6 +124,8 @@ pub struct Finding {
     pub warnings: Vec<String>,
     /// Why the state is not meant for this object.
     pub skipped: Option<String>,
+    /// The differences in the state's own words.
+    pub summary: Option<String>,
 }
 
 impl Finding {
@@ -132,7 +134,8 @@ impl Finding {
     }
 
     pub fn describe(&self) -> String {
-        self.differences.iter().map(Difference::describe).collect::<Vec<_>>().join("; ")
+        let each = || self.differences.iter().map(Difference::describe).collect::<Vec<_>>().join("; ");
+        self.summary.clone().unwrap_or_else(each)
     }
 
     /// The `changes` that mending would make.

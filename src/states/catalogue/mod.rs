@@ -3,6 +3,7 @@
 mod acceptance;
 mod attributes;
 mod cluster;
+pub mod consistent;
 mod dns;
 mod firewall;
 pub mod lockdown;
@@ -38,6 +39,7 @@ pub const STATES: &[Definition] = &[
     network::NETWORK_SECURITY,
     cluster::DRS_CONFIGURED,
     cluster::HA_CONFIGURED,
+    consistent::HOSTS_CONSISTENT,
     portgroups::PORTGROUP_SECURITY,
     options::SETTING_PRESENT,
     vm::EXTRA_CONFIG_PRESENT,

@@ -1,0 +1,114 @@
+//! Writes SLS in which every value stays what it is, through YAML and through Jinja.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use crate::input::join;
+
+/// What YAML 1.1 would not read as text.
+const WORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
+
+/// Text as one YAML scalar on one line, which is also safe in a comment and on a terminal.
+pub fn text(text: &str) -> String {
+    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && !text.ends_with(' ')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/ ".contains(c))
+        && !WORDS.contains(&text.to_lowercase().as_str());
+    if is_plain {
+        return text.into();
+    }
+    let (mut quoted, mut chars) = (String::from('"'), text.chars().peekable());
+    while let Some(c) = chars.next() {
+        match c {
+            '"' | '\\' => quoted.extend(['\\', c]),
+            '\n' => quoted.push_str("\\n"),
+            '{' if chars.peek().is_some_and(|next| "{%#".contains(*next)) => quoted.push_str("\\x7b"),
+            _ if matches!(c, ' '..='~') || c.is_alphanumeric() => quoted.push(c),
+            '\0'..='\u{ffff}' => quoted.push_str(&format!("\\u{:04x}", u32::from(c))),
+            _ => quoted.push_str(&format!("\\U{:08x}", u32::from(c))),
+        }
+    }
+    quoted + "\""
+}
+
+fn flow(value: &Value) -> String {
+    match value {
+        Value::String(string) => text(string),
+        Value::Array(items) => format!("[{}]", join(items.iter().map(flow))),
+        Value::Object(map) => {
+            format!("{{{}}}", join(map.iter().map(|(key, value)| format!("{}: {}", text(key), flow(value)))))
+        }
+        other => other.to_string(),
+    }
+}
+
+/// An SLS file in the making.
+#[derive(Default)]
+pub struct Sls {
+    notes: Vec<String>,
+    states: String,
+}
+
+impl Sls {
+    /// Names, at the top of the file, settings that were left out.
+    pub fn leave_out(&mut self, why: &str, settings: impl IntoIterator<Item = impl AsRef<str>>) {
+        let lines: Vec<_> =
+            settings.into_iter().map(|name| format!("#   {}\n", text(name.as_ref()))).collect();
+        if !lines.is_empty() {
+            self.notes.push(format!("#\n# Left out, {why}:\n{}", lines.concat()));
+        }
+    }
+
+    /// Adds a state. `arguments` is a map, whose nulls are left out; with none left, so is the state.
+    pub fn state(&mut self, id: &str, function: &str, arguments: Value) {
+        let mut lines = String::new();
+        for (name, value) in arguments.as_object().into_iter().flatten() {
+            let rows: Vec<_> = match value {
+                Value::Null => continue,
+                Value::Object(map) => {
+                    map.iter().map(|(key, value)| format!("{}: {}", text(key), flow(value))).collect()
+                }
+                Value::Array(items) if items.iter().any(Value::is_object) => {
+                    items.iter().map(|item| format!("- {}", flow(item))).collect()
+                }
+                _ => Vec::new(),
+            };
+            let _ = match rows.is_empty() {
+                true => writeln!(lines, "    - {name}: {}", flow(value)),
+                false => writeln!(lines, "    - {name}:\n        {}", rows.join("\n        ")),
+            };
+        }
+        if !lines.is_empty() {
+            let _ = write!(self.states, "\n{}:\n  {function}:\n{lines}", text(id));
+        }
+    }
+
+    pub fn finish(self, title: &str) -> String {
+        format!("#!yaml\n# {title}\n{}{}", self.notes.concat(), self.states)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_text_is_read_back_and_holds_no_jinja(given in r#"(?s)([{}%#:,"'\\ \n\r\x85\u{2028}a1-]|on|null|.){0,8}"#) {
+            let mut sls = Sls::default();
+            sls.leave_out("for a reason", [&given]);
+            let arguments = json!({"configs": {&given: [&given]}});
+            sls.state(&given, "a.b", arguments.clone());
+            let written = sls.finish("A title");
+            prop_assert_eq!(serde_yaml_ng::from_str::<Value>(&written).unwrap(), json!({&given: {"a.b": [arguments]}}));
+            let has_jinja = ["{{", "{%", "{#"].iter().any(|opening| written.contains(opening));
+            prop_assert!(!has_jinja);
+        }
+    }
+}

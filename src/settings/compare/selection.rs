@@ -1,0 +1,175 @@
+//! Which settings are compared, and which rightly differ from one object to the next.
+
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::kind::Kind;
+use crate::salt::matcher::Glob;
+use crate::settings::{Family, Table};
+
+/// Names, addresses, paths with ids, and what an object is doing rather than how it is set.
+const OWN: &[&str] = &[
+    "attributes",
+    "maintenance",
+    "power",
+    // Hosts.
+    "dns.host_name",
+    "options.*uuid",
+    "options.Misc.PreferredHostName",
+    "options.OSData",
+    "options.ScratchConfig",
+    "options.Syslog.global.auditRecord.storageDirectory",
+    "options.Syslog.global.logDir",
+    "options.Vpx.Vpxa.config.vpxa.hostIp",
+    "options.Vpx.Vpxa.config.vpxa.hostKey",
+    "options.Vpx.Vpxa.config.vpxa.serverIp",
+    // vCenters.
+    "options.alarms.version*",
+    "options.config.registry",
+    "options.etc.issue",
+    "options.instance.id",
+    "options.VirtualCenter.*ManagedIP*",
+    "options.VirtualCenter.*Url",
+    "options.VirtualCenter.DataCollector",
+    "options.VirtualCenter.FQDN",
+    "options.VirtualCenter.InstanceName",
+    // VMs: their files, their virtual hardware, and what vSphere and the guest note down.
+    "extra_config.*.generatedAddress*",
+    "extra_config.*.pciSlotNumber",
+    "extra_config.*.present",
+    "extra_config.*.redo",
+    "extra_config.*.sasWWID",
+    "extra_config.cpuid.coresPerSocket*",
+    "extra_config.guestinfo",
+    "extra_config.migrate",
+    "extra_config.monitor.phys_bits_used",
+    "extra_config.numa.autosize",
+    "extra_config.nvram",
+    "extra_config.pciBridge*",
+    "extra_config.sched.swap.derivedName",
+    "extra_config.softPowerOff",
+    "extra_config.svga.guestBackedPrimaryAware",
+    "extra_config.tools.remindInstall",
+    "extra_config.toolsInstallManager",
+    "extra_config.usb*:*",
+    "extra_config.vm.genid*",
+    "extra_config.vmotion.checkpoint*",
+    "extra_config.vmware.tools",
+];
+
+/// Whether the setting belongs to one object, so that it is neither compared by default nor copied.
+pub fn is_own(family: &Family, key: &str) -> bool {
+    is_own_path(&path(family, key))
+}
+
+fn is_own_path(path: &str) -> bool {
+    static PATTERNS: LazyLock<Vec<Pattern>> =
+        LazyLock::new(|| OWN.iter().map(|text| Pattern::from(text.to_string())).collect());
+    PATTERNS.iter().any(|pattern| pattern.matches_path(path))
+}
+
+fn path(family: &Family, key: &str) -> String {
+    format!("{family}.{key}").to_lowercase()
+}
+
+/// A glob in any letter case, that also takes all below what it names. It is matched against a
+/// setting's path, and against an option's bare key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+struct Pattern {
+    written: String,
+    text: String,
+    globs: [Glob; 2],
+}
+
+impl From<String> for Pattern {
+    fn from(written: String) -> Self {
+        let text = written.trim().trim_end_matches('.').to_lowercase();
+        Self { globs: [Glob::new(&text), Glob::new(&format!("{text}.*"))], text, written }
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.written
+    }
+}
+
+impl Pattern {
+    fn matches_path(&self, path: &str) -> bool {
+        self.text == path || self.globs.iter().any(|glob| glob.matches(path))
+    }
+
+    fn matches(&self, path: &str) -> bool {
+        self.matches_path(path) || path.strip_prefix("options.").is_some_and(|key| self.matches_path(key))
+    }
+
+    fn names_only_own(&self) -> bool {
+        // `power` is a VM's family, but a pattern is about hosts, where it is a group of options.
+        (is_own_path(&self.text) && !self.text.starts_with("power"))
+            || is_own_path(&path(&Family::Options, &self.text))
+    }
+
+    /// False only where no setting of the family can match.
+    fn reaches_into(&self, family: &Family) -> bool {
+        let start = format!("{family}.");
+        let literal = self.text.split(['*', '?', '[']).next().unwrap_or_default();
+        *family == Family::Options || start.starts_with(literal) || literal.starts_with(&start)
+    }
+
+    fn covers(&self, family: &Family) -> bool {
+        Glob::new(self.text.strip_suffix(".*").unwrap_or(&self.text)).matches(&family.to_string())
+    }
+}
+
+/// The default is every setting that is not an object's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    /// With none, everything.
+    settings: Vec<Pattern>,
+    ignore: Vec<Pattern>,
+    #[serde(skip)]
+    with_own: bool,
+}
+
+impl Selection {
+    pub fn new(settings: Vec<String>, ignore: Vec<String>) -> Self {
+        let patterns = |texts: Vec<String>| texts.into_iter().map(Pattern::from).collect();
+        Self { settings: patterns(settings), ignore: patterns(ignore), with_own: false }
+    }
+
+    pub fn everything() -> Self {
+        Self { with_own: true, ..Self::default() }
+    }
+
+    /// An object's own setting is chosen only by a pattern that names nothing else.
+    pub fn chooses(&self, family: &Family, key: &str) -> bool {
+        let path = path(family, key);
+        let named = |pattern: &Pattern| pattern.matches(&path);
+        self.asks_for(!self.with_own && is_own_path(&path), named) && !self.ignore.iter().any(named)
+    }
+
+    /// Whether any setting of the family could be chosen.
+    pub fn needs(&self, family: &Family) -> bool {
+        let is_own = !self.with_own && is_own_path(&family.to_string());
+        self.asks_for(is_own, |pattern| pattern.reaches_into(family))
+            && !self.ignore.iter().any(|pattern| pattern.covers(family))
+    }
+
+    fn asks_for(&self, is_own: bool, named: impl Fn(&Pattern) -> bool) -> bool {
+        (self.settings.is_empty() && !is_own)
+            || self.settings.iter().any(|pattern| named(pattern) && (!is_own || pattern.names_only_own()))
+    }
+
+    /// The first of `settings` that matches none of these, which is a slip: it could never find a difference.
+    pub fn unmatched(&self, tables: &[(&Family, &Table)]) -> Option<&str> {
+        let is_idle = |pattern: &&Pattern| {
+            let is_family = Family::of(Kind::Esxi).iter().any(|family| pattern.covers(family));
+            let mut near = tables.iter().filter(|(family, _)| pattern.reaches_into(family));
+            !is_family
+                && !near.any(|(family, table)| table.keys().any(|key| pattern.matches(&path(family, key))))
+        };
+        self.settings.iter().find(is_idle).map(|pattern| pattern.written.as_str())
+    }
+}
