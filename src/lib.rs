@@ -5,13 +5,16 @@
 pub mod capture;
 pub mod cli;
 pub mod config;
+pub mod dates;
 pub mod drift;
 pub mod engine;
 pub mod input;
 pub mod inventory;
 pub mod jobs;
+pub mod journal;
 pub mod kind;
 pub mod lowstate;
+pub mod mend;
 pub mod outbox;
 pub mod salt;
 pub mod settings;

@@ -57,6 +57,11 @@ impl Outbox {
         }
     }
 
+    /// Publishes a job that the engine ran by itself, as an event with nothing but that job.
+    pub fn send_job(&self, job: Value) {
+        self.send(Vec::new(), vec![Event { job: Some(job), ..Event::new(String::new(), None, Value::Null) }]);
+    }
+
     /// Events that are not yet on the bus.
     pub fn waiting(&self) -> usize {
         self.waiting.load(Ordering::Relaxed)
@@ -71,7 +76,9 @@ impl Outbox {
         while let Some((stored, events)) = batches.recv().await {
             let _ = stored.await;
             for event in events {
-                bus.fire(&event.tag, event.data).await;
+                if !event.tag.is_empty() {
+                    bus.fire(&event.tag, event.data).await;
+                }
                 self.waiting.fetch_sub(1, Ordering::Relaxed);
                 let Some(job) = event.job else {
                     self.store.write(vec![events::mark_sent(event.event_id)]);

@@ -57,6 +57,16 @@ fn summary(status: &Value) -> String {
             status["vms_not_targets"]
         );
     }
+    let mending = &status["mending"];
+    if mending["paused"] == true {
+        let _ = writeln!(text, "Mending is paused: {}", plain(&mending["pause_reason"]));
+    }
+    if mending["breaker_open"] == true {
+        text.push_str("The breaker is open: nothing is mended until `halosphere resume`\n");
+    }
+    if mending["held"] != 0 {
+        let _ = writeln!(text, "Mending is held for {} objects", mending["held"]);
+    }
     if !status["store_error"].is_null() {
         let _ = writeln!(text, "Store: {}", plain(&status["store_error"]));
     }

@@ -42,6 +42,10 @@ const OPTIONS: &[&str] = &[
     "flap_limit",
     "flap_window",
     "retention",
+    "max_mends_per_cluster",
+    "mend_interval",
+    "breaker_limit",
+    "breaker_window",
     "backfill",
     "backfill_rate",
     "backfill_age",
@@ -69,6 +73,12 @@ pub struct Config {
     pub flap_window: Duration,
     /// How long history is kept.
     pub retention: Duration,
+    /// At most this many objects of a cluster are mended within any `mend_interval`.
+    pub max_mends_per_cluster: usize,
+    pub mend_interval: Duration,
+    /// The breaker opens when more objects than this drift within `breaker_window`.
+    pub breaker_limit: usize,
+    pub breaker_window: Duration,
     pub backfill: bool,
     /// Minions a minute.
     pub backfill_rate: usize,
@@ -109,6 +119,10 @@ impl Config {
             compile_timeout: fields
                 .get("compile_timeout", |value| input::integer_in(value, 1..=3600))?
                 .map_or(Duration::from_secs(30), |seconds| Duration::from_secs(seconds as u64)),
+            max_mends_per_cluster: count("max_mends_per_cluster", 5)?,
+            mend_interval: every("mend_interval", 30)?,
+            breaker_limit: count("breaker_limit", 25)?,
+            breaker_window: every("breaker_window", 300)?,
             backfill: fields.get("backfill", input::flag)?.unwrap_or(true),
             backfill_rate: count("backfill_rate", 120)?,
             backfill_age: every("backfill_age", 86400)?,

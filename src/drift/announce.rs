@@ -8,9 +8,6 @@ use crate::inventory::Object;
 use crate::outbox::Event;
 use crate::salt::job::{Job, Reply, new_jid};
 
-/// The `user` of synthetic jobs.
-const USER: &str = "halosphere";
-
 pub fn event(object: &Object, record: &Record, news: &News) -> Event {
     let with = |status| record.states.iter().filter(move |state| state.verdict.status() == status);
     let (what, mut data) = match news {
@@ -33,6 +30,9 @@ pub fn event(object: &Object, record: &Record, news: &News) -> Event {
             )
         }
         News::Compliant => ("compliant", json!({})),
+        News::Waived => {
+            ("waived", json!({"states": Vec::from_iter(with(Status::Waived).map(StateRecord::describe))}))
+        }
         News::Unknown => {
             let states: Vec<_> = with(Status::Unknown)
                 .filter(|_| record.reason.is_none())
@@ -45,12 +45,9 @@ pub fn event(object: &Object, record: &Record, news: &News) -> Event {
     data["jid"] = jid.as_str().into();
     let mut event = object.event(what, data);
     let id = event.data["id"].as_str().unwrap_or_default();
-    let load = json!({
-        "jid": jid, "fun": "state.apply", "arg": [{"test": true, "__kwarg__": true}], "tgt": id, "tgt_type": "glob",
-        "user": USER, "ret": "", "metadata": {"halosphere": what, "event_id": event.event_id},
-    });
-    let job: Job = serde_json::from_value(load.clone()).expect("it has a job's fields");
-    event.job = Some(json!({"load": load, "return": job.answer(id, dry_run(record))}));
+    let (arg, metadata) =
+        (json!([{"test": true, "__kwarg__": true}]), json!({"halosphere": what, "event_id": event.event_id}));
+    event.job = Some(Job::synthetic(&jid, id, "state.apply", arg, metadata, dry_run(record)));
     event
 }
 
@@ -77,6 +74,9 @@ fn dry_run(record: &Record) -> Reply {
         let (result, comment, changes) = match &state.verdict {
             Verdict::NotChecked(_) => continue,
             Verdict::Holds => (Some(true), "Already in the desired state".into(), Map::new()),
+            Verdict::Waived(drift, waiver) => {
+                (None, format!("Waived ({}): {}", waiver.reason, drift.comment), drift.changes.clone())
+            }
             Verdict::Unknown(reason) => (Some(false), reason.clone(), Map::new()),
             Verdict::Drifted(drift) if drift.changes.is_empty() => {
                 (Some(false), drift.comment.clone(), Map::new())

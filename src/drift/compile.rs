@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Monitor;
+use super::{Monitor, Policy};
 use crate::inventory::{Object, Prepared};
 use crate::lowstate::harvest::{Doubt, Harvest, Lesson};
 use crate::salt::compiler::{Compiled, Lane, Request, Revision, Turn};
@@ -49,6 +49,12 @@ impl Monitor {
         tokio::spawn(refresh).await.expect("refreshing does not panic")
     }
 
+    /// As [`Monitor::refresh`], from the files as they are at this moment.
+    pub async fn reread(self: &Arc<Self>, object: &Arc<Object>) -> Compilation {
+        self.compiler.begin_epoch();
+        self.refresh(object).await
+    }
+
     async fn refresh_in(self: &Arc<Self>, object: &Arc<Object>, turn: Turn<'_>) -> Compilation {
         let _compiling = object.compiling.lock().await;
         let revision = self.compiler.files_digest();
@@ -74,6 +80,11 @@ impl Monitor {
                 tokio::spawn(self.clone().retry(object.clone(), tracked.failures));
             }
             tracked.desired = Some(desired);
+            tracked.policy = Policy::read(&compilation.pillar.value);
+            tracked.policy.problems.iter().for_each(|problem| {
+                self.inventory
+                    .warn_once(format!("nothing is mended where pillar has this mistake: {problem}"))
+            });
         }
         self.evaluate(object);
         compilation

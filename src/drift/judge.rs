@@ -5,24 +5,35 @@ use std::sync::Arc;
 use serde_json::Map;
 
 use super::desired::Desired;
-use super::record::{Deviation, Verdict};
+use super::policy::Policy;
+use super::record::{Declaration, Deviation, Verdict};
 use super::transition::Judgement;
 use crate::inventory::{Inventory, Object};
 use crate::kind::Kind;
 use crate::settings::{Family, Snapshot};
 use crate::states::scope::{Miss, Reach};
 use crate::states::{Declared, Difference, Seen, State};
+use crate::store;
 
 /// Families that no update has brought, and that must be read before there is a verdict.
 pub type Unread = Vec<(Arc<Object>, Family)>;
 
-pub fn judge(inventory: &Inventory, object: &Arc<Object>, desired: &Desired) -> Result<Judgement, Unread> {
+pub fn judge(
+    inventory: &Inventory,
+    object: &Arc<Object>,
+    desired: &Desired,
+    policy: &Policy,
+) -> Result<Judgement, Unread> {
     let mut judge = Judge { inventory, unread: Vec::new() };
     let settings = object.snapshot();
-    let verdict = |(declaration, declared): &(_, Result<Declared, Verdict>)| {
+    let verdict = |(declaration, declared): &(Arc<Declaration>, Result<Declared, Verdict>)| {
         let verdict = declared
             .as_ref()
             .map_or_else(Clone::clone, |declared| judge.declared(object, &settings, declared));
+        let verdict = match (policy.waiver(&declaration.label, store::now()), verdict) {
+            (Some(waiver), Verdict::Drifted(deviation)) => Verdict::Waived(deviation, waiver.clone()),
+            (_, verdict) => verdict,
+        };
         (Arc::clone(declaration), verdict)
     };
     let verdicts: Vec<_> = desired.states.iter().map(verdict).collect();
@@ -94,7 +105,7 @@ fn combine(verdicts: impl Iterator<Item = (String, Verdict)>) -> Verdict {
             Verdict::Holds => holds = true,
             Verdict::NotChecked(reason) => skipped = reason,
             Verdict::Unknown(reason) => unknown.push(format!("{id}: {reason}")),
-            Verdict::Drifted(deviation) => {
+            Verdict::Drifted(deviation) | Verdict::Waived(deviation, _) => {
                 let deviation = *deviation;
                 comments.push(format!("{id}: {}", deviation.comment));
                 expected.insert(id.clone(), deviation.expected);

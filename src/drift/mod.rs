@@ -3,7 +3,10 @@
 mod announce;
 mod compile;
 mod desired;
+mod digest;
+mod evidence;
 mod judge;
+mod policy;
 pub mod record;
 mod transition;
 
@@ -14,12 +17,14 @@ use std::time::Duration;
 pub use compile::Compilation;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use serde_json::Value;
+use tokio::sync::{Notify, mpsc};
 
-pub use self::desired::chunks;
-use self::desired::{Desired, Highstates};
-use self::record::Record;
-use self::transition::Clock;
+use self::desired::Highstates;
+pub use self::desired::{Desired, chunks};
+pub use self::policy::Policy;
+use self::record::{Cause, Record, Verdict};
+use self::transition::{Clock, News};
 use crate::inventory::{Health, Inventory, Notice, Object};
 use crate::lowstate::Index;
 use crate::outbox::Outbox;
@@ -31,7 +36,12 @@ use crate::store::{self, Store};
 struct Tracked {
     /// `None` until first compiled.
     desired: Option<Result<Arc<Desired>, String>>,
+    policy: Policy,
     record: Record,
+    /// The object's last row in the history.
+    summary: Value,
+    /// When it is due to be judged again although nothing has changed, in Unix milliseconds.
+    alarm: Option<i64>,
     /// Whether `record` reflects what is known now, and not just the last run or connection.
     current: bool,
     /// By lane: a compile is waiting for its turn.
@@ -51,6 +61,12 @@ pub struct Monitor {
     index: Arc<Index>,
     tracked: Mutex<HashMap<i64, Arc<Mutex<Tracked>>>>,
     highstates: Highstates,
+    evaluated: Notify,
+    /// Objects that have moved away from a state that held, until the breaker counts them.
+    moved: Mutex<Vec<i64>>,
+    drifts: mpsc::UnboundedSender<Value>,
+    /// Since when each vCenter's verdicts have been current.
+    covering: Mutex<HashMap<String, i64>>,
 }
 
 impl Monitor {
@@ -65,6 +81,8 @@ impl Monitor {
         let tracked = records
             .into_iter()
             .map(|(serial, record)| (serial, Arc::new(Tracked { record, ..Tracked::default() }.into())));
+        let (drifts, to_digest) = mpsc::unbounded_channel();
+        tokio::spawn(digest::run(to_digest, outbox.clone()));
         Ok(Arc::new(Self {
             inventory,
             compiler,
@@ -72,6 +90,10 @@ impl Monitor {
             index,
             tracked: Mutex::new(tracked.collect()),
             highstates: Highstates::default(),
+            evaluated: Notify::new(),
+            moved: Mutex::default(),
+            drifts,
+            covering: Mutex::default(),
         }))
     }
 
@@ -85,7 +107,7 @@ impl Monitor {
                 tokio::task::yield_now().await;
             }
         };
-        tokio::join!(listen, self.follow_files(revision), self.roll_pillar(), self.revisit());
+        tokio::join!(listen, self.follow_files(revision), self.roll_pillar(), self.keep_coverage());
     }
 
     fn take(self: &Arc<Self>, notices: impl Iterator<Item = Notice>) {
@@ -96,7 +118,7 @@ impl Monitor {
                     self.recompile(&object, lane);
                     continue;
                 }
-                Notice::Changed(object, _) => object,
+                Notice::Changed(object) => object,
                 Notice::Removed(object) => {
                     let tracked = self.tracked.lock().remove(&object.serial);
                     tracked
@@ -130,6 +152,27 @@ impl Monitor {
         Record { status: record::Status::Unknown, since: store::now(), reason, ..tracked.record.clone() }
     }
 
+    /// As [`Monitor::record`], after giving an evaluation that waits on a read a moment to finish.
+    pub async fn settled(&self, object: &Object) -> (Record, Option<Arc<Desired>>) {
+        let judged = async {
+            while let (evaluated, None) = (self.evaluated.notified(), self.status(object)) {
+                evaluated.await;
+            }
+        };
+        let _ = tokio::time::timeout(Duration::from_secs(5), judged).await;
+        // No compile can land between the two, so the verdicts are those of these states.
+        let _compiling = object.compiling.lock().await;
+        (self.record(object), self.desired(object))
+    }
+
+    pub fn desired(&self, object: &Object) -> Option<Arc<Desired>> {
+        self.tracked(object).lock().desired.clone()?.ok()
+    }
+
+    pub fn take_moved(&self) -> Vec<i64> {
+        std::mem::take(&mut self.moved.lock())
+    }
+
     /// The object's status, or `None` while it has not been evaluated.
     pub fn status(&self, object: &Object) -> Option<record::Status> {
         let tracked = self.tracked(object);
@@ -145,7 +188,7 @@ impl Monitor {
             None => return,
             Some(Err(reason)) => Err(reason.clone()),
             Some(Ok(_)) if matches!(object.vcenter.health(), Health::Starting | Health::Loading) => return,
-            Some(Ok(desired)) => match judge::judge(&self.inventory, object, desired) {
+            Some(Ok(desired)) => match judge::judge(&self.inventory, object, desired, &tracked.policy) {
                 Ok(judgement) => judgement,
                 Err(_) if tracked.reading => return,
                 Err(unread) => {
@@ -161,12 +204,64 @@ impl Monitor {
             flap_window: config.flap_window.as_millis() as i64,
             flap_limit: config.flap_limit,
         };
-        let (record, news) = transition::advance(&tracked.record, judgement, clock);
-        if record != tracked.record {
-            let events = news.iter().map(|news| announce::event(object, &record, news)).collect();
-            self.outbox.send(vec![store::objects::save_compliance(object.serial, &record)], events);
-        }
+        let (mut record, news) = transition::advance(&tracked.record, judgement, clock);
+        record.problems.clone_from(&tracked.policy.problems);
+        self.publish(object, &mut tracked, &record, &news);
+        self.set_alarm(object, &mut tracked, &record, clock);
         (tracked.record, tracked.current) = (record, true);
+        self.evaluated.notify_waiters();
+    }
+
+    fn publish(&self, object: &Object, tracked: &mut Tracked, record: &Record, news: &[News]) {
+        let mut writes = evidence::changes(object, &tracked.record, record, &mut tracked.summary);
+        if *record != tracked.record {
+            writes.push(store::objects::save_compliance(object.serial, record));
+        }
+        let events: Vec<_> = news.iter().map(|news| announce::event(object, record, news)).collect();
+        for (news, event) in news.iter().zip(&events) {
+            let News::Drift(new) = news else { continue };
+            let _ = self.drifts.send(event.data.clone());
+            // Drift that is only told again, after an outage, is no new move.
+            let is_move = |index: &usize| {
+                record.states[*index].cause == Cause::Change
+                    && store::now() - record.states[*index].since < 1000
+            };
+            self.moved.lock().extend(new.iter().any(is_move).then_some(object.serial));
+        }
+        if !writes.is_empty() {
+            self.outbox.send(writes, events);
+        }
+    }
+
+    /// Time alone ends a waiver and a spell of flapping.
+    fn set_alarm(
+        self: &Arc<Self>,
+        object: &Arc<Object>,
+        tracked: &mut Tracked,
+        record: &Record,
+        clock: Clock,
+    ) {
+        let ends = |state: &record::StateRecord| match &state.verdict {
+            Verdict::Waived(_, waiver) => Some(waiver.expires),
+            _ => state.drifts.last().filter(|_| state.flapping).map(|last| last + clock.flap_window),
+        };
+        // At least hourly, in case the clock is set.
+        let due = record
+            .states
+            .iter()
+            .filter_map(ends)
+            .min()
+            .filter(|_| record.reason.is_none())
+            .map(|due| due.min(clock.now + 3_600_000));
+        if let Some(due) = due.filter(|due| tracked.alarm.is_none_or(|alarm| *due < alarm)) {
+            tracked.alarm = Some(due);
+            let (monitor, object) = (self.clone(), object.clone());
+            tokio::spawn(async move {
+                tokio::time::sleep(Duration::from_millis((due - clock.now).max(0) as u64 + 10)).await;
+                monitor.tracked(&object).lock().alarm.take_if(|alarm| *alarm == due);
+                monitor.evaluate(&object);
+            });
+        }
     }
 
     async fn read_then_evaluate(self: Arc<Self>, object: Arc<Object>, unread: judge::Unread) {
@@ -186,17 +281,5 @@ impl Monitor {
         .await;
         self.tracked(&object).lock().reading = false;
         self.evaluate(&object);
-    }
-
-    /// Looks again at what time alone can change.
-    async fn revisit(self: &Arc<Self>) {
-        loop {
-            tokio::time::sleep((self.inventory.config.flap_window / 4).min(Duration::from_secs(30))).await;
-            for object in self.inventory.objects() {
-                if self.tracked(&object).lock().record.states.iter().any(|state| state.flapping) {
-                    self.evaluate(&object);
-                }
-            }
-        }
     }
 }

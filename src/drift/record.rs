@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::evidence::cloud;
 use crate::store::time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -14,6 +15,7 @@ pub enum Status {
     Drifted,
     #[default]
     Unknown,
+    Waived,
     NotChecked,
 }
 
@@ -61,10 +63,18 @@ pub struct Deviation {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Waiver {
+    pub reason: String,
+    /// Unix milliseconds.
+    pub expires: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Holds,
     Drifted(Box<Deviation>),
+    Waived(Box<Deviation>, Waiver),
     Unknown(String),
     NotChecked(String),
 }
@@ -74,6 +84,7 @@ impl Verdict {
         match self {
             Verdict::Holds => Status::Compliant,
             Verdict::Drifted(_) => Status::Drifted,
+            Verdict::Waived(..) => Status::Waived,
             Verdict::Unknown(_) => Status::Unknown,
             Verdict::NotChecked(_) => Status::NotChecked,
         }
@@ -105,7 +116,7 @@ impl StateRecord {
         let mut entry = json!(self.declaration.label);
         match &self.verdict {
             Verdict::Holds => {}
-            Verdict::Drifted(deviation) => {
+            Verdict::Drifted(deviation) | Verdict::Waived(deviation, _) => {
                 entry["expected"] = deviation.expected.clone();
                 entry["actual"] = deviation.actual.clone();
                 entry["cause"] = json!(self.cause);
@@ -114,7 +125,21 @@ impl StateRecord {
                 entry["reason"] = reason.as_str().into()
             }
         }
+        if let Verdict::Waived(_, waiver) = &self.verdict {
+            entry["waiver"] = json!({"reason": waiver.reason, "expires": time(waiver.expires)});
+        }
         entry
+    }
+
+    /// Its row in a report.
+    pub fn row(&self) -> Value {
+        let mut row = self.describe();
+        row["status"] = json!(self.verdict.status());
+        row["since"] = time(self.since).into();
+        if self.flapping {
+            row["flapping"] = true.into();
+        }
+        row
     }
 }
 
@@ -129,33 +154,28 @@ pub struct Record {
     pub announced: Option<Status>,
     /// Whether its states have ever been judged.
     pub judged: bool,
+    /// Mistakes in its waivers and windows.
+    pub problems: Vec<String>,
     pub states: Vec<StateRecord>,
 }
 
 impl Record {
-    /// As `drift.status` shows it. While the object cannot be judged, neither can any state of it.
+    /// What it says of the object as a whole.
+    pub fn summary(&self) -> Map<String, Value> {
+        let mut summary = Map::from_iter([
+            ("status".into(), json!(self.status)),
+            ("since".into(), time(self.since).into()),
+        ]);
+        summary.extend(self.reason.as_deref().map(|reason| ("reason".into(), reason.into())));
+        summary.extend((!self.problems.is_empty()).then(|| ("problems".into(), json!(self.problems))));
+        summary
+    }
+
+    /// As `drift.status` shows it.
     pub fn describe(&self) -> Value {
-        let describe = |state: &StateRecord| {
-            let unknown = self.reason.as_ref().filter(|_| state.verdict.status() != Status::NotChecked);
-            let stale = unknown.map(|reason| StateRecord {
-                verdict: Verdict::Unknown(reason.clone()),
-                since: self.since,
-                ..state.clone()
-            });
-            let state = stale.as_ref().unwrap_or(state);
-            let mut entry = state.describe();
-            entry["status"] = json!(state.verdict.status());
-            entry["since"] = time(state.since).into();
-            if state.flapping {
-                entry["flapping"] = true.into();
-            }
-            entry
-        };
-        let states: Vec<_> = self.states.iter().map(describe).collect();
-        let mut all = json!({"status": self.status, "since": time(self.since), "states": states});
-        if let Some(reason) = &self.reason {
-            all["reason"] = reason.as_str().into();
-        }
+        let mut all = Value::from(self.summary());
+        all["states"] = self.states.iter().map(StateRecord::row).collect();
+        cloud(&mut all);
         all
     }
 }

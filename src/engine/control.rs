@@ -23,12 +23,13 @@ pub struct Request {
     pub args: Value,
 }
 
+/// `answer` gives its result as JSON text.
 pub(super) async fn serve<F>(
     run_dir: PathBuf,
     answer: impl Fn(Request) -> F + Send + Sync + 'static,
 ) -> anyhow::Result<Infallible>
 where
-    F: Future<Output = anyhow::Result<Value>> + Send,
+    F: Future<Output = anyhow::Result<String>> + Send,
 {
     let path = run_dir.join(SOCKET);
     let _ = std::fs::remove_file(&path);
@@ -47,8 +48,10 @@ where
                     Err(anyhow::anyhow!("the request is not JSON, or is over {} MiB", MAX_REQUEST >> 20))
                 }
             };
-            let (key, value) =
-                outcome.map_or_else(|error| ("error", json!(format!("{error:#}"))), |value| ("ok", value));
+            let (key, value) = outcome.map_or_else(
+                |error| ("error", json!(format!("{error:#}")).to_string()),
+                |value| ("ok", value),
+            );
             stream.write_all(format!("{{\"{key}\":{value}}}\n").as_bytes()).await
         });
     }

@@ -19,7 +19,9 @@ use crate::config::{Config, Master};
 use crate::drift::Monitor;
 use crate::inventory::Inventory;
 use crate::jobs::{self, Services};
+use crate::journal::Journal;
 use crate::lowstate::Index;
+use crate::mend::Mender;
 use crate::outbox::Outbox;
 use crate::salt::bridge::Bridge;
 use crate::salt::bus;
@@ -54,7 +56,7 @@ pub async fn run() -> anyhow::Result<ExitCode> {
         tracing::warn!("standing idle: `active_on` is '{active}', and this master's id is '{}'", master.id);
         let status = json!({"ready": false, "active": false, "active_on": active, "pid": std::process::id(), "objects": {}, "vcenters": {}});
         let idle = control::serve(master.run_dir, move |request: control::Request| {
-            let answer = (request.command == "status").then(|| status.clone());
+            let answer = (request.command == "status").then(|| status.to_string());
             async { answer.context("this master's engine stands idle; ask the one that `active_on` names") }
         });
         return tokio::select! { stopped = stopped() => stopped.map(|()| ExitCode::SUCCESS), Err(error) = idle => Err(error) };
@@ -75,6 +77,7 @@ pub async fn run() -> anyhow::Result<ExitCode> {
         stopped = stop => stopped,
         ended = tasks.join_next() => Err(anyhow::anyhow!("a part of the engine stopped: {ended:?}")),
     };
+    services.monitor.note_coverage();
     tasks.shutdown().await;
     let logouts =
         futures::future::join_all(services.inventory.vcenters.iter().map(|vcenter| vcenter.close()));
@@ -93,12 +96,15 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
     let (bridge, published) = Bridge::bind(&master.run_dir).await?;
     let compiler = Arc::new(Compiler::bind(&master.run_dir, master.compilers, config.compile_timeout).await?);
     let outbox = Outbox::start(store.clone(), bus.clone(), bridge.clone()).await?;
-    let (inventory, notices) = Inventory::new(config, &bridge, outbox.clone());
+    let (inventory, notices, new_values) = Inventory::new(config, &bridge, outbox.clone());
     inventory.restore(&store).await?;
     let index = Index::open(inventory.clone(), bridge.clone(), compiler.clone(), store.clone()).await?;
     let monitor =
         Monitor::new(inventory.clone(), compiler.clone(), outbox.clone(), index.clone(), &store).await?;
     let states = Runtime::new(inventory.clone());
+    let journal = Journal::new(inventory.clone(), states.authors.clone(), outbox.clone(), store.clone());
+    let mender =
+        Mender::open(monitor.clone(), states.clone(), outbox.clone(), store.clone(), master.line()).await?;
     let services = Arc::new(Services {
         master,
         bus,
@@ -108,6 +114,8 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
         outbox,
         inventory,
         index,
+        journal,
+        mender,
         monitor,
         states,
         running: Default::default(),
@@ -118,6 +126,8 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
     tasks.spawn(services.monitor.clone().run(notices));
     tasks.spawn(jobs::run(services.clone(), published));
     tasks.spawn(services.index.clone().run(events));
+    tasks.spawn(services.journal.clone().run(new_values));
+    tasks.spawn(services.mender.clone().run());
     tasks.spawn(keep_house(services.clone()));
     let answering = services.clone();
     let control = control::serve(services.master.run_dir.clone(), move |request| {
@@ -133,9 +143,12 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
 async fn keep_house(services: Arc<Services>) {
     status::announce_ready(&services).await;
     loop {
-        services.store.write(vec![store::events::prune(
-            store::now() - services.inventory.config.retention.as_millis() as i64,
-        )]);
+        let before = store::now() - services.inventory.config.retention.as_millis() as i64;
+        services.store.write(
+            [store::events::prune, store::journal::prune, store::history::prune]
+                .map(|prune| prune(before))
+                .into(),
+        );
         tokio::time::sleep(Duration::from_secs(6 * 3600)).await;
     }
 }

@@ -62,7 +62,7 @@ pub(super) fn status(services: &Services) -> Value {
     json!({
         "ready": ready, "active": true, "pid": std::process::id(), "version": env!("CARGO_PKG_VERSION"),
         "objects": by_kind, "targets": targets, "vms_not_targets": objects.len() - targets, "compliance": compliance,
-        "vcenters": vcenters, "store_error": services.store.trouble(),
+        "vcenters": vcenters, "mending": services.mender.status(), "store_error": services.store.trouble(),
         "queues": {"jobs": services.running.count(), "events": services.outbox.waiting(), "bus_dropped": services.bus.dropped()},
     })
 }

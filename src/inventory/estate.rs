@@ -132,7 +132,7 @@ impl Inventory {
         // A verdict on a cluster can rest on a host that has just left it.
         vacated.into_iter().for_each(|above| self.notify(Notice::Changed(above, Vec::new())));
         for object in stale {
-            self.notify(Notice::Changed(object.clone(), Vec::new()));
+            self.notify(Notice::Changed(object.clone()));
             self.notify(Notice::Stale(object, lane));
         }
     }

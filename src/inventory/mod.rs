@@ -33,15 +33,26 @@ use crate::kind::Kind;
 use crate::outbox::Outbox;
 use crate::salt::bridge::Bridge;
 use crate::salt::compiler::Lane;
-use crate::settings::Change;
+use crate::settings::{Family, Table};
 
 /// What the inventory tells the parts above it.
 pub enum Notice {
     /// Its grains changed, so its pillar and highstate must be compiled again.
     Stale(Arc<Object>, Lane),
     /// Its settings changed, or whether it can be reached did.
-    Changed(Arc<Object>, Vec<Change>),
+    Changed(Arc<Object>),
     Removed(Arc<Object>),
+}
+
+/// A family's table as it has just become.
+pub struct NewValues {
+    pub object: Arc<Object>,
+    pub family: Family,
+    pub table: Table,
+    /// It came with vCenter's updates, not from a live read.
+    pub pushed: bool,
+    /// The family was not being watched just before.
+    pub after_gap: bool,
 }
 
 pub struct Inventory {
@@ -53,6 +64,7 @@ pub struct Inventory {
     registry: registry::Registry,
     outbox: Outbox,
     notices: mpsc::UnboundedSender<Notice>,
+    values: mpsc::UnboundedSender<NewValues>,
     warned: Mutex<HashSet<String>>,
 }
 
@@ -61,8 +73,9 @@ impl Inventory {
         config: Config,
         bridge: &Bridge,
         outbox: Outbox,
-    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Notice>) {
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Notice>, mpsc::UnboundedReceiver<NewValues>) {
         let (notices, noticed) = mpsc::unbounded_channel();
+        let (values, new_values) = mpsc::unbounded_channel();
         let inventory = Self {
             vcenters: config
                 .vcenters
@@ -75,9 +88,10 @@ impl Inventory {
             registry: registry::Registry::new(bridge.clone()),
             outbox,
             notices,
+            values,
             warned: Mutex::default(),
         };
-        (inventory.into(), noticed)
+        (inventory.into(), noticed, new_values)
     }
 
     /// Watches every vCenter and keeps the master's keys in step, until dropped.
@@ -104,6 +118,10 @@ impl Inventory {
 
     pub fn find(&self, id: &str) -> Option<Arc<Object>> {
         self.estate.read().by_id.get(id).cloned()
+    }
+
+    pub fn find_serial(&self, serial: i64) -> Option<Arc<Object>> {
+        self.estate.read().by_id.values().find(|object| object.serial == serial).cloned()
     }
 
     pub fn find_moid(&self, vcenter: &VCenter, moid: &str) -> Option<Arc<Object>> {
@@ -145,7 +163,7 @@ impl Inventory {
     }
 
     /// Logs a fault once, however many objects share it.
-    fn warn_once(&self, message: String) {
+    pub fn warn_once(&self, message: String) {
         let mut warned = self.warned.lock();
         if warned.len() > 1000 {
             warned.clear();

@@ -12,7 +12,7 @@ use crate::salt::bridge::Registration;
 use crate::salt::compiler::Provided;
 use crate::salt::pillar::Pillar;
 use crate::settings::live::{Handle, Managers};
-use crate::settings::{Snapshot, Watched};
+use crate::settings::{Family, Snapshot, Watched};
 use crate::store::{self, Write};
 use crate::vsphere::MoRef;
 
@@ -106,6 +106,11 @@ impl Object {
         self.watched.lock().snapshot()
     }
 
+    /// When, in Unix milliseconds, a family that vCenter does not push was last read.
+    pub fn read_live_at(&self, family: &Family) -> Option<i64> {
+        self.watched.lock().read_live_at(family).map(|at| store::now() - at.elapsed().as_millis() as i64)
+    }
+
     /// Why it cannot be reached, if it cannot.
     pub fn reach(&self) -> Result<(), String> {
         let state = self.state();
@@ -138,6 +143,9 @@ impl Object {
             if let Some(name) = profile.level_name(kind) {
                 data[kind.as_str()] = name.into();
             }
+        }
+        if !self.is_target() && !self.is_removed() {
+            data["target"] = false.into();
         }
         data
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tokio::time::MissedTickBehavior;
 
-use super::{Health, Inventory, Notice, Object, VCenter};
+use super::{Health, Inventory, NewValues, Notice, Object, VCenter};
 use crate::kind::Kind;
 use crate::settings::{Family, Reading, Snapshot};
 
@@ -40,13 +40,36 @@ impl Inventory {
     /// Takes a family's value from vCenter's updates.
     pub(super) fn push(self: &Arc<Self>, object: &Arc<Object>, family: &Family, reading: &Reading) {
         let mut watched = object.watched.lock();
+        let was_readable = watched.is_readable(family);
         match watched.push(family, reading) {
-            Ok(None) => {}
-            Ok(Some(changes)) => self.notify(Notice::Changed(object.clone(), changes)),
+            Ok(false) => {}
+            Ok(true) => self.tell(object, family, reading, true, was_readable),
             Err(_) => {
                 let (inventory, object, family) = (self.clone(), object.clone(), family.clone());
                 tokio::spawn(async move { inventory.read_live(&object, &[family]).await });
             }
+        }
+    }
+
+    /// Called with the watched copy locked, so that the journal gets an object's values in their order.
+    fn tell(
+        &self,
+        object: &Arc<Object>,
+        family: &Family,
+        reading: &Reading,
+        pushed: bool,
+        was_readable: bool,
+    ) {
+        self.notify(Notice::Changed(object.clone()));
+        if let Ok(table) = reading {
+            let after_gap = !was_readable || !object.vcenter.is_current();
+            let _ = self.values.send(NewValues {
+                object: object.clone(),
+                family: family.clone(),
+                table: table.clone(),
+                pushed,
+                after_gap,
+            });
         }
     }
 
@@ -56,11 +79,12 @@ impl Inventory {
         let snapshot = object.handle()?.read(families).await;
         let mut watched = object.watched.lock();
         for (family, reading) in snapshot.iter() {
+            let was_readable = watched.is_readable(family);
             // One failed call says less than vCenter's own copy does, where there is one.
             if (reading.is_ok() || watched.follows_live(family) || watched.snapshot().get(family).is_none())
-                && let Some(changes) = watched.offer(family, reading, began)
+                && watched.offer(family, reading, began)
             {
-                self.notify(Notice::Changed(object.clone(), changes));
+                self.tell(object, family, reading, false, was_readable);
             }
         }
         drop(watched);

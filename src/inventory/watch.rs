@@ -278,6 +278,6 @@ impl Inventory {
         if health != Health::Loading && vcenter.announced.lock().replace(is_up) != Some(is_up) {
             self.outbox.send(Vec::new(), vec![Event::of_engine(what, data)]);
         }
-        objects.into_iter().for_each(|object| self.notify(Notice::Changed(object, Vec::new())));
+        objects.into_iter().for_each(|object| self.notify(Notice::Changed(object)));
     }
 }

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::{Services, call, functions};
 use crate::input;
 use crate::inventory::{Health, Object};
+use crate::journal::Author;
 use crate::salt::arguments::Arguments;
 use crate::salt::job::{Job, Reply};
 use crate::salt::matcher::Target;
@@ -59,7 +60,8 @@ fn dispatch(services: &Arc<Services>, job: Arc<Job>) {
                     (None, Some(turn)) => Some(turn.await),
                     (first, _) => first,
                 };
-                answer(&services, &job, &object, &calls).await
+                let author = Author { jid: job.jid.clone(), user: job.text("user").map(Into::into) };
+                author.signs(answer(&services, &job, &object, &calls)).await
             };
             let reply = tokio::select! {
                 reply = AssertUnwindSafe(work).catch_unwind() => {

@@ -14,7 +14,9 @@ pub use dispatch::run;
 use crate::config::Master;
 use crate::drift::Monitor;
 use crate::inventory::Inventory;
+use crate::journal::Journal;
 use crate::lowstate::Index;
+use crate::mend::Mender;
 use crate::outbox::Outbox;
 use crate::salt::bridge::Bridge;
 use crate::salt::bus::Bus;
@@ -32,6 +34,8 @@ pub struct Services {
     pub outbox: Outbox,
     pub inventory: Arc<Inventory>,
     pub index: Arc<Index>,
+    pub journal: Arc<Journal>,
+    pub mender: Arc<Mender>,
     pub monitor: Arc<Monitor>,
     pub states: Arc<Runtime>,
     pub running: running::Running,

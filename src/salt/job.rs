@@ -42,6 +42,16 @@ impl Job {
         load
     }
 
+    /// A job that was never published, with its one return, as the bridge stores them.
+    pub fn synthetic(jid: &str, id: &str, fun: &str, arg: Value, metadata: Value, reply: Reply) -> Value {
+        let load = json!({
+            "jid": jid, "fun": fun, "arg": arg, "tgt": id, "tgt_type": "glob", "user": "halosphere", "ret": "",
+            "metadata": metadata,
+        });
+        let job = Self::deserialize(&load).expect("it has a job's fields");
+        json!({"return": job.answer(id, reply), "load": load})
+    }
+
     pub fn return_tag(&self, id: &str) -> String {
         format!("salt/job/{}/ret/{id}", self.jid)
     }

@@ -12,7 +12,7 @@ mod watched;
 pub use family::Family;
 pub use property::Path;
 pub use table::{Setting, Table};
-pub use watched::{Change, Watched};
+pub use watched::Watched;
 
 /// A family's table, or why it cannot be read.
 pub type Reading = Result<Table, std::sync::Arc<str>>;

@@ -1,5 +1,6 @@
 //! Typed values by key, shared between the objects that agree on them.
 
+use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
@@ -104,6 +105,20 @@ impl Table {
     /// For showing to people: secrets are masked.
     pub fn to_map(&self) -> serde_json::Map<String, Value> {
         self.iter().map(|(key, value)| (key.to_owned(), super::secret::shown(key, value.to_json()))).collect()
+    }
+
+    /// A copy in which these keys have these values, or none.
+    pub fn patched(&self, changes: Vec<(String, Option<Setting>)>) -> Table {
+        if changes.is_empty() {
+            return self.clone();
+        }
+        let changed: HashSet<_> = changes.iter().map(|(key, _)| key.as_str()).collect();
+        let mut entries: Vec<_> =
+            self.0.iter().filter(|entry| !changed.contains(entry.0.as_str())).cloned().collect();
+        let added: Table = changes.iter().filter_map(|(key, value)| Some((key, value.clone()?))).collect();
+        entries.extend(added.0.iter().cloned());
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        Self(entries.into())
     }
 
     /// Each key whose value differs, with its value here and in `other`.

@@ -6,15 +6,7 @@
 
 use std::time::Instant;
 
-use super::{Family, Reading, Setting, Snapshot};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Change {
-    pub family: Family,
-    pub key: String,
-    pub old: Option<Setting>,
-    pub new: Option<Setting>,
-}
+use super::{Family, Reading, Snapshot};
 
 struct Slot {
     family: Family,
@@ -39,14 +31,23 @@ impl Watched {
         family.is_polled() || slot.is_some_and(|slot| slot.pushed.as_ref() != Some(&slot.current))
     }
 
-    /// Takes an update from vCenter. `Err` asks for a live read in its place; `Ok(None)` means that nothing changed.
-    pub fn push(&mut self, family: &Family, reading: &Reading) -> Result<Option<Vec<Change>>, NeedsLiveRead> {
+    pub fn is_readable(&self, family: &Family) -> bool {
+        self.0.iter().any(|slot| slot.family == *family && slot.current.is_ok())
+    }
+
+    /// When the family was last read, if only a live read can tell its value.
+    pub fn read_live_at(&self, family: &Family) -> Option<Instant> {
+        self.0.iter().find(|slot| slot.family == *family && self.follows_live(family)).map(|slot| slot.as_of)
+    }
+
+    /// Takes an update from vCenter. `Err` asks for a live read in its place; `Ok` says whether the copy changed.
+    pub fn push(&mut self, family: &Family, reading: &Reading) -> Result<bool, NeedsLiveRead> {
         let Some(slot) = self.slot(family, reading, Instant::now()) else {
             self.0.last_mut().expect("the slot was just added").pushed = Some(reading.clone());
-            return Ok(Some(Vec::new()));
+            return Ok(true);
         };
         let disagreed = match slot.pushed.replace(reading.clone()) {
-            Some(before) if before == *reading => return Ok(None),
+            Some(before) if before == *reading => return Ok(false),
             Some(before) => before != slot.current && before.is_ok(),
             None => false,
         };
@@ -56,11 +57,11 @@ impl Watched {
         Ok(slot.install(reading, Instant::now()))
     }
 
-    /// Takes a live read that began at `began`.
-    pub fn offer(&mut self, family: &Family, reading: &Reading, began: Instant) -> Option<Vec<Change>> {
+    /// Takes a live read that began at `began`, and says whether the copy changed.
+    pub fn offer(&mut self, family: &Family, reading: &Reading, began: Instant) -> bool {
         match self.slot(family, reading, began) {
-            None => Some(Vec::new()),
-            Some(slot) if began < slot.as_of => None,
+            None => true,
+            Some(slot) if began < slot.as_of => false,
             Some(slot) => slot.install(reading, began),
         }
     }
@@ -84,26 +85,16 @@ impl Watched {
 pub struct NeedsLiveRead;
 
 impl Slot {
-    fn install(&mut self, reading: &Reading, as_of: Instant) -> Option<Vec<Change>> {
+    fn install(&mut self, reading: &Reading, as_of: Instant) -> bool {
         self.as_of = as_of;
-        if self.current == *reading {
-            return None;
-        }
-        let before = std::mem::replace(&mut self.current, reading.clone());
-        let (Ok(before), Ok(after)) = (&before, reading) else { return Some(Vec::new()) };
-        let change = |(key, old, new): (&str, Option<&Setting>, Option<&Setting>)| Change {
-            family: self.family.clone(),
-            key: key.into(),
-            old: old.cloned(),
-            new: new.cloned(),
-        };
-        Some(before.diff(after).into_iter().map(change).collect())
+        std::mem::replace(&mut self.current, reading.clone()) != *reading
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::settings::Setting;
     use crate::settings::read::one;
 
     const OPTIONS: &Family = &Family::Options;
@@ -117,7 +108,7 @@ mod tests {
         let mut watched = Watched::default();
         let began = Instant::now() - std::time::Duration::from_millis(1);
         watched.push(OPTIONS, &value(2)).unwrap();
-        assert_eq!(watched.offer(OPTIONS, &value(1), began), None);
+        assert!(!watched.offer(OPTIONS, &value(1), began));
         assert_eq!(watched.snapshot().get(OPTIONS), Some(&value(2)));
     }
 
@@ -125,11 +116,11 @@ mod tests {
     fn a_stale_update_does_not_undo_what_a_live_read_found() {
         let mut watched = Watched::default();
         watched.push(OPTIONS, &value(1)).unwrap();
-        assert_eq!(watched.offer(OPTIONS, &value(3), Instant::now()).unwrap()[0].new, Some(Setting::Long(3)));
-        assert_eq!(watched.push(OPTIONS, &value(1)), Ok(None));
+        assert!(watched.offer(OPTIONS, &value(3), Instant::now()));
+        assert_eq!(watched.push(OPTIONS, &value(1)), Ok(false));
         assert_eq!(watched.push(OPTIONS, &value(2)), Err(NeedsLiveRead));
-        assert_eq!(watched.push(OPTIONS, &value(3)), Ok(None));
+        assert_eq!(watched.push(OPTIONS, &value(3)), Ok(false));
         assert!(!watched.follows_live(OPTIONS));
-        assert_eq!(watched.push(OPTIONS, &value(4)).unwrap().unwrap()[0].old, Some(Setting::Long(3)));
+        assert_eq!(watched.push(OPTIONS, &value(4)), Ok(true));
     }
 }

@@ -13,6 +13,7 @@ use super::run::{Chunk, Executor, Outcome};
 use super::scope::Reach;
 use super::{Access, Declared, Difference, Failure, Finding, Refusal, Result, Seen, State};
 use crate::inventory::{Inventory, Object};
+use crate::journal::Authors;
 use crate::salt::pillar::Pillar;
 use crate::settings::{Family, Snapshot};
 
@@ -25,13 +26,19 @@ const SETTLING: [Duration; 3] =
 /// What all runs share.
 pub struct Runtime {
     pub inventory: Arc<Inventory>,
+    pub authors: Arc<Authors>,
     pub(super) definitions: options::Definitions,
     pub(super) entering: maintenance::Entering,
 }
 
 impl Runtime {
     pub fn new(inventory: Arc<Inventory>) -> Arc<Self> {
-        Arc::new(Self { inventory, definitions: Default::default(), entering: Default::default() })
+        Arc::new(Self {
+            inventory,
+            authors: Arc::default(),
+            definitions: Default::default(),
+            entering: Default::default(),
+        })
     }
 }
 
@@ -123,6 +130,11 @@ impl ObjectRun {
                     ..Outcome::default()
                 }
             } else {
+                let values = finding
+                    .differences
+                    .iter()
+                    .map(|change| (&change.want.family, change.key(), change.new_value()));
+                let _writing = self.runtime.authors.begin(self.object.serial, values);
                 let written = state.apply(&access, &finding.differences).await;
                 self.verify(state, &finding.differences, written).await
             }

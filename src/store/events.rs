@@ -42,6 +42,10 @@ pub fn unsent(db: &Connection) -> Result<Vec<Event>> {
     select(db, "WHERE NOT sent ORDER BY sequence", [])
 }
 
+pub fn find(db: &Connection, event_id: &str) -> Result<Option<Event>> {
+    Ok(select(db, "WHERE event_id = ?", [event_id])?.pop())
+}
+
 /// An object's latest events, newest first.
 pub fn history(db: &Connection, object: i64, limit: i64) -> Result<Vec<Event>> {
     select(db, "WHERE object = ? ORDER BY sequence DESC LIMIT ?", params![object, limit])

@@ -39,3 +39,47 @@ CREATE TABLE minions (
     entry TEXT NOT NULL,     -- JSON: when it was read, and how far it can be trusted
     terms BLOB NOT NULL      -- a portable Roaring bitmap of term numbers
 );
+
+-- Small things that outlast a restart: the pause, the breaker, held mends, and the like.
+CREATE TABLE notes (
+    key   TEXT PRIMARY KEY,
+    value TEXT NOT NULL -- JSON
+) WITHOUT ROWID;
+
+CREATE TABLE journal (
+    cursor INTEGER PRIMARY KEY,
+    object INTEGER NOT NULL,
+    time   INTEGER NOT NULL,
+    entry  TEXT NOT NULL -- JSON
+);
+CREATE INDEX journal_by_object ON journal (object, cursor);
+
+-- The last settings seen, by which changes made while the engine was down are found. An object's
+-- row holds only what differs from its kind's pattern, which is the first table of that family ever seen.
+CREATE TABLE patterns (
+    name     TEXT PRIMARY KEY, -- kind.family
+    settings TEXT NOT NULL     -- JSON
+);
+CREATE TABLE settings (
+    object      INTEGER NOT NULL,
+    pattern     TEXT NOT NULL,
+    differences TEXT NOT NULL, -- JSON
+    PRIMARY KEY (object, pattern)
+);
+
+-- Each change in an object's entry (state '') or in one state's. A NULL entry says that it is gone.
+CREATE TABLE history (
+    object INTEGER NOT NULL,
+    state  TEXT NOT NULL,
+    time   INTEGER NOT NULL,
+    entry  TEXT,               -- JSON
+    PRIMARY KEY (object, state, time)
+) WITHOUT ROWID;
+
+-- The spans of time in which each vCenter was being watched.
+CREATE TABLE coverage (
+    vcenter TEXT NOT NULL,
+    began   INTEGER NOT NULL,
+    ended   INTEGER NOT NULL,
+    PRIMARY KEY (vcenter, began)
+) WITHOUT ROWID;

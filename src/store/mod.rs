@@ -1,7 +1,10 @@
 //! The SQLite database that carries ids, verdicts and events across restarts.
 
 pub mod events;
+pub mod history;
+pub mod journal;
 pub mod lowstate;
+pub mod notes;
 pub mod objects;
 mod schema;
 #[cfg(test)]

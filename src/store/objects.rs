@@ -36,6 +36,13 @@ pub fn present<P: DeserializeOwned>(db: &Connection) -> Result<Vec<Row<P>>> {
     rows.collect()
 }
 
+/// (serial, last id) of every object, removed ones too.
+pub fn ids(db: &Connection) -> Result<Vec<(i64, String)>> {
+    db.prepare("SELECT serial, id FROM objects")?
+        .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
+        .collect()
+}
+
 pub fn last_serial(db: &Connection) -> Result<i64> {
     db.query_row("SELECT coalesce(max(serial), 0) FROM objects", [], |row| row.get(0))
 }

@@ -25,6 +25,8 @@ pub enum News {
     /// The states whose drift is new.
     Drift(Vec<usize>),
     Compliant,
+    /// What is left of its drift is waived.
+    Waived,
     Unknown,
     Flapping(Vec<usize>),
 }
@@ -52,7 +54,7 @@ pub fn advance(before: &Record, judgement: Judgement, clock: Clock) -> (Record, 
             }
             news.extend((!flapping.is_empty()).then_some(News::Flapping(flapping)));
             let has = |status: &Status| record.states.iter().any(|state| state.verdict.status() == *status);
-            record.status = [Status::Drifted, Status::Unknown, Status::Compliant]
+            record.status = [Status::Drifted, Status::Unknown, Status::Waived, Status::Compliant]
                 .into_iter()
                 .find(has)
                 .unwrap_or(Status::NotChecked);
@@ -112,8 +114,12 @@ fn announce(record: &mut Record) -> Option<News> {
         }
         Status::Compliant => (
             Status::Compliant,
-            matches!(told, Some(Status::Drifted | Status::Unknown)).then_some(News::Compliant),
+            matches!(told, Some(Status::Drifted | Status::Unknown | Status::Waived))
+                .then_some(News::Compliant),
         ),
+        Status::Waived => {
+            (Status::Waived, matches!(told, Some(Status::Drifted | Status::Unknown)).then_some(News::Waived))
+        }
         Status::Unknown => (Status::Unknown, (told != Some(Status::Unknown)).then_some(News::Unknown)),
         // Losing its states mends nothing, so an object that was drifted is not called compliant.
         Status::NotChecked => (Status::Unknown, (told == Some(Status::Drifted)).then_some(News::Unknown)),

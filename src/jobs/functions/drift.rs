@@ -2,8 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Function, value};
+use super::{Function, On, value};
+use crate::drift::record::Cause;
 use crate::input;
+use crate::jobs::Call;
+use crate::mend::{Mended, Request};
+use crate::salt::job::Reply;
+use crate::states::Result;
 use crate::store::{events, time};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -34,4 +39,57 @@ pub const FUNCTIONS: &[Function] = &[
             history.into_iter().map(entry).collect::<Value>()
         }),
     ),
+    Function {
+        on: On::VSphere(None),
+        ..Function::new(
+            "drift.remediate",
+            &["event_id", "causes", "test"],
+            "Applies the drifted states, with what they require or trigger, if no guard holds them. `causes` is `change` \
+             by default. With `event_id`, does nothing unless the engine sent that drift event about this object.",
+            |call| Box::pin(remediate(call)),
+        )
+        .queued()
+    },
+    Function::new(
+        "drift.onboard",
+        &["event_id"],
+        "Applies the highstate under the same guards, once, if `event_id` is that of this object's `added` event.",
+        |call| Box::pin(onboard(call)),
+    )
+    .queued(),
 ];
+
+async fn remediate(call: Call) -> Result<Reply> {
+    // A rule that renders a forged event passes an empty id, which must not count as none given.
+    if let Some(event_id) = call.args.given("event_id") {
+        let object = call.services.mender.confirm_drift(event_id.as_str().unwrap_or_default()).await?;
+        if object.serial != call.object.serial {
+            return Err("that event is about another object; nothing was done".to_owned().into());
+        }
+    }
+    let cause = |cause: String| {
+        let cause = input::choice(&cause.into(), &["change", "desired", "initial"])?;
+        Ok(serde_json::from_value(cause.into()).expect("it is one of the causes"))
+    };
+    let causes = call.args.get("causes", |causes| input::list(causes)?.into_iter().map(cause).collect())?;
+    let request = Request { causes: causes.unwrap_or(vec![Cause::Change]), whole: false, user: user(&call) };
+    let test = call.args.get("test", input::flag)?.unwrap_or(false);
+    Ok(call.services.mender.mend(&call.object, &request, &call.job.jid, test).await.into())
+}
+
+async fn onboard(call: Call) -> Result<Reply> {
+    let mender = &call.services.mender;
+    Ok(
+        match mender
+            .confirm_added(&call.object, &call.args.need("event_id", input::text)?, user(&call))
+            .await?
+        {
+            Some(request) => mender.mend(&call.object, &request, &call.job.jid, false).await.into(),
+            None => Mended::Nothing("that event has been acted on already".into()).into(),
+        },
+    )
+}
+
+fn user(call: &Call) -> Option<String> {
+    call.job.text("user").map(Into::into)
+}

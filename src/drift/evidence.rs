@@ -1,0 +1,213 @@
+//! The data of a report, for now or for a time in the past.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::ensure;
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::Monitor;
+use super::record::Record;
+use crate::input::items;
+use crate::inventory::{Health, Object, VCenter};
+use crate::store::{self, Store, Write, history, time};
+
+/// How often it is written down that a vCenter is being watched. After a crash, this much may count as unwatched.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+
+fn summary(object: &Object, record: &Record) -> Value {
+    let mut summary = object.describe();
+    summary.as_object_mut().into_iter().for_each(|summary| summary.extend(record.summary()));
+    summary
+}
+
+/// The rows that take the history from one record to the next.
+pub(super) fn changes(
+    object: &Object,
+    before: &Record,
+    after: &Record,
+    last_summary: &mut Value,
+) -> Vec<Write> {
+    let now = store::now();
+    let mut old: HashMap<_, _> =
+        before.states.iter().map(|state| (state.declaration.tag.as_str(), state)).collect();
+    let mut writes = Vec::new();
+    for state in &after.states {
+        if old.remove(state.declaration.tag.as_str()) != Some(state) {
+            writes.push(history::add(object.serial, &state.declaration.tag, now, Some(&state.row())));
+        }
+    }
+    writes.extend(old.into_keys().map(|tag| history::add(object.serial, tag, now, None)));
+    let summary = summary(object, after);
+    if *last_summary != summary {
+        writes.push(history::add(object.serial, history::OBJECT, now, Some(&summary)));
+        *last_summary = summary;
+    }
+    writes
+}
+
+/// While an object cannot be judged, neither can any state of it.
+pub(super) fn cloud(object: &mut Value) {
+    let (reason, since) = (object["reason"].clone(), object["since"].clone());
+    let states = object["states"].as_array_mut().into_iter().flatten();
+    for state in states
+        .filter(|state| !reason.is_null() && state["status"] != "not_checked")
+        .filter_map(Value::as_object_mut)
+    {
+        state.retain(|key, _| !matches!(key.as_str(), "expected" | "actual" | "cause" | "waiver"));
+        state.extend([
+            ("status".into(), "unknown".into()),
+            ("reason".into(), reason.clone()),
+            ("since".into(), since.clone()),
+        ]);
+    }
+}
+
+impl Monitor {
+    /// Notes the spans in which each vCenter's verdicts are current.
+    pub(super) async fn keep_coverage(&self) {
+        let follow = async |vcenter: &Arc<VCenter>| {
+            let mut health = vcenter.health.subscribe();
+            while health.wait_for(|health| *health == Health::Up).await.is_ok() {
+                // Verdicts from before an outage stand in the history until each object is judged again.
+                while vcenter.is_current()
+                    && self.inventory.objects_of(vcenter).iter().any(|object| self.status(object).is_none())
+                {
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+                let began = store::now();
+                while vcenter.is_current() {
+                    self.covering.lock().insert(vcenter.name.clone(), began);
+                    self.note_coverage();
+                    let _ = tokio::time::timeout(HEARTBEAT, health.changed()).await;
+                }
+                self.covering.lock().remove(&vcenter.name);
+            }
+        };
+        futures::future::join_all(self.inventory.vcenters.iter().map(follow)).await;
+        std::future::pending().await
+    }
+
+    /// Brings the open spans up to now.
+    pub fn note_coverage(&self) {
+        let writes = self
+            .covering
+            .lock()
+            .iter()
+            .map(|(vcenter, began)| history::cover(vcenter, *began, store::now()))
+            .collect();
+        self.outbox.send(writes, Vec::new());
+    }
+
+    /// `as_of` is in Unix milliseconds.
+    pub async fn report(&self, store: &Store, as_of: Option<i64>) -> anyhow::Result<String> {
+        let (mut problems, mut objects) = (Vec::new(), Vec::new());
+        match as_of {
+            Some(at) => objects = self.past(store, at).await?,
+            None => {
+                let mut present = self.inventory.objects();
+                present.sort_by_cached_key(|object| (object.kind, object.id()));
+                for object in present {
+                    // As text at once: the tree for every state of every object would be ten times the size.
+                    objects.push(self.present(&object).to_string());
+                    tokio::task::coop::consume_budget().await;
+                }
+                for vcenter in self.inventory.vcenters.iter().filter(|vcenter| !vcenter.is_current()) {
+                    let state = if let Health::Down(reason) = vcenter.health() {
+                        format!("down: {reason}")
+                    } else {
+                        "still loading".into()
+                    };
+                    problems.push(format!("vCenter {} is {state}", vcenter.name));
+                }
+            }
+        }
+        let (generated, as_of, problems) =
+            (json!(time(store::now())), json!(as_of.map(time)), json!(problems));
+        Ok(format!(
+            r#"{{"generated":{generated},"as_of":{as_of},"problems":{problems},"objects":[{}]}}"#,
+            objects.join(",")
+        ))
+    }
+
+    fn present(&self, object: &Object) -> Value {
+        let record = self.record(object);
+        let mut row = summary(object, &record);
+        let desired = self.desired(object);
+        let watched = if record.reason.is_some() {
+            object.reach().is_err().then_some(record.since)
+        } else {
+            *object.vcenter.confirmed.lock()
+        };
+        let declared: HashMap<_, _> = desired
+            .iter()
+            .flat_map(|desired| &desired.states)
+            .map(|(known, declared)| (&known.tag, declared))
+            .collect();
+        let state = |state: &super::record::StateRecord| {
+            let reads = declared
+                .get(&state.declaration.tag)
+                .and_then(|declared| declared.as_ref().ok())
+                .map(|declared| declared.state.reads());
+            let confirmed = reads.zip(watched).map(|(reads, watched)| {
+                reads.iter().filter_map(|family| object.read_live_at(family)).fold(watched, i64::min)
+            });
+            let mut row = state.row();
+            row["confirmed"] = json!(confirmed.map(time));
+            row
+        };
+        row["confirmed"] = json!(watched.map(time));
+        row["states"] = record.states.iter().map(state).collect();
+        cloud(&mut row);
+        row
+    }
+
+    async fn past(&self, store: &Store, at: i64) -> anyhow::Result<Vec<String>> {
+        let oldest = store::now() - self.inventory.config.retention.as_millis() as i64;
+        ensure!(at >= oldest, "history is kept from {} on; see the engine's `retention`", time(oldest));
+        self.note_coverage();
+        let (rows, covered) =
+            store.read(move |db| Ok((history::as_of(db, at)?, history::covered_until(db, at)?))).await?;
+        let mut objects: IndexMap<i64, Value> = IndexMap::new();
+        for (serial, state, mut entry) in rows {
+            if state == history::OBJECT {
+                entry["states"] = json!([]);
+                objects.insert(serial, entry);
+            } else if let Some(states) =
+                objects.get_mut(&serial).and_then(|object| object["states"].as_array_mut())
+            {
+                states.push(entry);
+            }
+        }
+        ensure!(!objects.is_empty(), "nothing had been recorded by {}; give a later time", time(at));
+        let finish = |mut object: Value| {
+            let until = object["vcenter"].as_str().and_then(|vcenter| covered.get(vcenter)).copied();
+            let confirmed = match &object["reason"] {
+                Value::Null => json!(until.map(|until| time(until.min(at)))),
+                _ => object["since"].clone(),
+            };
+            if until < Some(at) && object["reason"].is_null() && object["status"] != "not_checked" {
+                object["status"] = "unknown".into();
+                object["reason"] = "it was not being watched at that time".into();
+                object["since"] = until.map_or(object["since"].clone(), |until| time(until).into());
+            }
+            for index in 0..items(&object["states"]).len() {
+                object["states"][index]["confirmed"] = if object["states"][index]["status"] == "not_checked" {
+                    Value::Null
+                } else {
+                    confirmed.clone()
+                };
+            }
+            object["confirmed"] = confirmed;
+            cloud(&mut object);
+            object.to_string()
+        };
+        let mut objects: Vec<_> = objects.into_values().collect();
+        objects.sort_by_cached_key(|object| {
+            (crate::kind::Kind::parse(&object["kind"]).ok(), object["id"].to_string())
+        });
+        Ok(objects.into_iter().map(finish).collect())
+    }
+}

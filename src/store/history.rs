@@ -1,0 +1,52 @@
+//! Compliance over time, for reports about the past.
+
+use std::collections::HashMap;
+
+use rusqlite::{Connection, Result, params};
+use serde_json::Value;
+
+use super::{Write, json_at, to_text};
+
+/// The `state` of the rows about the object itself.
+pub const OBJECT: &str = "";
+
+pub fn add(object: i64, state: &str, time: i64, entry: Option<&Value>) -> Write {
+    let row = (object, state.to_owned(), time, entry.map(to_text));
+    Box::new(move |db| {
+        db.prepare_cached("REPLACE INTO history VALUES (?, ?, ?, ?)")?.execute(row.clone()).map(drop)
+    })
+}
+
+/// (object, state, entry) for everything that existed at `time`. Each object's own row comes first.
+pub fn as_of(db: &Connection, time: i64) -> Result<Vec<(i64, String, Value)>> {
+    let sql = "SELECT object, state, entry FROM (SELECT object, state, entry, max(time) FROM history WHERE time <= ?1 GROUP BY object, state)
+               JOIN objects ON serial = object WHERE entry IS NOT NULL AND (removed IS NULL OR removed > ?1) ORDER BY object, state";
+    db.prepare(sql)?.query_map([time], |row| Ok((row.get(0)?, row.get(1)?, json_at(row, 2)?)))?.collect()
+}
+
+pub fn cover(vcenter: &str, began: i64, ended: i64) -> Write {
+    let vcenter = vcenter.to_owned();
+    Box::new(move |db| {
+        db.prepare_cached("REPLACE INTO coverage VALUES (?, ?, ?)")?
+            .execute(params![vcenter, began, ended])
+            .map(drop)
+    })
+}
+
+/// For each vCenter, the end of the last span that had begun by `time`.
+pub fn covered_until(db: &Connection, time: i64) -> Result<HashMap<String, i64>> {
+    let mut query =
+        db.prepare("SELECT vcenter, max(ended) FROM coverage WHERE began <= ? GROUP BY vcenter")?;
+    query.query_map([time], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
+}
+
+/// Keeps, of the rows before `before`, those that still stood at that time.
+pub fn prune(before: i64) -> Write {
+    Box::new(move |db| {
+        let superseded = "DELETE FROM history WHERE time < ?1 AND (object IN (SELECT serial FROM objects WHERE removed < ?1) OR time <
+                          (SELECT max(time) FROM history later WHERE (later.object, later.state) = (history.object, history.state) AND later.time < ?1))";
+        db.execute(superseded, [before])?;
+        db.execute("DELETE FROM history WHERE time < ? AND entry IS NULL", [before])?;
+        db.execute("DELETE FROM coverage WHERE ended < ?", [before]).map(drop)
+    })
+}
