@@ -130,7 +130,7 @@ impl Inventory {
             settings.iter().for_each(|(family, reading)| self.push(&object, family, reading));
         }
         // A verdict on a cluster can rest on a host that has just left it.
-        vacated.into_iter().for_each(|above| self.notify(Notice::Changed(above, Vec::new())));
+        vacated.into_iter().for_each(|above| self.notify(Notice::Changed(above)));
         for object in stale {
             self.notify(Notice::Changed(object.clone()));
             self.notify(Notice::Stale(object, lane));
