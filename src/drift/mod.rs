@@ -2,6 +2,7 @@
 
 mod announce;
 mod compile;
+mod consistency;
 mod desired;
 mod digest;
 mod evidence;
@@ -20,6 +21,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{Notify, mpsc};
 
+use self::consistency::Consistency;
 use self::desired::Highstates;
 pub use self::desired::{Desired, chunks};
 pub use self::policy::Policy;
@@ -61,6 +63,7 @@ pub struct Monitor {
     index: Arc<Index>,
     tracked: Mutex<HashMap<i64, Arc<Mutex<Tracked>>>>,
     highstates: Highstates,
+    consistency: Consistency,
     evaluated: Notify,
     /// Objects that have moved away from a state that held, until the breaker counts them.
     moved: Mutex<Vec<i64>>,
@@ -90,6 +93,7 @@ impl Monitor {
             index,
             tracked: Mutex::new(tracked.collect()),
             highstates: Highstates::default(),
+            consistency: Consistency::load(store).await?,
             evaluated: Notify::new(),
             moved: Mutex::default(),
             drifts,
@@ -181,6 +185,7 @@ impl Monitor {
     }
 
     fn evaluate(self: &Arc<Self>, object: &Arc<Object>) {
+        self.compare_hosts_soon(object);
         let tracked = self.tracked(object);
         let mut tracked = tracked.lock();
         tracked.current = false;

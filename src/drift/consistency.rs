@@ -1,0 +1,239 @@
+//! Announces when the hosts of a cluster come to differ, and when they agree again.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Monitor;
+use crate::inventory::Object;
+use crate::kind::Kind;
+use crate::settings::compare::{Comparison, Gap, Selection, compare};
+use crate::states::catalogue::consistent::{HOSTS_CONSISTENT, completed, families, watched};
+use crate::store::{self, Store, notes};
+
+/// A cluster is compared once its hosts have been still for this long, so that a change made to all is no news.
+const SETTLE: Duration = Duration::from_secs(1);
+/// Hosts that never rest are compared after this long.
+const LONGEST: Duration = Duration::from_secs(10);
+/// The differences in one event, which the bus limits in size.
+const LISTED: usize = 100;
+const NOTES: &str = "consistency/";
+
+/// What is remembered of a cluster across restarts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Memory {
+    /// The settings that were announced as differing, and are not known to agree again.
+    differing: BTreeSet<String>,
+    /// From its `hosts_consistent` states. They stay in force while its SLS does not compile.
+    selections: Vec<Selection>,
+}
+
+#[derive(Default)]
+struct Cluster {
+    memory: Memory,
+    /// When it was last touched, until a comparison takes that into account.
+    touched: Option<Instant>,
+    /// One task at a time compares it, so that its events are in order.
+    attended: bool,
+}
+
+pub(super) struct Consistency(Mutex<HashMap<i64, Cluster>>);
+
+impl Consistency {
+    pub async fn load(store: &Store) -> Result<Self, store::Error> {
+        let saved = store.read(|db| notes::all::<Memory>(db, NOTES)).await?;
+        let clusters = saved
+            .into_iter()
+            .filter_map(|(key, memory)| Some((key.parse().ok()?, Cluster { memory, ..Cluster::default() })));
+        Ok(Self(Mutex::new(clusters.collect())))
+    }
+
+    fn with<T>(&self, cluster: &Object, use_it: impl FnOnce(&mut Cluster) -> T) -> T {
+        use_it(self.0.lock().entry(cluster.serial).or_default())
+    }
+}
+
+impl Monitor {
+    /// Has the cluster that `object` is, or is a host of, compared soon.
+    pub(super) fn compare_hosts_soon(self: &Arc<Self>, object: &Arc<Object>) {
+        let cluster = match object.kind {
+            Kind::Cluster => Some(object.clone()),
+            Kind::Esxi => self.inventory.above(object).into_iter().find(|above| above.kind == Kind::Cluster),
+            _ => None,
+        };
+        let Some(cluster) = cluster else { return };
+        let attended = self.consistency.with(&cluster, |state| {
+            state.touched = Some(Instant::now());
+            std::mem::replace(&mut state.attended, true)
+        });
+        if !attended {
+            tokio::spawn(self.clone().attend(cluster));
+        }
+    }
+
+    async fn attend(self: Arc<Self>, cluster: Arc<Object>) {
+        let mut latest = Instant::now() + LONGEST;
+        loop {
+            let due = self.consistency.with(&cluster, |state| {
+                state.attended = state.touched.is_some();
+                state.touched.map(|touched| latest.min(touched + SETTLE))
+            });
+            match due {
+                None => return,
+                Some(due) if due > Instant::now() => tokio::time::sleep_until(due.into()).await,
+                Some(_) => {
+                    self.consistency.with(&cluster, |state| state.touched = None);
+                    self.compare_hosts(&cluster).await;
+                    latest = Instant::now() + LONGEST;
+                }
+            }
+        }
+    }
+
+    async fn compare_hosts(&self, cluster: &Object) {
+        let before = self.consistency.with(cluster, |state| state.memory.clone());
+        let mut memory = Memory::default();
+        let mut events = Vec::new();
+        if !cluster.is_removed() {
+            let Some(own) = self.selections(cluster, &before) else { return };
+            let selections = if own.is_empty() { vec![Selection::default()] } else { own.clone() };
+            let Some((comparison, hosts)) = self.comparison(cluster, &selections, &before).await else {
+                return;
+            };
+            let (differing, news) = advance(&before.differing, &comparison, hosts);
+            events.extend(news.map(|(what, data)| cluster.event(what, data)));
+            memory = Memory { differing, selections: own };
+        }
+        if memory != before {
+            let key = format!("{NOTES}{}", cluster.serial);
+            let write =
+                if memory == Memory::default() { notes::remove(&key) } else { notes::set(&key, &memory) };
+            self.outbox.send(vec![write], events);
+            self.consistency.with(cluster, |state| state.memory = memory);
+        }
+    }
+
+    /// What the cluster's own states compare. `None` until they have been compiled.
+    fn selections(&self, cluster: &Object, before: &Memory) -> Option<Vec<Selection>> {
+        let Ok(desired) = self.tracked(cluster).lock().desired.clone()? else {
+            return Some(before.selections.clone());
+        };
+        let own = desired.declared().filter_map(|declared| declared.state.compared_across_hosts());
+        let own: Vec<_> = own.cloned().collect();
+        let name = HOSTS_CONSISTENT.names[0];
+        let is_mistyped = own.is_empty() && desired.chunks.iter().any(|chunk| chunk.function() == name);
+        Some(if is_mistyped { before.selections.clone() } else { own })
+    }
+
+    /// The comparison and the number of hosts, unless the watched copy cannot be trusted now.
+    async fn comparison(
+        &self,
+        cluster: &Object,
+        selections: &[Selection],
+        before: &Memory,
+    ) -> Option<(Comparison, usize)> {
+        let families = families(selections);
+        let look = || {
+            let hosts = self.inventory.below(cluster, Kind::Esxi);
+            let comparison = compare(&hosts.iter().map(watched).collect::<Vec<_>>(), &families, selections);
+            cluster.vcenter.is_current().then_some((comparison, hosts))
+        };
+        let (mut comparison, mut hosts) = look()?;
+        // What vCenter does not push waits for the sweep, unless there may be something to announce.
+        if !(comparison.gaps.is_empty()
+            || (comparison.disagreements.is_empty() && before.differing.is_empty()))
+        {
+            join_all(hosts.iter().map(|host| completed(&self.inventory, host, host.snapshot(), &families)))
+                .await;
+            (comparison, hosts) = look()?;
+        }
+        Some((comparison, hosts.len()))
+    }
+}
+
+type News = Option<(&'static str, Value)>;
+
+/// The settings that now count as differing, and the event to fire. No setting is taken to agree on a guess.
+fn advance(announced: &BTreeSet<String>, now: &Comparison, hosts: usize) -> (BTreeSet<String>, News) {
+    let hides = |gap: &Gap, setting: &str| {
+        gap.family.as_ref().is_none_or(|family| setting.starts_with(&format!("{family}.")))
+    };
+    let unsure = announced.iter().filter(|setting| now.gaps.iter().any(|gap| hides(gap, setting)));
+    let differing: BTreeSet<_> =
+        unsure.chain(now.disagreements.iter().map(|found| &found.setting)).cloned().collect();
+    let unread: Vec<_> = now.gaps.iter().map(|gap| &gap.reason).take(LISTED).collect();
+    let (new, older): (Vec<_>, Vec<_>) =
+        now.disagreements.iter().partition(|found| !announced.contains(&found.setting));
+    if !new.is_empty() {
+        let listed = new.iter().chain(&older).take(LISTED).enumerate().map(|(index, found)| {
+            let mut entry = json!(found);
+            entry["new"] = (index < new.len()).into();
+            entry
+        });
+        let odd = now.disagreements.iter().filter(|found| !found.tie).flat_map(|found| found.odd.keys());
+        let data = json!({
+            "hosts": odd.collect::<BTreeSet<_>>(), "count": now.disagreements.len(),
+            "differences": listed.collect::<Vec<_>>(), "unread": unread,
+        });
+        return (differing, Some(("inconsistent", data)));
+    }
+    if announced.is_empty() || !differing.is_empty() {
+        return (differing, None);
+    }
+    // A family that the account may read on no host is no part of what is compared.
+    let is_closed = |gap: &Gap| now.gaps.iter().filter(|other| other.family == gap.family).count() == hosts;
+    match now.gaps.iter().all(is_closed) {
+        true => (differing, Some(("consistent", json!({"unread": unread})))),
+        false => (announced.clone(), None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::Family;
+    use crate::settings::compare::Disagreement;
+
+    fn step(
+        announced: &[&str],
+        differing: &[&str],
+        gaps: &[Option<Family>],
+    ) -> (String, Option<&'static str>) {
+        let found = |setting: &&str| Disagreement {
+            setting: setting.to_string(),
+            tie: true,
+            majority: Value::Null,
+            odd: Default::default(),
+        };
+        let gap =
+            |family: &Option<Family>| Gap { id: "h".into(), family: family.clone(), reason: "no".into() };
+        let now = Comparison {
+            disagreements: differing.iter().map(found).collect(),
+            gaps: gaps.iter().map(gap).collect(),
+        };
+        let (after, news) = advance(&announced.iter().map(|text| text.to_string()).collect(), &now, 2);
+        (crate::input::join(after), news.map(|(what, _)| what))
+    }
+
+    #[test]
+    fn only_one_more_difference_or_the_last_one_going_is_news() {
+        assert_eq!(step(&[], &[], &[]), ("".into(), None));
+        assert_eq!(step(&["ntp.a"], &["ntp.a", "ntp.b"], &[]), ("ntp.a, ntp.b".into(), Some("inconsistent")));
+        assert_eq!(step(&["ntp.a", "ntp.b"], &["ntp.b"], &[]), ("ntp.b".into(), None));
+        assert_eq!(step(&["ntp.b"], &[], &[]), ("".into(), Some("consistent")));
+    }
+
+    #[test]
+    fn what_could_not_be_read_is_not_taken_to_agree() {
+        let (ntp, dns) = (Some(Family::Ntp), Some(Family::Dns));
+        for gaps in [vec![None], vec![None, None], vec![dns.clone()], vec![ntp.clone(), ntp]] {
+            assert_eq!(step(&["ntp.a"], &[], &gaps), ("ntp.a".into(), None), "{gaps:?}");
+        }
+        assert_eq!(step(&["ntp.a"], &[], &[dns.clone(), dns]), ("".into(), Some("consistent")));
+    }
+}
