@@ -10,7 +10,7 @@ use super::Definition;
 use crate::input::{self, Fields};
 use crate::inventory::{Inventory, Object};
 use crate::kind::Kind;
-use crate::settings::compare::{Disagreement, Member, Selection, compare};
+use crate::settings::compare::{Disagreement, Gap, Member, Selection, compare};
 use crate::settings::{Family, Setting, Snapshot};
 use crate::states::{Difference, Finding, Fix, Result, Rule, Seen, State, Want};
 
@@ -75,7 +75,11 @@ impl Consistent {
             return Ok(Finding { skipped, ..Finding::default() });
         }
         let comparison = compare(hosts, &self.reads_of_hosts(), std::slice::from_ref(&self.0));
-        let mut doubts: Vec<_> = comparison.gaps.into_iter().map(|gap| gap.reason).collect();
+        let doubt = |gap: Gap| match gap.family {
+            Some(family) => format!("{} (to do without it, add {family} to `ignore`)", gap.reason),
+            None => gap.reason,
+        };
+        let mut doubts: Vec<_> = comparison.gaps.into_iter().map(doubt).collect();
         if doubts.is_empty() {
             doubts.extend(self.slip(hosts));
         }
