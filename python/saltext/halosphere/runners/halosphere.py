@@ -1,8 +1,10 @@
 """Ask the Halosphere engine. Each function returns the JSON of the command of the same name."""
 
+import logging
+from pathlib import Path
 from typing import Any
 
-from saltext.halosphere import control
+from saltext.halosphere import control, notify
 
 __opts__: dict[str, Any] = {}  # Salt's loader fills it in.
 
@@ -53,3 +55,53 @@ def capture(id: str, all: bool = False) -> Any:
         salt-run halosphere.capture esx0001.lab.test
     """
     return control.ask(__opts__, "capture", id=str(id), all=all)
+
+
+def event(event_id: str) -> Any:
+    """Give the engine's own copy of an event, or fail if it sent none with this id.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.event EVENT_ID
+    """
+    return control.ask(__opts__, "event", event_id=str(event_id))
+
+
+def mend(event_id: str, **kwargs: Any) -> Any:
+    """Run `drift.remediate` for the object of a drift event, even one that is no target.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.mend EVENT_ID
+    """
+    return control.ask(__opts__, "mend", event_id=str(event_id), user=kwargs.get("__pub_user"))
+
+
+def alert(event_id: str) -> str:
+    """Write an event to the log as a warning, in one line, and return that line.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.alert EVENT_ID
+    """
+    line = notify.summary(event(event_id))
+    logging.getLogger(__name__).warning("%s", line)
+    return line
+
+
+def webhook(event_id: str, url_file: str) -> int:
+    """Post an event as JSON to the URL in a file, whose path starts at the master's config folder.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.webhook EVENT_ID halosphere-webhook.url
+    """
+    return notify.post(event(event_id), Path(__opts__["conf_file"]).parent / url_file)
