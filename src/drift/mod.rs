@@ -211,13 +211,13 @@ impl Monitor {
         };
         let (mut record, news) = transition::advance(&tracked.record, judgement, clock);
         record.problems.clone_from(&tracked.policy.problems);
-        self.publish(object, &mut tracked, &record, &news);
+        self.publish(object, &mut tracked, &record, &news, clock.now);
         self.set_alarm(object, &mut tracked, &record, clock);
         (tracked.record, tracked.current) = (record, true);
         self.evaluated.notify_waiters();
     }
 
-    fn publish(&self, object: &Object, tracked: &mut Tracked, record: &Record, news: &[News]) {
+    fn publish(&self, object: &Object, tracked: &mut Tracked, record: &Record, news: &[News], now: i64) {
         let mut writes = evidence::changes(object, &tracked.record, record, &mut tracked.summary);
         if *record != tracked.record {
             writes.push(store::objects::save_compliance(object.serial, record));
@@ -228,8 +228,7 @@ impl Monitor {
             let _ = self.drifts.send(event.data.clone());
             // Drift that is only told again, after an outage, is no new move.
             let is_move = |index: &usize| {
-                record.states[*index].cause == Cause::Change
-                    && store::now() - record.states[*index].since < 1000
+                record.states[*index].cause == Cause::Change && record.states[*index].since == now
             };
             self.moved.lock().extend(new.iter().any(is_move).then_some(object.serial));
         }

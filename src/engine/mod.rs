@@ -149,6 +149,7 @@ async fn keep_house(services: Arc<Services>) {
                 .map(|prune| prune(before))
                 .into(),
         );
+        services.journal.tidy();
         tokio::time::sleep(Duration::from_secs(6 * 3600)).await;
     }
 }

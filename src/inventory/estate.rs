@@ -124,6 +124,10 @@ impl Inventory {
             stale.extend(self.choose_targets(&estate));
         }
         drop(estate);
+        // All at once: after a crash in the middle of a first load, the rest must not pass for new hosts.
+        if quiet {
+            self.outbox.send(stale.iter().map(|object| object.save()).collect(), Vec::new());
+        }
         removed.into_iter().for_each(|object| self.retire(object));
         let lane = if stale.len() > BULK { Lane::Background } else { Lane::Inventory };
         for (object, settings) in settings {

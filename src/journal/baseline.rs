@@ -1,6 +1,6 @@
 //! The last settings that the journal saw of each object, kept across restarts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ring::digest;
 
@@ -68,8 +68,8 @@ impl Baseline {
         (table, before.map(|(_, table, stored)| (table, stored)))
     }
 
-    pub fn forget(&mut self, object: i64) {
-        self.last.remove(&object);
+    pub fn keep(&mut self, objects: &HashSet<i64>) {
+        self.last.retain(|object, _| objects.contains(object));
     }
 
     /// `first` gets the write that must reach the store before any object's.

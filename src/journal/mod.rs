@@ -139,7 +139,7 @@ impl Journal {
             if !first.1.is_empty() {
                 tokio::time::sleep(BURST).await;
             }
-            let mut bursts: IndexMap<i64, (Arc<Object>, Vec<Change>, Vec<Write>)> = IndexMap::new();
+            let mut bursts: IndexMap<i64, (_, Vec<Change>, Vec<Write>)> = IndexMap::new();
             for (object, changes, write) in
                 [first].into_iter().chain(std::iter::from_fn(|| noted.try_recv().ok()))
             {
@@ -195,9 +195,12 @@ impl Journal {
             object.event("changed", data)
         });
         self.outbox.send(writes, Vec::from_iter(event));
-        if object.is_removed() {
-            self.baseline.lock().forget(object.serial);
-        }
+    }
+
+    /// Frees what is held in memory for objects that have gone.
+    pub fn tidy(&self) {
+        let mut baseline = self.baseline.lock();
+        baseline.keep(&self.inventory.objects().iter().map(|object| object.serial).collect());
     }
 
     pub async fn query(&self, query: Query) -> anyhow::Result<Value> {

@@ -13,7 +13,7 @@ from pathlib import Path
 from saltext.halosphere.demo.waiting import PATIENCE
 
 STOP_TIME = 20
-_handed_out: set[int] = set()
+_claims: list[socket.socket] = []
 
 
 def free_ports(count: int) -> list[int]:
@@ -21,11 +21,12 @@ def free_ports(count: int) -> list[int]:
     ports: list[int] = []
     while len(ports) < count:
         port = random.SystemRandom().randrange(10_000, 32_000, 10)
+        # Held until this process ends, so that no other lab on the machine picks the same port.
+        _claims.append(socket.socket(socket.AF_UNIX))
         with socket.socket() as probe, contextlib.suppress(OSError):
+            _claims[-1].bind(f"\0halosphere-lab-{port}")
             probe.bind(("127.0.0.1", port))
-            if port not in _handed_out:
-                _handed_out.add(port)
-                ports.append(port)
+            ports.append(port)
     return ports
 
 
