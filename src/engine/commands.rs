@@ -17,6 +17,12 @@ pub(super) async fn answer(
     services: Arc<Services>,
     Request { command, args }: Request,
 ) -> anyhow::Result<String> {
+    // These two can be long, so they go straight to text.
+    if command == "find" {
+        return Ok(serde_json::to_string(
+            &services.index.find(serde_json::from_value(args)?, &services.master).await?,
+        )?);
+    }
     if command != "report" {
         return Ok(value(&services, &command, args).await?.to_string());
     }
@@ -42,7 +48,6 @@ async fn value(services: &Arc<Services>, command: &str, args: Value) -> anyhow::
         "diff" => {
             Ok(capture::diff(&services.inventory, &text("a")?, &text("b")?, args["all"] == true).await?)
         }
-        "find" => Ok(json!(index.find(serde_json::from_value(args)?, &services.master).await?)),
         "index" => Ok(index.coverage(args["minions"] == true)),
         "index_show" => index.show(&text("id")?),
         "index_counts" => Ok(index

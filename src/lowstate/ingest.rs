@@ -36,10 +36,10 @@ impl Index {
             match tag.splitn(5, '/').collect::<Vec<_>>()[1..] {
                 ["key"] => {
                     self.inventory.keys_changed();
-                    data["id"]
-                        .as_str()
-                        .filter(|id| data["act"] == "delete" && !self.inventory.is_registered(id))
-                        .map(|id| self.forget(id));
+                    let deleted = data["id"].as_str().filter(|_| data["act"] == "delete");
+                    if let Some(id) = deleted.filter(|id| !self.inventory.is_registered(id)) {
+                        self.forget(id);
+                    }
                 }
                 ["minion", id, "start"] => self.backfill.came_back(id),
                 ["job", jid, "new"] if function.starts_with("state.") => {

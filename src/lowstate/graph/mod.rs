@@ -1,5 +1,6 @@
 //! Which minion has which term, in both directions. Each term's text is held once.
 
+mod haystack;
 #[cfg(test)]
 mod tests;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
+use self::haystack::Haystack;
 use crate::salt::matcher::Glob;
 
 /// The number of each is stored, so add new ones at the end.
@@ -72,6 +74,7 @@ pub struct Delta {
 #[derive(Default)]
 pub struct Graph {
     by_text: [BTreeMap<Arc<str>, u32>; 12],
+    haystacks: [Haystack; 12],
     terms: Vec<Option<Term>>,
     free: Vec<u32>,
     /// The terms of each minion, by its number.
@@ -166,7 +169,13 @@ impl Graph {
         }
         self.terms[number as usize] =
             Some(Term { class: class as u8, text: text.clone(), holders: Holders::One(minion) });
-        self.by_text[class].insert(text.clone(), number);
+        let (known, haystack) = (&mut self.by_text[class], &mut self.haystacks[class]);
+        if haystack.count() > known.len() * 2 + 2 {
+            *haystack = Haystack::default();
+            known.iter().for_each(|(text, number)| haystack.push(*number, text));
+        }
+        haystack.push(number, &text);
+        known.insert(text.clone(), number);
         text
     }
 
@@ -176,16 +185,30 @@ impl Graph {
         let prefix = &pattern[..pattern.find(['*', '?', '[']).unwrap_or(pattern.len())];
         let last = if prefix == pattern { Bound::Included(prefix) } else { Bound::Unbounded };
         let (mut found, mut singles) = (RoaringBitmap::new(), vec![false; self.held.len()]);
-        for layer in layers {
-            let candidates =
-                self.by_text[class(*layer, field)].range::<str, _>((Bound::Included(prefix), last));
-            let candidates = candidates.take_while(|(text, _)| text.starts_with(prefix));
-            for (_, number) in candidates.filter(|(text, _)| ***text == *pattern || glob.matches(text)) {
-                match self.terms[*number as usize].as_ref().map(|term| &term.holders) {
-                    Some(Holders::One(minion)) => singles[*minion as usize] = true,
-                    Some(Holders::Many(minions)) => found |= &**minions,
-                    None => {}
+        let mut consider = |class: usize, number: u32| {
+            let Some(term) = self.terms[number as usize].as_ref().filter(|term| term.class as usize == class)
+            else {
+                return;
+            };
+            let matches = || *term.text == *pattern || glob.matches(&term.text);
+            match &term.holders {
+                Holders::One(minion) => singles[*minion as usize] = singles[*minion as usize] || matches(),
+                Holders::Many(minions) if found.len() < self.held.len() as u64 && matches() => {
+                    found |= &**minions
                 }
+                Holders::Many(_) => {}
+            }
+        };
+        let literals = pattern.split('[').next().unwrap_or_default().split(['*', '?']);
+        let longest = literals.max_by_key(|literal| literal.len()).unwrap_or_default();
+        for class in layers.iter().map(|layer| class(*layer, field)) {
+            if prefix.is_empty() || longest.len() > prefix.len() {
+                self.haystacks[class].candidates(longest).for_each(|number| consider(class, number));
+            } else {
+                let candidates = self.by_text[class].range::<str, _>((Bound::Included(prefix), last));
+                candidates
+                    .take_while(|(text, _)| text.starts_with(prefix))
+                    .for_each(|(_, number)| consider(class, *number));
             }
         }
         found

@@ -17,8 +17,8 @@ proptest! {
 
     #[test]
     fn it_answers_as_plain_sets_would_and_again_after_a_restart(
-        steps in vec((0u32..4, 0usize..3, btree_set("[ab]{1,3}", 0..4)), 1..20),
-        pattern in "[ab*?]{1,3}",
+        steps in vec((0u32..4, 0usize..3, btree_set("[ab]{0,3}", 0..4)), 1..20),
+        pattern in "[ab*?]{1,4}",
     ) {
         let (mut graph, mut model, mut stored) = (Graph::default(), HashMap::new(), HashMap::new());
         for (minion, layer, names) in steps {
