@@ -6,6 +6,7 @@ use hyper::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::faults::Injection;
 use super::http::{self, Request, Response};
 use super::model::schema;
 use super::service::Service;
@@ -17,6 +18,7 @@ const MAX_CAPTURED: usize = 100_000;
 pub struct Control {
     /// Methods that fail with `NoPermission`, and the privilege that each names.
     pub denied: BTreeMap<String, String>,
+    pub injection: Injection,
     counts: Counts,
     captured: Option<Vec<serde_json::Value>>,
 }
@@ -92,6 +94,7 @@ fn command(service: &mut Service, path: &str, request: &Request) -> anyhow::Resu
             service.end_sessions(|_| true);
             service.tags.sessions.clear();
         }
+        ("POST", "fault") => control.injection = serde_json::from_slice(body)?,
         ("POST", "ignore-option") => {
             let Ignore { key, ignored } = serde_json::from_slice(body)?;
             service.world.ignored_options.remove(&key);
@@ -115,6 +118,7 @@ fn stats(service: &Service) -> serde_json::Value {
     let sessions = || service.sessions.values();
     let collectors = || sessions().flat_map(|session| session.collectors.values());
     let mut stats = json!(service.control.counts);
+    stats["faults_left"] = service.control.injection.times.into();
     stats["soap_sessions"] = service.sessions.len().into();
     stats["rest_sessions"] = service.tags.sessions.len().into();
     stats["views"] = sessions().map(|session| session.views.len()).sum::<usize>().into();

@@ -5,6 +5,7 @@
 mod collector;
 mod control;
 mod estate;
+mod faults;
 mod http;
 mod methods;
 mod model;

@@ -92,7 +92,11 @@ impl Server {
         if !self.latency.is_zero() {
             tokio::time::sleep(self.latency).await;
         }
-        Ok(self.route(&request).await)
+        let fault = self.service.lock().control.injection.take(request.body());
+        match fault {
+            Some(fault) => fault.spoil(self.route(&request)).await,
+            None => Ok(self.route(&request).await),
+        }
     }
 
     async fn route(&self, request: &Request) -> Response {

@@ -191,8 +191,16 @@ impl Client {
         let cookies = reply.headers().get_all(SET_COOKIE).iter().filter_map(|cookie| cookie.to_str().ok());
         let cookies: Vec<_> = cookies.filter_map(|cookie| cookie.split(';').next()).collect();
         session.cookie = Some(cookies.join("; ").into());
-        response(reply, "", |_, _| {}).await?;
-        Ok(session)
+        match response(reply, "", |_, _| {}).await {
+            Ok(_) => Ok(session),
+            Err(error @ (Error::Fault(_) | Error::Status(_))) => Err(error),
+            // The server may have opened the session though its reply was damaged.
+            Err(error) => {
+                let logout = Element::call("Logout", &session.content.manager("sessionManager")?, []);
+                self.send(&session, &logout).await.ok();
+                Err(error)
+            }
+        }
     }
 
     /// The server's newest API version. Replies are read by name, so fields that it adds do no harm.

@@ -3,10 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
+
 use super::{Client, Element, Error, MoRef, Properties, Selection, Session};
 
 /// Objects in one reply. A host with its options is 135 KB.
 const PAGE: usize = 100;
+/// With pauses that double from a second to a minute, this lasts about half an hour.
+const CLOSE_RETRIES: usize = 35;
 
 /// One object's changes under one filter.
 #[derive(Debug)]
@@ -108,13 +112,24 @@ impl Watcher {
     }
 
     /// Frees what the server holds for this watcher. It does so itself when the session ends.
+    ///
+    /// The trouble that ended the watcher may still last, and the session may outlive it by months, so
+    /// each request is repeated until the server itself answers it.
     pub async fn close(self) {
         let views = self.views.iter().map(|view| Element::call("DestroyView", view, []));
         for request in
             [Element::call("DestroyPropertyCollector", &self.collector, [])].into_iter().chain(views)
         {
-            if self.client.send(&self.session, &request).await.is_err() {
-                return;
+            let pauses = ExponentialBuilder::new().with_max_times(CLOSE_RETRIES);
+            let destroy = || self.client.send(&self.session, &request);
+            match destroy
+                .retry(pauses)
+                .sleep(tokio::time::sleep)
+                .when(|error| !matches!(error, Error::Fault(_)))
+                .await
+            {
+                Err(error) if !error.is("ManagedObjectNotFound") => return,
+                _ => {}
             }
         }
     }

@@ -213,6 +213,10 @@ class Simulator:
         self._json("POST", "/simulator/expire-sessions")
         self._si = None
 
+    def inject(self, fault, times=1, matching=""):
+        """The next requests that hold that text meet the fault. `None` ends it."""
+        self._json("POST", "/simulator/fault", {"fault": fault, "times": times, "matching": matching})
+
     def ignore_option(self, key, ignored=True):
         self._json("POST", "/simulator/ignore-option", {"key": key, "ignored": ignored})
 
