@@ -87,9 +87,10 @@ def test_a_vcenter_that_hangs_is_unknown_and_does_not_stop_another(estate):
     restore(estate, "vc2")
 
 
-def test_drift_that_arose_while_the_engine_was_dead_is_a_change(estate):
+def test_drift_that_arose_while_the_engine_was_dead_is_a_change_and_its_session_is_ended(estate):
     id_ = estate.hosts("vc2")[1]
     with estate.engine_killed():
         estate.vcenters["vc2"].set_option(id_, OPTION, 8)
     assert drift_to(estate, id_, 8)["cause"] == "change"
+    estate.wait_tidy("vc2")
     restore(estate, "vc2")

@@ -5,6 +5,7 @@ mod facts;
 mod grains;
 mod id;
 mod object;
+mod orphan;
 mod plan;
 mod profile;
 mod properties;

@@ -3,19 +3,24 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Inventory, Notice, Object, Profile, VCenter};
+use super::{Inventory, Notice, Object, Profile, VCenter, orphan};
 use crate::config;
 use crate::input::Invalid;
 use crate::kind::Kind;
 use crate::salt::compiler::Lane;
 use crate::salt::pillar::Pillar;
-use crate::store::{Store, objects};
+use crate::store::{Store, notes, objects};
 
 impl Inventory {
     pub async fn restore(self: &Arc<Self>, store: &Store) -> anyhow::Result<()> {
         let bridge = &self.registry.bridge;
         let (rows, last_serial) =
             store.read(|db| Ok((objects::present::<Profile>(db)?, objects::last_serial(db)?))).await?;
+        let mut sessions: HashMap<_, _> =
+            store.read(|db| notes::all::<String>(db, orphan::NOTES)).await?.into_iter().collect();
+        for vcenter in &self.vcenters {
+            tokio::spawn(orphan::run(vcenter.clone(), store.clone(), sessions.remove(&vcenter.name)));
+        }
         let keys = self.registry.keys().await?;
         let cached = bridge.cached(&keys.ours.iter().collect::<Vec<_>>()).await?;
         let mut cached: HashMap<_, _> = cached.into_iter().map(|entry| (entry.id.clone(), entry)).collect();

@@ -49,6 +49,7 @@ pub struct Session {
     pub content: Content,
     /// The API version that requests are sent in.
     pub version: String,
+    key: Option<String>,
     cookie: Option<SecretString>,
 }
 
@@ -111,6 +112,19 @@ impl Client {
     /// Drops a session that the server no longer knows, unless another task already has.
     pub async fn forget(&self, ended: &Arc<Session>) {
         self.logins.lock().await.session.take_if(|session| Arc::ptr_eq(session, ended));
+    }
+
+    /// What the server calls the present session, if there is one.
+    pub async fn session_key(&self) -> Option<String> {
+        self.logins.lock().await.session.as_ref()?.key.clone()
+    }
+
+    /// Ends an earlier session of ours. That changes no setting, so `read_only` allows it.
+    pub async fn terminate(&self, key: &str) -> Result<(), Error> {
+        let manager = self.session().await?.content.manager("sessionManager")?;
+        self.call(&Element::call("TerminateSession", &manager, [Element::leaf("sessionId", key)]))
+            .await
+            .map(drop)
     }
 
     /// Logs out for good.
@@ -192,7 +206,7 @@ impl Client {
         let cookies: Vec<_> = cookies.filter_map(|cookie| cookie.split(';').next()).collect();
         session.cookie = Some(cookies.join("; ").into());
         match response(reply, "", |_, _| {}).await {
-            Ok(_) => Ok(session),
+            Ok(user) => Ok(Session { key: user.text_at("returnval.key").map(Into::into), ..session }),
             Err(error @ (Error::Fault(_) | Error::Status(_))) => Err(error),
             // The server may have opened the session though its reply was damaged.
             Err(error) => {
