@@ -29,6 +29,8 @@ pub struct Entry {
 }
 
 pub struct Minion {
+    /// Shared with answers, so that a long one copies no text.
+    pub id: Arc<str>,
     pub number: u32,
     pub entry: Entry,
     /// The master has accepted its key. A return can arrive just before we learn that.
@@ -64,8 +66,9 @@ impl Entries {
         {
             let entry = if terms.is_some() { entry } else { Entry::default() };
             minions.insert(
-                id,
+                id.clone(),
                 Minion {
+                    id: id.as_str().into(),
                     number: held.len() as u32,
                     entry,
                     accepted: true,
@@ -82,6 +85,7 @@ impl Entries {
         if !self.minions.contains_key(id) {
             let number = self.free.pop().unwrap_or(self.minions.len() as u32);
             let minion = Minion {
+                id: id.into(),
                 number,
                 entry: Entry::default(),
                 accepted: false,

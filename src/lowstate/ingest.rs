@@ -31,9 +31,15 @@ impl Index {
         // A return shows the files as they were when its job began, so that is when they are looked at.
         let mut began: IndexMap<String, Arc<str>> = IndexMap::new();
         let mut looked = None;
-        while let Some(Event { tag, data }) = events.recv().await {
+        while let Some(event) = events.recv().await {
+            // Returns under our own ids are ours, or forged; either way we know better.
+            let is_ours =
+                event.tag.split_once("/ret/").is_some_and(|(_, id)| self.inventory.is_registered(id));
+            let Some(data) = (!is_ours).then(|| event.data()).flatten().filter(Value::is_object) else {
+                continue;
+            };
             let function = data["fun"].as_str().unwrap_or_default();
-            match tag.splitn(5, '/').collect::<Vec<_>>()[1..] {
+            match event.tag.splitn(5, '/').collect::<Vec<_>>()[1..] {
                 ["key"] => {
                     self.inventory.keys_changed();
                     let deleted = data["id"].as_str().filter(|_| data["act"] == "delete");
@@ -49,8 +55,7 @@ impl Index {
                     }
                     began.insert(jid.into(), self.look(&mut None).await);
                 }
-                // Returns under our own ids are ours, or forged; either way we know better.
-                ["job", jid, "ret", id] if data["id"] == id && !self.inventory.is_registered(id) => {
+                ["job", jid, "ret", id] if data["id"] == id => {
                     let arguments = arguments_of(&data);
                     if function == super::backfill::WRAPPER {
                         self.backfill.deliver(id, &arguments, &data["return"]);

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::sync::Arc;
+
 use anyhow::{Context, bail};
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
@@ -51,9 +53,9 @@ pub struct Question {
 
 #[derive(Debug, Default, Serialize)]
 pub struct Answer {
-    ids: Vec<String>,
+    ids: Vec<Arc<str>>,
     /// Accepted minions that the answer may be wrong about, in or out of `ids`, each with the reason.
-    unvouched: BTreeMap<String, String>,
+    unvouched: BTreeMap<Arc<str>, String>,
     notes: Vec<String>,
     unplaced: Vec<String>,
 }
@@ -77,7 +79,7 @@ struct Holders {
 
 /// One minion, as far as a test depends on it.
 struct Candidate {
-    id: String,
+    id: Arc<str>,
     number: u32,
     is_known: bool,
     doubt: Option<String>,
@@ -92,11 +94,11 @@ impl Index {
         let tests = {
             let entries = self.entries.read();
             let tests = plan(&entries, &question, master, &mut answer)?;
-            for (id, minion) in entries.minions.iter().filter(|(_, minion)| minion.accepted) {
+            for minion in entries.minions.values().filter(|minion| minion.accepted) {
                 // What was applied by hand does not depend on the highstate being known.
                 let by_hand = layers == [Layer::Manual];
                 let candidate = Candidate {
-                    id: id.clone(),
+                    id: minion.id.clone(),
                     number: minion.number,
                     is_known: minion.entry.updated.is_some() || by_hand,
                     doubt: minion.doubt(&revision).filter(|_| !by_hand).map(Into::into),
@@ -106,14 +108,17 @@ impl Index {
             }
             tests
         };
+        let is_sorted = open.is_empty();
         while !open.is_empty() {
             let batch = open.split_off(open.len().saturating_sub(FETCH));
-            let cached =
-                self.bridge.cached(&batch.iter().map(|candidate| &candidate.id).collect::<Vec<_>>()).await?;
+            let ids: Vec<_> = batch.iter().map(|candidate| candidate.id.to_string()).collect();
+            let cached = self.bridge.cached(&Vec::from_iter(&ids)).await?;
             for candidate in batch {
-                let data = cached.iter().find(|data| data.id == candidate.id);
+                let data = cached.iter().find(|data| *data.id == *candidate.id);
                 answer.decide(&tests, candidate, data.map(|data| (&*data.grains, &data.pillar.value)), true);
             }
+        }
+        if !is_sorted {
             answer.ids.sort();
         }
         Ok(answer)

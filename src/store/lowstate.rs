@@ -1,20 +1,18 @@
 //! The lowstate index: each term once, and for each minion the set of its terms' numbers.
 
-use std::sync::Arc;
-
 use rusqlite::{Connection, Result, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Write, json_at, to_text};
 
-pub fn change_terms(made: Vec<(u32, usize, Arc<str>)>, freed: Vec<u32>) -> Write {
+pub fn change_terms(made: Vec<(u32, usize, String)>, freed: Vec<u32>) -> Write {
     Box::new(move |db| {
         for (number, class, text) in &made {
             db.prepare_cached("REPLACE INTO terms VALUES (?, ?, ?)")?.execute(params![
                 number,
                 *class as u32,
-                &**text
+                text
             ])?;
         }
         freed.iter().try_for_each(|number| {

@@ -9,7 +9,7 @@ async fn main() -> anyhow::Result<()> {
     let (bus, mut events) = bus::connect(address, 1 << 20, |tag| tag == "driver/ask");
     bus.fire("driver/ready", json!({})).await;
     while let Some(event) = events.recv().await {
-        bus.fire("driver/answer", json!({"asked": event.data})).await;
+        bus.fire("driver/answer", json!({"asked": event.data().unwrap()})).await;
     }
     Ok(())
 }

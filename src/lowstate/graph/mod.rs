@@ -1,17 +1,15 @@
 //! Which minion has which term, in both directions. Each term's text is held once.
 
-mod haystack;
+mod dictionary;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound;
-use std::sync::Arc;
 
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
-use self::haystack::Haystack;
+use self::dictionary::{Dictionary, Slot};
 use crate::salt::matcher::Glob;
 
 /// The number of each is stored, so add new ones at the end.
@@ -60,21 +58,20 @@ enum Holders {
 
 struct Term {
     class: u8,
-    text: Arc<str>,
+    slot: Slot,
     holders: Holders,
 }
 
 /// What a change did to the table of terms.
 #[derive(Default)]
 pub struct Delta {
-    pub made: Vec<(u32, usize, Arc<str>)>,
+    pub made: Vec<(u32, usize, String)>,
     pub freed: Vec<u32>,
 }
 
 #[derive(Default)]
 pub struct Graph {
-    by_text: [BTreeMap<Arc<str>, u32>; 12],
-    haystacks: [Haystack; 12],
+    texts: [Dictionary; 12],
     terms: Vec<Option<Term>>,
     free: Vec<u32>,
     /// The terms of each minion, by its number.
@@ -93,8 +90,8 @@ impl Graph {
                 match (graph.terms.get_mut(number as usize).and_then(Option::as_mut), &mut texts) {
                     (Some(term), _) => term.holders.add(minion as u32),
                     (None, texts) => {
-                        match texts.remove(&number).filter(|(class, _)| *class < graph.by_text.len()) {
-                            Some((class, text)) => drop(graph.make(number, (class, &text), minion as u32)),
+                        match texts.remove(&number).filter(|(class, _)| *class < graph.texts.len()) {
+                            Some((class, text)) => graph.make(number, (class, &text), minion as u32),
                             None => drop(numbers.remove(number)),
                         }
                     }
@@ -124,7 +121,13 @@ impl Graph {
             .flatten()
             .filter_map(|number| self.terms[number as usize].as_ref());
         let own = terms.filter(|term| term.class as usize / Field::ALL.len() == layer as usize);
-        own.map(|term| (Field::ALL[term.class as usize % Field::ALL.len()], term.text.to_string())).collect()
+        own.map(|term| {
+            (
+                Field::ALL[term.class as usize % Field::ALL.len()],
+                self.texts[term.class as usize].text(term.slot).to_owned(),
+            )
+        })
+        .collect()
     }
 
     /// Makes `terms` the minion's whole layer.
@@ -135,9 +138,10 @@ impl Graph {
         let mut wanted = RoaringBitmap::new();
         for (field, text) in terms {
             let class = class(layer, *field);
-            let number = self.by_text[class].get(text.as_str()).copied().unwrap_or_else(|| {
+            let number = self.texts[class].number(text).unwrap_or_else(|| {
                 let number = self.free.pop().unwrap_or(self.terms.len() as u32);
-                delta.made.push((number, class, self.make(number, (class, text), minion)));
+                self.make(number, (class, text), minion);
+                delta.made.push((number, class, text.clone()));
                 delta.freed.retain(|freed| *freed != number);
                 number
             });
@@ -152,7 +156,7 @@ impl Graph {
             if slot.as_ref().is_some_and(|term| term.class as usize / Field::ALL.len() != layer as usize) {
                 wanted.insert(number);
             } else if let Some(term) = slot.take_if(|term| term.holders.remove_was_last(minion)) {
-                self.by_text[term.class as usize].remove(&term.text);
+                self.texts[term.class as usize].remove(term.slot);
                 self.free.push(number);
                 delta.freed.push(number);
             }
@@ -162,53 +166,36 @@ impl Graph {
         self.held[minion as usize] = wanted.clone();
     }
 
-    fn make(&mut self, number: u32, (class, text): Key, minion: u32) -> Arc<str> {
-        let text: Arc<str> = text.into();
+    fn make(&mut self, number: u32, (class, text): Key, minion: u32) {
         if number as usize == self.terms.len() {
             self.terms.push(None);
         }
-        self.terms[number as usize] =
-            Some(Term { class: class as u8, text: text.clone(), holders: Holders::One(minion) });
-        let (known, haystack) = (&mut self.by_text[class], &mut self.haystacks[class]);
-        if haystack.count() > known.len() * 2 + 2 {
-            *haystack = Haystack::default();
-            known.iter().for_each(|(text, number)| haystack.push(*number, text));
-        }
-        haystack.push(number, &text);
-        known.insert(text.clone(), number);
-        text
+        self.texts[class]
+            .compact(|number, slot| self.terms[number as usize].iter_mut().for_each(|term| term.slot = slot));
+        let slot = self.texts[class].insert(number, text);
+        self.terms[number as usize] = Some(Term { class: class as u8, slot, holders: Holders::One(minion) });
     }
 
     /// The minions with a term that the glob matches. A term that is spelt exactly as `pattern` matches too.
     pub fn find(&self, layers: &[Layer], field: Field, pattern: &str) -> RoaringBitmap {
         let glob = Glob::new(pattern);
-        let prefix = &pattern[..pattern.find(['*', '?', '[']).unwrap_or(pattern.len())];
-        let last = if prefix == pattern { Bound::Included(prefix) } else { Bound::Unbounded };
         let (mut found, mut singles) = (RoaringBitmap::new(), vec![false; self.held.len()]);
-        let mut consider = |class: usize, number: u32| {
-            let Some(term) = self.terms[number as usize].as_ref().filter(|term| term.class as usize == class)
-            else {
-                return;
-            };
-            let matches = || *term.text == *pattern || glob.matches(&term.text);
-            match &term.holders {
-                Holders::One(minion) => singles[*minion as usize] = singles[*minion as usize] || matches(),
-                Holders::Many(minions) if found.len() < self.held.len() as u64 && matches() => {
-                    found |= &**minions
+        let mut consider = |number: u32, text: &str| {
+            let matches = || text == pattern || glob.matches(text);
+            match self.terms[number as usize].as_ref().map(|term| &term.holders) {
+                Some(Holders::One(minion)) => {
+                    singles[*minion as usize] = singles[*minion as usize] || matches()
                 }
-                Holders::Many(_) => {}
+                Some(Holders::Many(minions)) if matches() => found |= &**minions,
+                _ => {}
             }
         };
-        let literals = pattern.split('[').next().unwrap_or_default().split(['*', '?']);
-        let longest = literals.max_by_key(|literal| literal.len()).unwrap_or_default();
-        for class in layers.iter().map(|layer| class(*layer, field)) {
-            if prefix.is_empty() || longest.len() > prefix.len() {
-                self.haystacks[class].candidates(longest).for_each(|number| consider(class, number));
-            } else {
-                let candidates = self.by_text[class].range::<str, _>((Bound::Included(prefix), last));
-                candidates
-                    .take_while(|(text, _)| text.starts_with(prefix))
-                    .for_each(|(_, number)| consider(class, *number));
+        let fragments = pattern.split('[').next().unwrap_or_default().split(['*', '?']);
+        let longest = fragments.max_by_key(|fragment| fragment.len()).unwrap_or_default();
+        for texts in layers.iter().map(|layer| &self.texts[class(*layer, field)]) {
+            match glob.literal() {
+                Some(text) => texts.number(text).into_iter().for_each(|number| consider(number, text)),
+                None => texts.holding(longest).for_each(|(number, text)| consider(number, text)),
             }
         }
         found
@@ -218,9 +205,11 @@ impl Graph {
     /// Each term of a field, with the minions that have it.
     pub fn holders(&self, layers: &[Layer], field: Field) -> BTreeMap<&str, RoaringBitmap> {
         let mut all: BTreeMap<&str, RoaringBitmap> = BTreeMap::new();
-        let numbers = layers.iter().flat_map(|layer| self.by_text[class(*layer, field)].values());
-        for term in numbers.filter_map(|number| self.terms[*number as usize].as_ref()) {
-            let minions = all.entry(&term.text).or_default();
+        let texts = layers.iter().flat_map(|layer| self.texts[class(*layer, field)].holding(""));
+        for (term, text) in
+            texts.filter_map(|(number, text)| Some((self.terms[number as usize].as_ref()?, text)))
+        {
+            let minions = all.entry(text).or_default();
             match &term.holders {
                 Holders::One(minion) => drop(minions.insert(*minion)),
                 Holders::Many(many) => *minions |= &**many,

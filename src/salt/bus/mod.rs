@@ -15,12 +15,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 pub use value::to_json;
 
 /// How many events may wait for the receiver before new ones are dropped.
 const BACKLOG: usize = 16_384;
+/// And how many bytes of them.
+const BACKLOG_BYTES: usize = 64 << 20;
 
 /// Where the master's two event sockets are.
 #[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
@@ -31,10 +33,19 @@ pub enum Address {
 }
 
 /// One event. Minions can put any tag and any data on the bus, so neither proves who sent it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Event {
     pub tag: String,
-    pub data: Value,
+    /// Decoded, an event takes ten times the room, so it waits as it came.
+    packed: Vec<u8>,
+    _room: OwnedSemaphorePermit,
+}
+
+impl Event {
+    /// `None` if it is malformed or nested too deeply.
+    pub fn data(&self) -> Option<Value> {
+        value::unpack(&self.packed)
+    }
 }
 
 /// A handle for firing events. The connection is kept up until the last clone is dropped.
@@ -58,7 +69,7 @@ struct Health {
 
 /// Starts a client on the current runtime and returns at once. It connects, and reconnects, in the background.
 ///
-/// `max_event_size` is the master's option of that name. Only events whose tag is `wanted` are decoded.
+/// `max_event_size` is the master's option of that name. Only events whose tag is `wanted` are passed on.
 pub fn connect(
     address: Address,
     max_event_size: usize,
@@ -69,7 +80,14 @@ pub fn connect(
     let health = Arc::new(Health::default());
     // The master trims its events to `max_event_size`; the margin is for writers that read another config.
     let max_frame = max_event_size.saturating_mul(2).max(8 << 20);
-    let client = session::Client { address, max_frame, wanted, events, health: Arc::clone(&health) };
+    let client = session::Client {
+        address,
+        max_frame,
+        wanted,
+        events,
+        room: Semaphore::new(BACKLOG_BYTES).into(),
+        health: Arc::clone(&health),
+    };
     tokio::spawn(client.run(outgoing));
     (Bus { outbox, health, max_event_size }, receiver)
 }
@@ -93,7 +111,7 @@ impl Bus {
         self.health.connected.load(Ordering::Relaxed)
     }
 
-    /// How many events were thrown away: malformed, over a limit, or sent while the receiver lagged.
+    /// How many events were thrown away: with no tag, over a limit, or sent while the receiver lagged.
     pub fn dropped(&self) -> u64 {
         self.health.dropped.load(Ordering::Relaxed)
     }

@@ -45,6 +45,8 @@ pub struct Client {
     pub max_frame: usize,
     pub wanted: fn(&str) -> bool,
     pub events: mpsc::Sender<Event>,
+    /// Bytes that waiting events may still take.
+    pub room: Arc<tokio::sync::Semaphore>,
     pub health: Arc<Health>,
 }
 
@@ -105,13 +107,10 @@ impl Client {
     }
 
     fn deliver(&self, tag: &str, data: &[u8]) {
-        match self.events.try_reserve() {
-            Ok(slot) => match value::unpack(data) {
-                Some(data) => slot.send(Event { tag: tag.to_owned(), data }),
-                None => self.count_drop("its data is malformed or nested too deeply"),
-            },
-            Err(mpsc::error::TrySendError::Full(())) => self.count_drop("the engine is behind"),
-            Err(mpsc::error::TrySendError::Closed(())) => {}
+        match (self.events.try_reserve(), self.room.clone().try_acquire_many_owned(data.len() as u32)) {
+            (Ok(slot), Ok(_room)) => slot.send(Event { tag: tag.to_owned(), packed: data.to_vec(), _room }),
+            (Err(mpsc::error::TrySendError::Closed(())), _) => {}
+            _ => self.count_drop("the engine is behind"),
         }
     }
 

@@ -226,8 +226,8 @@ async fn an_event_fired_while_the_master_is_away_arrives_whatever_framing_it_ret
 
         let mut relay = Relay::start(folder.path(), publishes, expects);
         let event = next(&mut events).await;
-        assert_eq!((event.tag.as_str(), &event.data["n"]), ("wanted", &json!(1)));
-        assert!(event.data["_stamp"].is_string() && bus.connected());
+        assert_eq!((event.tag.as_str(), &event.data().unwrap()["n"]), ("wanted", &json!(1)));
+        assert!(event.data().unwrap()["_stamp"].is_string() && bus.connected());
 
         relay.tasks.shutdown().await;
         until(|| !bus.connected()).await;
@@ -246,7 +246,7 @@ async fn junk_is_counted_and_later_events_arrive() {
     relay.raw.send(b"\xc1 not a frame".to_vec()).unwrap();
     until(|| !bus.connected()).await;
     bus.fire("wanted", json!({"n": 2})).await;
-    assert_eq!(next(&mut events).await.data["n"], 2);
+    assert_eq!(next(&mut events).await.data().unwrap()["n"], 2);
     assert_eq!(bus.dropped(), 2);
 }
 
