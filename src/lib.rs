@@ -16,6 +16,7 @@ pub mod kind;
 pub mod lowstate;
 pub mod mend;
 pub mod outbox;
+pub mod report;
 pub mod salt;
 pub mod settings;
 pub mod shared;

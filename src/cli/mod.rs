@@ -5,8 +5,11 @@ mod demo;
 mod diff;
 mod find;
 mod index;
+mod journal;
 mod master;
 mod output;
+mod pause;
+mod report;
 mod salt;
 mod simulate;
 mod status;
@@ -45,6 +48,14 @@ enum Command {
     Capture(capture::Args),
     /// Compare the settings of two objects of one kind
     Diff(diff::Args),
+    /// Report on compliance, now or in the past
+    Report(report::Args),
+    /// Show what changed, when and by whom
+    Journal(journal::Args),
+    /// Stop all automatic mending
+    Pause(pause::Args),
+    /// Restart automatic mending, and close the breaker
+    Resume(output::Format),
     /// Print the reference of states and functions, as Markdown
     Reference,
     /// The process that the Salt master starts
@@ -67,6 +78,10 @@ pub async fn main() -> ExitCode {
         Command::Index(args) => index::run(&master, args).await,
         Command::Capture(args) => capture::run(&master, args).await,
         Command::Diff(args) => diff::run(&master, args).await,
+        Command::Report(args) => report::run(&master, args).await,
+        Command::Journal(args) => journal::run(&master, args).await,
+        Command::Pause(args) => pause::pause(&master, args).await,
+        Command::Resume(format) => pause::resume(&master, format).await,
         Command::Reference => output::print(&crate::jobs::reference::page()).map(|()| ExitCode::SUCCESS),
         Command::Engine => crate::engine::run().await,
         Command::Demo(args) => demo::run(args),

@@ -209,7 +209,9 @@ impl Journal {
             .map(|since| crate::dates::parse_since(&since, store::now()))
             .transpose()?
             .unwrap_or(0);
-        let (after, limit) = (query.after.unwrap_or(0), query.limit.unwrap_or(1000).clamp(1, 5000));
+        // The cursor that is handed back stands for `since` too, even when there is no entry yet.
+        let after = query.after.unwrap_or(0).max(since * 1000 - 1);
+        let limit = query.limit.unwrap_or(1000).clamp(1, 5000);
         let pattern = query.id.as_ref().map(|id| Glob::new(&id.to_lowercase()));
         let read = self.store.read(move |db| {
             let chosen = |pattern: Glob| {

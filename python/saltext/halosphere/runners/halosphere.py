@@ -105,3 +105,53 @@ def webhook(event_id: str, url_file: str) -> int:
         salt-run halosphere.webhook EVENT_ID halosphere-webhook.url
     """
     return notify.post(event(event_id), Path(__opts__["conf_file"]).parent / url_file)
+
+
+def report(as_of: object = None) -> Any:
+    """Give the compliance of every object and state, now or at a time in the past.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.report as_of=2026-03-31
+    """
+    return control.ask(__opts__, "report", as_of=as_of and str(as_of))
+
+
+def journal(since: object = None, id: object = None, cursor: int | None = None, limit: int = 1000) -> Any:
+    """Give one page of the journal of changes, with the cursor of the next.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.journal since=2h
+    """
+    return control.ask(
+        __opts__, "journal", since=since and str(since), id=id and str(id), after=cursor, limit=limit
+    )
+
+
+def pause(reason: object = None) -> Any:
+    """Stop all automatic mending.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.pause 'change freeze'
+    """
+    return control.ask(__opts__, "pause", reason=reason and str(reason))
+
+
+def resume() -> Any:
+    """Restart automatic mending, and close the breaker.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.resume
+    """
+    return control.ask(__opts__, "resume")
