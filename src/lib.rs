@@ -6,6 +6,7 @@ pub mod capture;
 pub mod cli;
 pub mod config;
 pub mod dates;
+pub mod doctor;
 pub mod drift;
 pub mod engine;
 pub mod input;

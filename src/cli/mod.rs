@@ -1,14 +1,17 @@
 //! The command line.
 
 mod capture;
+mod completions;
 mod demo;
 mod diff;
+mod doctor;
 mod find;
 mod index;
 mod journal;
 mod master;
 mod output;
 mod pause;
+mod purge;
 mod report;
 mod salt;
 mod simulate;
@@ -56,6 +59,12 @@ enum Command {
     Pause(pause::Args),
     /// Restart automatic mending, and close the breaker
     Resume(output::Format),
+    /// Check the set-up, with the engine running or not yet enabled
+    Doctor(doctor::Args),
+    /// Remove every key and cache entry that the engine registered
+    Purge(purge::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
     /// Print the reference of states and functions, as Markdown
     Reference,
     /// The process that the Salt master starts
@@ -83,6 +92,9 @@ pub async fn main() -> ExitCode {
         Command::Pause(args) => pause::pause(&master, args).await,
         Command::Resume(format) => pause::resume(&master, format).await,
         Command::Reference => output::print(&crate::jobs::reference::page()).map(|()| ExitCode::SUCCESS),
+        Command::Doctor(args) => doctor::run(&master, args).await,
+        Command::Purge(args) => purge::run(&master, args),
+        Command::Completions(args) => completions::run(args),
         Command::Engine => crate::engine::run().await,
         Command::Demo(args) => demo::run(args),
         Command::Simulate(args) => simulate::run(args).await,

@@ -33,6 +33,7 @@ const OPTIONS: &[&str] = &[
     "tags_interval",
     "state_dir",
     "active_on",
+    "metrics",
     "saltenv",
     "pillarenv",
     "state_top",
@@ -67,6 +68,8 @@ pub struct Config {
     pub tags_interval: Duration,
     pub state_dir: Option<PathBuf>,
     pub active_on: Option<String>,
+    /// Where Prometheus is served, as `host:port`.
+    pub metrics: Option<String>,
     pub compile_timeout: Duration,
     /// A state that drifts more than `flap_limit` times within `flap_window` is flapping.
     pub flap_limit: usize,
@@ -115,6 +118,7 @@ impl Config {
             pillar_interval: every("pillar_interval", 3600)?,
             tags_interval: every("tags_interval", 60)?,
             state_dir: fields.get("state_dir", vcenter::path)?,
+            metrics: fields.get("metrics", metrics)?.flatten(),
             active_on: fields.get("active_on", input::text)?,
             compile_timeout: fields
                 .get("compile_timeout", |value| input::integer_in(value, 1..=3600))?
@@ -137,6 +141,18 @@ impl Config {
             .into_iter()
             .flatten()
             .any(|filter| !filter.tag.is_empty())
+    }
+}
+
+fn metrics(value: &Value) -> Result<Option<String>> {
+    if let Ok(on) = input::flag(value) {
+        return Ok(on.then(|| "127.0.0.1:9781".into()));
+    }
+    let text = input::text(value)?;
+    let (host, port) = text.trim().rsplit_once(':').unwrap_or(("", text.trim()));
+    match port.parse::<u16>() {
+        Ok(port @ 1..) => Ok(Some(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))),
+        _ => Err(invalid!("{value} is not true, a port or host:port")),
     }
 }
 

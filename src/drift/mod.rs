@@ -7,7 +7,7 @@ mod desired;
 mod digest;
 mod evidence;
 mod judge;
-mod policy;
+pub mod policy;
 pub mod record;
 mod transition;
 

@@ -2,6 +2,7 @@
 
 mod commands;
 pub mod control;
+mod metrics;
 mod status;
 
 use std::process::ExitCode;
@@ -128,6 +129,7 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
     tasks.spawn(services.index.clone().run(events));
     tasks.spawn(services.journal.clone().run(new_values));
     tasks.spawn(services.mender.clone().run());
+    tasks.spawn(metrics::serve(services.clone()));
     tasks.spawn(keep_house(services.clone()));
     let answering = services.clone();
     let control = control::serve(services.master.run_dir.clone(), move |request| {

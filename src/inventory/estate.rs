@@ -8,6 +8,7 @@ use serde_json::json;
 use super::id::{self, Holder};
 use super::tree::Sighting;
 use super::{Inventory, Notice, Object, Profile, VCenter};
+use crate::config::Config;
 use crate::kind::Kind;
 use crate::salt::compiler::Lane;
 
@@ -87,7 +88,7 @@ impl Inventory {
             if let Some(object) = &known {
                 sighting.profile.fill_from(&object.profile());
             }
-            match self.admits(&sighting.profile) {
+            match admits(&self.config, &sighting.profile) {
                 true => kept.push((known, sighting)),
                 false => gone.push(sighting.profile.moid),
             }
@@ -159,16 +160,6 @@ impl Inventory {
         }
     }
 
-    /// `include` and `exclude` never drop a vCenter, and `include` never drops a datacenter.
-    fn admits(&self, profile: &Profile) -> bool {
-        let config = &self.config;
-        let included = profile.kind <= Kind::Datacenter
-            || config.include.as_ref().is_none_or(|filter| profile.is_in(filter));
-        let excluded = profile.kind != Kind::VCenter
-            && config.exclude.as_ref().is_some_and(|filter| profile.is_in(filter));
-        config.kinds.contains(&profile.kind) && included && !excluded
-    }
-
     /// Makes VMs targets while there is room, keeping those that are. Returns the ones that changed.
     pub(super) fn choose_targets(&self, estate: &Estate) -> Vec<Arc<Object>> {
         let mut vms: Vec<_> = estate.by_id.values().filter(|object| object.kind == Kind::Vm).collect();
@@ -196,6 +187,15 @@ impl Inventory {
         let inventory = self.clone();
         tokio::spawn(async move { inventory.publish(&object).await });
     }
+}
+
+/// `include` and `exclude` never drop a vCenter, and `include` never drops a datacenter.
+pub(super) fn admits(config: &Config, profile: &Profile) -> bool {
+    let included = profile.kind <= Kind::Datacenter
+        || config.include.as_ref().is_none_or(|filter| profile.is_in(filter));
+    let excluded =
+        profile.kind != Kind::VCenter && config.exclude.as_ref().is_some_and(|filter| profile.is_in(filter));
+    config.kinds.contains(&profile.kind) && included && !excluded
 }
 
 fn add(estate: &mut Estate, vcenter: &Arc<VCenter>, profile: Profile, quiet: bool) -> Arc<Object> {

@@ -7,6 +7,7 @@ mod id;
 mod object;
 mod orphan;
 mod plan;
+pub mod preview;
 mod profile;
 mod properties;
 mod refresh;

@@ -29,7 +29,7 @@ impl Thumbprint {
         })
     }
 
-    fn of(certificate: &[u8], length: usize) -> Self {
+    pub fn of(certificate: &[u8], length: usize) -> Self {
         let algorithm = if length == 20 { &digest::SHA1_FOR_LEGACY_USE_ONLY } else { &digest::SHA256 };
         Self(digest::digest(algorithm, certificate).as_ref().to_vec())
     }
@@ -50,7 +50,7 @@ pub enum Trust {
 }
 
 impl Trust {
-    pub(super) fn client_config(&self) -> Result<ClientConfig, Error> {
+    pub fn client_config(&self) -> Result<ClientConfig, Error> {
         #[expect(
             deprecated,
             reason = "ring lacks post-quantum key exchange, which no supported vSphere offers"

@@ -1,10 +1,15 @@
 """Ask the Halosphere engine. Each function returns the JSON of the command of the same name."""
 
+import json
 import logging
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
-from saltext.halosphere import control, notify
+from salt.exceptions import SaltRunnerError
+
+from saltext.halosphere import binary, control, notify
 
 __opts__: dict[str, Any] = {}  # Salt's loader fills it in.
 
@@ -19,6 +24,23 @@ def status() -> Any:
         salt-run halosphere.status
     """
     return control.ask(__opts__, "status")
+
+
+def doctor() -> Any:
+    """Check the set-up, and say how to mend it. `problems` counts what is wrong.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.doctor
+    """
+    folder = str(Path(__opts__["conf_file"]).parent)
+    command = [str(binary.find()), "-c", folder, "doctor", "--json", "--python", sys.executable]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode not in (0, 1):
+        raise SaltRunnerError(done.stderr.strip())
+    return json.loads(done.stdout)
 
 
 def inventory() -> Any:

@@ -1,0 +1,132 @@
+//! Checks a set-up, with the engine running or not yet enabled. It changes no key and nothing in vSphere.
+
+mod objects;
+pub mod offline;
+mod vcenter;
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::config::{Config, Master};
+use crate::engine::control;
+use crate::inventory::preview;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Ok,
+    /// It works, but something is lost or may surprise.
+    Note,
+    Problem,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    level: Level,
+    check: &'static str,
+    message: String,
+}
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub problems: usize,
+    running: bool,
+    findings: Vec<Finding>,
+    /// The objects that would be targets.
+    ids: Vec<String>,
+    /// The real minions, which `'*'` reaches too.
+    minions: Vec<String>,
+}
+
+impl Report {
+    fn add(&mut self, level: Level, check: &'static str, message: impl Into<String>) {
+        self.problems += usize::from(level == Level::Problem);
+        self.findings.push(Finding { level, check, message: message.into() });
+    }
+}
+
+#[derive(Deserialize)]
+struct Survey {
+    master: Master,
+    options: Option<Map<String, Value>>,
+    /// By sdb address.
+    passwords: HashMap<String, String>,
+    sdb_errors: HashMap<String, String>,
+    minions: Vec<String>,
+    foreign: HashSet<String>,
+    job_cache: bool,
+    minion_data_cache: bool,
+    no_zeromq: Option<String>,
+    state_dir: String,
+    state_dir_writable: bool,
+}
+
+pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
+    let survey: Survey = salt.ask("survey", Value::Null)?;
+    let status = control::ask(&survey.master.run_dir, "status", Value::Null).await.unwrap_or_default();
+    let mut report =
+        Report { running: !status.is_null(), minions: survey.minions.clone(), ..Report::default() };
+    let missing =
+        "halosphere is not in the master's `engines`; add its block, or try one with --options FILE";
+    let parsed = survey.options.as_ref().map(|options| Config::parse(options).map_err(|error| error.0));
+    let config = match parsed.unwrap_or(Err(missing.into())) {
+        Ok(config) => config,
+        Err(error) => {
+            report.add(Level::Problem, "config", error);
+            return Ok(report);
+        }
+    };
+    report.add(Level::Ok, "config", "the engine's options are valid");
+    match report.running {
+        true => report.add(Level::Ok, "engine", "it is running"),
+        false => report.add(
+            Level::Note,
+            "engine",
+            "it is not running; it starts when the master restarts with its block",
+        ),
+    }
+    master(&survey, &config, &mut report);
+    let mut found = Vec::new();
+    for entry in &config.vcenters {
+        // The engine's refusal says nothing about a block that it has not seen.
+        let known = if salt.options_file.is_none() { &status["vcenters"][&entry.name] } else { &Value::Null };
+        let profiles = vcenter::examine(&config, entry, &survey, known, &mut report).await;
+        found.extend(profiles.into_iter().map(|profile| (entry.name.clone(), profile)));
+    }
+    objects::examine(salt, &preview::name(&config, &found, &survey.foreign), &mut report)?;
+    Ok(report)
+}
+
+fn master(survey: &Survey, config: &Config, report: &mut Report) {
+    if let Some(advice) = &survey.no_zeromq {
+        report.add(Level::Problem, "transport", advice);
+    }
+    if !survey.job_cache {
+        let lost = "with `job_cache: False` the master keeps no return, from objects as from minions, so \
+                    `jobs.lookup_jid` finds none. Set it to True to keep them";
+        report.add(Level::Note, "job_cache", lost);
+    }
+    if !survey.minion_data_cache {
+        let lost = "with `minion_data_cache: False` the master holds no grains or pillar: `cache.grains` is empty, \
+                    and for a grain or pillar target `salt` cannot tell who should answer. Set it to True";
+        report.add(Level::Note, "minion_data_cache", lost);
+    }
+    if let Some(active) = config.active_on.as_ref().filter(|active| !survey.master.is_called(active)) {
+        let id = &survey.master.id;
+        let lost = format!(
+            "it is '{active}', so the engine on this master stands idle: it registers no id, answers no job and \
+             sees no drift. To work here, set it to '{id}' on every master"
+        );
+        report.add(Level::Note, "active_on", lost);
+    }
+    if !survey.state_dir_writable {
+        let lost = format!(
+            "{} cannot be written, and the engine does not start without its store. Give the folder to the \
+             master's user, or set `state_dir` to another",
+            survey.state_dir
+        );
+        report.add(Level::Problem, "state_dir", lost);
+    }
+}

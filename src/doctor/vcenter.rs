@@ -1,0 +1,146 @@
+//! One vCenter: reach, certificate, login and privileges. Each step is tried only if the last one worked.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use rustls::pki_types::ServerName;
+use serde_json::Value;
+
+use super::{Level, Report, Survey};
+use crate::config::{self, Config, PasswordSource};
+use crate::inventory::{Profile, VCenter, preview};
+use crate::kind::Kind;
+use crate::vsphere::tls::{Thumbprint, Trust};
+use crate::vsphere::{Client, Element, Endpoint, Error};
+
+const AUDITING: &[&str] = &["System.View", "System.Read"];
+
+/// What the states of each kind write with.
+const MENDING: &[(Kind, &[&str])] = &[
+    (Kind::VCenter, &["Global.Settings", "Global.ManageCustomFields", "Global.SetCustomField"]),
+    (Kind::Datacenter, &["DVPortgroup.Modify", "DVPortgroup.PolicyOp"]),
+    (Kind::Cluster, &["Host.Inventory.EditCluster"]),
+    (
+        Kind::Esxi,
+        &[
+            "Global.Settings",
+            "Host.Config.AdvancedConfig",
+            "Host.Config.DateTime",
+            "Host.Config.Image",
+            "Host.Config.Maintenance",
+            "Host.Config.NetService",
+            "Host.Config.Network",
+            "Host.Config.Settings",
+        ],
+    ),
+    (Kind::Vm, &["VirtualMachine.Config.AdvancedConfig", "VirtualMachine.Config.Settings"]),
+];
+
+/// `known` is what the running engine says of this vCenter, if anything.
+pub(super) async fn examine(
+    config: &Config,
+    entry: &config::VCenter,
+    survey: &Survey,
+    known: &Value,
+    report: &mut Report,
+) -> Vec<Profile> {
+    let mut say = |level, check, text: String| report.add(level, check, format!("{}: {text}", entry.name));
+    match steps(config, entry, survey, known, &mut say).await {
+        Ok(profiles) => profiles,
+        Err((check, text)) => {
+            say(Level::Problem, check, text);
+            Vec::new()
+        }
+    }
+}
+
+async fn steps(
+    config: &Config,
+    entry: &config::VCenter,
+    survey: &Survey,
+    known: &Value,
+    say: &mut impl FnMut(Level, &'static str, String),
+) -> Result<Vec<Profile>, (&'static str, String)> {
+    let (endpoint, mut password) = entry.access.clone().map_err(|error| ("config", error.0))?;
+    let address = endpoint.url.authority();
+    let thumbprint = handshake(&endpoint, &Trust::Anything).await.map_err(|error| {
+        ("reach", format!("cannot reach {address}: {error:#}; check `host`, and that it is up"))
+    })?;
+    say(Level::Ok, "reach", format!("{address} answers"));
+    handshake(&endpoint, &endpoint.trust)
+        .await
+        .map_err(|error| ("certificate", error.to_string().replace("unexpected error: ", "")))?;
+    if endpoint.trust == Trust::Anything {
+        let advice = format!(
+            "any certificate is trusted; replace `verify_ssl: false` with `thumbprint: \"{thumbprint}\"` if that is its true one"
+        );
+        say(Level::Note, "certificate", advice);
+    } else {
+        say(Level::Ok, "certificate", format!("trusted; its SHA-256 thumbprint is {thumbprint}"));
+    }
+    let refused = Error::Login(endpoint.user.clone()).to_string();
+    if known["error"].as_str().is_some_and(|error| error.contains(&refused)) {
+        return Err(("login", format!("not tried, since the running engine says: {refused}")));
+    }
+    if let PasswordSource::Sdb(uri) = &password {
+        let unread = || ("login", survey.sdb_errors.get(uri).cloned().unwrap_or_default());
+        password = PasswordSource::Plain(survey.passwords.get(uri).ok_or_else(unread)?.as_str().into());
+    }
+    let access = Ok((endpoint.clone(), password));
+    let vcenter = VCenter::new(&config::VCenter { name: entry.name.clone(), access }, None);
+    let client = vcenter.client.clone().map_err(|error| ("config", error))?;
+    client.session().await.map_err(|error| match error {
+        Error::Login(user) => (
+            "login",
+            format!("it refused '{user}'; correct `user` or the password. More tries may lock the account"),
+        ),
+        error => ("login", error.to_string()),
+    })?;
+    say(Level::Ok, "login", format!("logged in as {}", endpoint.user));
+    let mending = MENDING.iter().filter(|(kind, _)| !endpoint.read_only && config.kinds.contains(kind));
+    let mut wanted: Vec<_> = mending.flat_map(|(_, names)| *names).chain(AUDITING).copied().collect();
+    wanted.sort_unstable();
+    wanted.dedup();
+    match lacking(&client, wanted).await {
+        Ok(names) if names.is_empty() => {
+            say(Level::Ok, "privileges", "none is missing at the root folder".into())
+        }
+        Ok(names) => {
+            let advice = "add them to the account's role or, only to audit, set `read_only: true`";
+            say(
+                Level::Problem,
+                "privileges",
+                format!("the root folder lacks {}; {advice}", names.join(", ")),
+            );
+        }
+        Err(error) => say(Level::Problem, "privileges", format!("they cannot be checked: {error}")),
+    }
+    let profiles = preview::read(config, &vcenter, &client).await;
+    vcenter.close().await;
+    profiles.map_err(|error| ("inventory", error.to_string()))
+}
+
+/// Shakes hands and sends nothing.
+async fn handshake(endpoint: &Endpoint, trust: &Trust) -> anyhow::Result<Thumbprint> {
+    let host = endpoint.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let connector = tokio_rustls::TlsConnector::from(Arc::new(trust.client_config()?));
+    let connecting = async {
+        let stream = tokio::net::TcpStream::connect((host, endpoint.url.port().unwrap_or(443))).await?;
+        anyhow::Ok(connector.connect(ServerName::try_from(host.to_owned())?, stream).await?)
+    };
+    let stream = tokio::time::timeout(endpoint.timeout, connecting).await.context("no answer in time")??;
+    let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+    Ok(Thumbprint::of(certificate.context("it shows no certificate")?, 32))
+}
+
+async fn lacking(client: &Client, wanted: Vec<&'static str>) -> Result<Vec<&'static str>, Error> {
+    let content = &client.session().await?.content;
+    let current = client.property(&content.manager("sessionManager")?, "currentSession").await?;
+    let key = current.text_at("key").ok_or_else(|| Error::lacks("session key"))?;
+    let arguments = [content.manager("rootFolder")?.element("entity"), Element::leaf("sessionId", key)];
+    let arguments = arguments.into_iter().chain(wanted.iter().map(|name| Element::leaf("privId", name)));
+    let request = Element::call("HasPrivilegeOnEntity", &content.manager("authorizationManager")?, arguments);
+    let reply = client.call(&request).await?;
+    let mut held = reply.all("returnval").map(Element::flag);
+    Ok(wanted.into_iter().filter(|_| held.next() != Some(Some(true))).collect())
+}

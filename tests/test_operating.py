@@ -1,0 +1,135 @@
+"""doctor, purge, metrics and completions, on a real master with a simulated vCenter."""
+
+import http.client
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from saltext.halosphere import binary
+from saltext.halosphere.demo.lab import Master, free_ports, wait_until
+from support.vsphere import Simulator
+
+TAKEN = "esx0002.lab.test"
+
+
+@pytest.fixture(scope="module")
+def vc():
+    with Simulator(binary.find(), "--hosts", 2) as simulator:
+        yield simulator
+
+
+@pytest.fixture
+def master(vc, monkeypatch):
+    """Not started. A minion's key holds the name of one host."""
+    monkeypatch.setenv("SALT_PYTHON", sys.executable)
+    master = Master({"vcenters": {"vc1": vc.config()}, "metrics": free_ports(1)[0]})
+    master.write(f"pki/minions/{TAKEN}", "a minion's key")
+    master.write_config()
+    yield master
+    master.close()
+
+
+def doctor(master, *args):
+    done = master.halosphere("doctor", "--json", *args)
+    assert done.stdout, done.stderr
+    report = json.loads(done.stdout)
+    assert done.returncode == bool(report["problems"])
+    return report
+
+
+def said(report, level):
+    findings = [it for it in report["findings"] if it["level"] == level]
+    return {
+        it["check"]: " ".join(f["message"] for f in findings if f["check"] == it["check"]) for it in findings
+    }
+
+
+def keys_and_cache(master):
+    folders = [
+        "pki/minions",
+        "pki/halosphere",
+        "run/halosphere",
+        "cache/minions",
+        "cache/grains",
+        "cache/pillar",
+    ]
+    paths = [path for folder in folders for path in Path(master.root, folder).rglob("*")]
+    return {path: path.is_file() and path.read_bytes() for path in paths}
+
+
+def test_doctor_names_each_fault_of_a_block_that_is_not_installed(master, vc):
+    master.config |= {"engines": [], "job_cache": False, "minion_data_cache": False, "transport": "tcp"}
+    master.write_config()
+    master.write_state("top.sls", "base: {'*': [common]}")
+    master.write_state("common.sls", "vim: pkg.installed")
+    master.write_pillar("top.sls", "base: {'*': [waivers]}")
+    master.write_pillar("waivers.sls", "halosphere: {waivers: [{control: X-1, expires: soon}]}")
+    vcenters = {
+        "weak": vc.config(user=vc.read_only_user),
+        "typo": vc.config(password="not-the-password"),
+        "pinned": vc.config(thumbprint="AB" * 32),
+        "away": vc.config(host=f"127.0.0.1:{free_ports(1)[0]}"),
+    }
+    block = {"vcenters": vcenters, "active_on": "other", "state_dir": str(master.states / "top.sls" / "x")}
+    block |= {"kinds": ["esxi", "vm"], "max_targets": 2}
+    options = master.write("block.conf", json.dumps({"engines": [{"halosphere": block}]}))
+    vc.reset_stats()
+    report = doctor(master, "--options", str(options))
+    problems, notes = said(report, "problem"), said(report, "note")
+    assert "Host.Config.NetService" in problems["privileges"]
+    assert problems["login"].startswith("typo: ") and problems["reach"].startswith("away: ")
+    assert vc.thumbprint in problems["certificate"]
+    assert "pkg.installed" in problems["top"] and "'not G@os_family:vSphere':" in problems["top"]
+    assert "X-1" in problems["waivers"] and "transport_opts" in problems["transport"]
+    assert "state_dir" in problems
+    assert {"job_cache", "minion_data_cache", "active_on", "targets"} <= notes.keys()
+    assert report["ids"] == ["esx0001.lab.test", f"esxi.weak.{TAKEN}"]
+    assert "not-the-password" not in json.dumps(report)
+    stats = vc.stats()
+    assert (stats["failed_logins"], stats["soap_sessions"], stats["rest_sessions"]) == (1, 0, 0)
+
+
+def test_a_folder_with_no_master_is_an_error(master):
+    (master.config_dir / "master").unlink()
+    done = master.halosphere("purge")
+    assert done.returncode == 2 and "holds no master's config" in done.stderr
+
+
+def test_completions_offer_the_commands(master):
+    assert "--dry-run" in master.halosphere("completions", "bash").stdout
+
+
+@pytest.mark.every_salt
+def test_doctor_foretells_the_ids_and_purge_takes_them_away(master):
+    master.write_state("top.sls", "base: {'not G@os_family:vSphere': [common]}")
+    master.write_state("common.sls", "vim: pkg.installed")
+    before = keys_and_cache(master)
+    report = doctor(master)
+    assert (said(report, "problem"), report["running"], report["minions"]) == ({}, False, [TAKEN])
+    assert keys_and_cache(master) == before
+
+    master.start()
+    status = master.wait_ready()
+    accepted = master.root / "pki/minions"
+    wait_until(lambda: {key.name for key in accepted.iterdir()} == {*report["ids"], TAKEN}, what="the keys")
+    again = json.loads(master.run("halosphere.doctor", "--out=json").stdout)
+    assert (again["running"], again["problems"], again["ids"]) == (True, 0, report["ids"])
+
+    scrape = http.client.HTTPConnection("127.0.0.1", master.config["engines"][0]["halosphere"]["metrics"])
+    scrape.request("GET", "/metrics")
+    lines = scrape.getresponse().read().decode().splitlines()
+    scrape.close()
+    assert {f"halosphere_targets {status['targets']}", 'halosphere_vcenter_up{vcenter="vc1"} 1'} <= set(lines)
+
+    refused = master.halosphere("purge")
+    assert refused.returncode == 2 and "engine is running" in refused.stderr
+    master.stop()
+    listed = json.loads(master.halosphere("purge", "--dry-run", "--json").stdout)
+    assert listed["keys"] == listed["cache"] == report["ids"]
+    assert (accepted / report["ids"][0]).exists()
+    assert master.halosphere("purge").returncode == 0
+    assert Path(listed["store_kept"]).exists() and [key.name for key in accepted.iterdir()] == [TAKEN]
+    assert master.halosphere("purge", "--store").returncode == 0
+    assert keys_and_cache(master) == before
