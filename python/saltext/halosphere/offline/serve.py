@@ -3,6 +3,8 @@
 import contextlib
 import json
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from saltext.halosphere.offline import purge, survey
 from saltext.halosphere.offline.site import Site, SiteError
@@ -11,7 +13,11 @@ from saltext.halosphere.startup import _plain
 
 def main() -> None:
     request = json.load(sys.stdin)
-    calls = {"survey": survey.survey, "compile": survey.compile_all, "purge": purge.purge}
+    calls: dict[str, Callable[[Site, Any], object]] = {
+        "survey": survey.survey,
+        "compile": survey.compile_all,
+        "purge": purge.purge,
+    }
     try:
         # A pillar or sdb module may print.
         with contextlib.redirect_stdout(sys.stderr):
