@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import sys
 from pathlib import Path
 
 import pytest
@@ -21,9 +20,8 @@ def vc():
 
 
 @pytest.fixture
-def master(vc, monkeypatch):
+def master(vc):
     """Not started. A minion's key holds the name of one host."""
-    monkeypatch.setenv("SALT_PYTHON", sys.executable)
     master = Master({"vcenters": {"vc1": vc.config()}, "metrics": free_ports(1)[0]})
     master.write(f"pki/minions/{TAKEN}", "a minion's key")
     master.write_config()
