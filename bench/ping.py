@@ -60,9 +60,8 @@ def main() -> None:
             delays = drift_delays(master, vcenter, min(size.hosts, 20))
     one, many = (statistics.median(times) for times in zip(*rounds, strict=True))
     print(f"ping, 1 host: {one:.2f} s; {size.hosts} hosts: {many:.2f} s; ratio {many / one:.2f}")
-    print(
-        f"change to drift event: median {statistics.median(delays) * 1000:.0f} ms, worst {max(delays) * 1000:.0f} ms"
-    )
+    median, worst = statistics.median(delays) * 1000, max(delays) * 1000
+    print(f"change to drift event: median {median:.0f} ms, worst {worst:.0f} ms")
 
 
 if __name__ == "__main__":

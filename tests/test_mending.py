@@ -1,4 +1,4 @@
-"""Guarded mending, waivers, the journal and the shipped reactor rules, on a real master. vCenter is simulated."""
+"""Guarded mending, waivers, the journal and the reactor rules, on a real master. vCenter is simulated."""
 
 import datetime
 import http.server
@@ -26,7 +26,7 @@ OPTION, OTHER, FREE = (
 )
 PRESENT = "vmware_esxi.advanced_config_present"
 BREAKER = 12
-# Hosts are dealt round 11 clusters, so that hosts 1, 12 and 23 share one and other tests never meet its limit.
+# Hosts are dealt round 11 clusters, so that hosts 1, 12 and 23 share one and no other test meets its limit.
 TOP = """
 base:
   'esx*': [lockout]

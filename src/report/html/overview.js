@@ -62,7 +62,8 @@ function tally() {
     worst.clear();
   });
   const ranked = (names, counts) => [...names.keys()].sort((a, b) =>
-    counts[b][DRIFTED] - counts[a][DRIFTED] || counts[b][UNKNOWN] - counts[a][UNKNOWN] || byName(names[a], names[b]));
+    [DRIFTED, UNKNOWN, WAIVED].map((status) => counts[b][status] - counts[a][status]).find(Boolean)
+      ?? byName(names[a], names[b]));
   return { cells, places: ranked(data.places, placeCounts), topics: ranked(data.topics, topicCounts) };
 }
 
@@ -86,6 +87,7 @@ function drawGrid() {
     const body = rows.page().map((place) => element("tr", {},
       heading("row", data.places[place]), ...shown.map((topic) => gridCell(cells[place].get(topic), place, topic))));
     grid.replaceChildren(element("thead", {}, head), element("tbody", {}, ...body));
+    grid.style.width = `min(100%, ${180 + 70 * shown.length}px)`;
     grid.querySelector("button")?.setAttribute("tabindex", 0);
   }
   const rows = pager($("#cluster-pages"), "Clusters", 12, draw);

@@ -7,8 +7,8 @@ const texts = data.texts;
 
 // Worst first, as the data numbers them.
 const STATUSES = ["Drifted", "Unknown", "Waived", "Not checked", "Compliant"];
-const SIGNS = ["✕", "?", "◆", "–", "✓"];
-const [DRIFTED, UNKNOWN, , NOT_CHECKED, COMPLIANT] = STATUSES.keys();
+const SIGNS = ["✕", "?", "◆", "○", "✓"];
+const [DRIFTED, UNKNOWN, WAIVED, NOT_CHECKED, COMPLIANT] = STATUSES.keys();
 const severities = [...data.severities, ""];
 
 const objects = data.objects.map(([id, name, kind, place, status]) => ({
