@@ -246,8 +246,9 @@ async fn junk_is_counted_and_later_events_arrive() {
     relay.raw.send(b"\xc1 not a frame".to_vec()).unwrap();
     until(|| !bus.connected()).await;
     bus.fire("wanted", json!({"n": 2})).await;
+    assert_eq!(next(&mut events).await.data(), None);
     assert_eq!(next(&mut events).await.data().unwrap()["n"], 2);
-    assert_eq!(bus.dropped(), 2);
+    assert_eq!(bus.dropped(), 1);
 }
 
 #[tokio::test]
