@@ -106,7 +106,9 @@ def test_the_past_is_reported_and_a_follower_misses_nothing_across_a_crash(lab, 
 
     with log.open("w") as out, subprocess.Popen([*command, "--follow"], stdout=out) as follower:
         try:
-            wait_until(lambda: shipped() == [HOSTILE, HOSTILE])
+            wait_until(lambda: len(shipped()) >= 2)
+            # That a host was disconnected, and its settings with it, is no change to them.
+            assert shipped() == [HOSTILE, HOSTILE]
             pid = status(lab.master)["pid"]
             os.kill(pid, signal.SIGSTOP)
             lab.vc.set_option(esx(1), "Config.Etc.motd", "unseen")

@@ -66,7 +66,8 @@ impl Family {
             Firewall => vec!["config.firewall"],
             Lockdown => vec!["config.lockdownMode"],
             Maintenance => vec!["runtime.inMaintenanceMode"],
-            Network => vec!["config.network.vswitch", "config.network.portgroup"],
+            // The last is always set, which tells a host with no standard switch from one with no `config`.
+            Network => vec!["config.network.vswitch", "config.network.portgroup", "config.network.dnsConfig"],
             Drs | Ha => vec!["configurationEx"],
             ExtraConfig => vec!["config.extraConfig"],
             Power => vec!["runtime.powerState"],
@@ -86,7 +87,7 @@ impl Family {
         match (self, value) {
             (Property(wanted), _) => Ok(read::property(wanted, value)),
             // A host that uses only distributed switches has none of these.
-            (Network, None) => Ok(Default::default()),
+            (Network, None) if !path.ends_with("dnsConfig") => Ok(Default::default()),
             (_, None) => Err(format!("vSphere gives no {path} for it").into()),
             (Options, Some(value)) => Ok(read::options(&value.children)),
             (ExtraConfig, Some(value)) => Ok(read::extra_config(value)),
