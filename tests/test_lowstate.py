@@ -494,13 +494,19 @@ def test_the_index_survives_a_restart_and_the_backfill_follows_a_change_to_the_s
     assert {id: held(master, id) for id in ALL} == before
     assert "web1" in find(master, "SLS@debug", source="manual")
 
-    with master.events() as events:
-        master.minions["db1"].start()
-        master.write_state("postgres.sls", "rotated: test.nop")
-        wait_until(lambda: find(master, "ID@rotated") == ["db1"] and status(master, "db1") == "current")
-        wait_until(lambda: list(ask(master, "find", query="ID@rotated")["unvouched"]) == WEB)
-        events.sync()
-        sent = {(job["fun"], job["arg"][0]["module"]) for _, job in events.seen("salt/job/*/new")}
+    def jobs():
+        return json.loads(master.run("jobs.list_jobs", "--out=json").stdout)
+
+    earlier = jobs()
+    master.minions["db1"].start()
+    master.write_state("postgres.sls", "rotated: test.nop")
+    wait_until(lambda: find(master, "ID@rotated") == ["db1"] and status(master, "db1") == "current")
+    wait_until(lambda: list(ask(master, "find", query="ID@rotated")["unvouched"]) == WEB)
+    new = [
+        job for jid, job in jobs().items() if jid not in earlier and not job["Function"].startswith("runner.")
+    ]
+    assert all(job["Arguments"] for job in new), new
+    sent = {(job["Function"], job["Arguments"][0]["module"]) for job in new}
     assert sent == {("test.try", f"state.show_{what}") for what in ("top", "highstate", "lowstate")}
 
 

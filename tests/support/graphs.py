@@ -148,10 +148,14 @@ def _any_form(rng, state, asker):
     return rng.choice(forms)
 
 
+CYCLE = "Recursive requisites were found"
+
+
 def comparable(returned, salt_line):
     """A return without its clock readings, and with what Salt takes from a set put in order."""
     if not isinstance(returned, dict):
-        return returned
+        # Salt's compiler words a cycle from a set, so differently in each process.
+        return [CYCLE if error.startswith(CYCLE) else error for error in returned]
     states = {}
     # Salt leaves its own marker in the return when `failhard` stops a requisite.
     for tag, state in ((tag, state) for tag, state in returned.items() if tag != "__FAILHARD__"):
