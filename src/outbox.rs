@@ -1,17 +1,19 @@
-//! Sends our events in order and at least once: each is stored first, and marked when it is out.
+//! Sends our events in order and at least once: each is stored first, and marked when the master has published it.
+//!
+//! While the store cannot be written, events wait. What a crash then loses was never announced, and is found again.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::salt::bridge::Bridge;
 use crate::salt::bus::Bus;
 use crate::salt::link;
 pub use crate::store::events::Event;
-use crate::store::{self, Store, Write, events};
+use crate::store::{self, Health, Store, Write, events};
 
 impl Event {
     /// Adds a fresh `event_id` to `data`, which must be a map.
@@ -25,6 +27,9 @@ impl Event {
         Self::new(format!("vsphere/engine/{what}"), None, data)
     }
 }
+
+/// The most events sent before the master must have published them.
+const IN_FLIGHT: usize = 100;
 
 type Batch = (oneshot::Receiver<()>, Vec<Event>);
 
@@ -42,6 +47,7 @@ impl Outbox {
         let (jobs, fired) = mpsc::unbounded_channel();
         let outbox = Self { store, queue, waiting: Arc::default() };
         outbox.send(Vec::new(), outbox.store.read(events::unsent).await?);
+        tokio::spawn(outbox.clone().report_store(bus.clone()));
         tokio::spawn(outbox.clone().fire_all(batches, bus, jobs));
         tokio::spawn(outbox.clone().save_jobs(fired, bridge));
         Ok(outbox)
@@ -50,11 +56,11 @@ impl Outbox {
     /// Stores `writes` and `events` together, so that a crash can lose neither without the other.
     pub fn send(&self, mut writes: Vec<Write>, events: Vec<Event>) {
         writes.extend(events.iter().map(events::insert));
-        let stored = self.store.write(writes);
-        if !events.is_empty() {
-            self.waiting.fetch_add(events.len(), Ordering::Relaxed);
-            let _ = self.queue.send((stored, events));
+        if events.is_empty() {
+            return drop(self.store.write(writes));
         }
+        self.waiting.fetch_add(events.len(), Ordering::Relaxed);
+        let _ = self.queue.send((self.store.save(writes), events));
     }
 
     /// Publishes a job that the engine ran by itself, as an event with nothing but that job.
@@ -73,21 +79,39 @@ impl Outbox {
         bus: Bus,
         jobs: mpsc::UnboundedSender<(String, Value)>,
     ) {
-        while let Some((stored, events)) = batches.recv().await {
-            let _ = stored.await;
-            for event in events {
-                if !event.tag.is_empty() {
-                    bus.fire(&event.tag, event.data).await;
+        let (mut gathered, mut events) = (Vec::new(), Vec::new());
+        while batches.recv_many(&mut gathered, IN_FLIGHT).await > 0 {
+            for (stored, batch) in gathered.drain(..) {
+                if stored.await.is_err() {
+                    return;
                 }
-                self.waiting.fetch_sub(1, Ordering::Relaxed);
-                let Some(job) = event.job else {
-                    self.store.write(vec![events::mark_sent(event.event_id)]);
-                    continue;
-                };
-                let text = |key: &str| job["return"][key].as_str().unwrap_or_default();
-                bus.fire(&format!("salt/job/{}/ret/{}", text("jid"), text("id")), job["return"].clone())
-                    .await;
-                let _ = jobs.send((event.event_id, job));
+                events.extend(batch);
+            }
+            for events in events.chunks(IN_FLIGHT) {
+                bus.deliver(&Vec::from_iter(events.iter().flat_map(on_the_bus))).await;
+                self.waiting.fetch_sub(events.len(), Ordering::Relaxed);
+                let done = events.iter().filter(|event| event.job.is_none());
+                self.store.write(done.map(|event| events::mark_sent(event.event_id.clone())).collect());
+            }
+            for job in events.drain(..).filter_map(|event| Some((event.event_id, event.job?))) {
+                let _ = jobs.send(job);
+            }
+        }
+    }
+
+    /// `store_down` is the one event that is not stored: silence must not pass for compliance.
+    async fn report_store(self, bus: Bus) {
+        let mut health = self.store.health();
+        while health.changed().await.is_ok() {
+            let now = health.borrow_and_update().clone();
+            match now {
+                Health::Sound => self.send(Vec::new(), vec![Event::of_engine("store_up", json!({}))]),
+                Health::Failing(reason) => {
+                    tracing::error!("{reason}. Events wait until it can be written");
+                    let event = Event::of_engine("store_down", json!({"reason": reason}));
+                    bus.deliver(&[(event.tag, &event.data)]).await;
+                }
+                Health::Lost(_) => {}
             }
         }
     }
@@ -112,4 +136,13 @@ impl Outbox {
             self.store.write(ids.into_iter().map(events::mark_sent).collect());
         }
     }
+}
+
+/// The event itself, then the return of its job.
+fn on_the_bus(event: &Event) -> impl Iterator<Item = (String, &Value)> {
+    let returned = event.job.as_ref().map(|job| {
+        let text = |key: &str| job["return"][key].as_str().unwrap_or_default();
+        (format!("salt/job/{}/ret/{}", text("jid"), text("id")), &job["return"])
+    });
+    (!event.tag.is_empty()).then(|| (event.tag.clone(), &event.data)).into_iter().chain(returned)
 }

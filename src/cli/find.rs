@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::master::Master;
 use super::output::{Format, plain, print};
+pub use crate::lowstate::Source;
 
 const MAX_PATH_LIST: u64 = 8 << 20;
 
@@ -40,18 +40,6 @@ pub struct Args {
     strict: bool,
     #[command(flatten)]
     format: Format,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Source {
-    /// What the top file gives
-    #[default]
-    Highstate,
-    /// What was applied by hand, outside the top file
-    Manual,
-    /// Both
-    All,
 }
 
 pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {

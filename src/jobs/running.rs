@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OnceCell};
 
 use crate::salt::job::Job;
+use crate::store::{self, Store, jobs};
 
 /// How long a jid is remembered after it was last published. Every slice of a batch can have the same one.
 const REMEMBER: Duration = Duration::from_secs(3600);
@@ -27,6 +28,8 @@ type InProgress = (Arc<Job>, Arc<Notify>);
 pub struct Running {
     jobs: Mutex<HashMap<i64, Vec<InProgress>>>,
     taken: Mutex<Taken>,
+    /// The (jid, object) pairs that earlier processes claimed.
+    inherited: OnceCell<HashSet<(String, i64)>>,
 }
 
 impl Running {
@@ -45,6 +48,22 @@ impl Running {
             self.jobs.lock().entry(object).or_default().push((job.clone(), kill.clone()));
             kill
         })
+    }
+
+    /// Notes in the store that a job which can write is about to run, or returns false if an earlier process did.
+    ///
+    /// A store that is failing stops no job, since the job may be what makes room on its disk.
+    pub async fn claim(&self, store: &Store, jid: &str, object: i64) -> bool {
+        let now = store::now();
+        let oldest = now - REMEMBER.as_millis() as i64;
+        let inherited =
+            self.inherited.get_or_try_init(|| store.read(move |db| jobs::taken(db, oldest))).await;
+        let pair = (jid.to_owned(), object);
+        if inherited.is_ok_and(|inherited| inherited.contains(&pair)) {
+            return false;
+        }
+        let _ = store.write(vec![jobs::take(pair.0, object, now, oldest)]).await;
+        true
     }
 
     pub fn end(&self, jid: &str, object: i64) {
@@ -111,5 +130,15 @@ mod tests {
         running.end("1", 1);
         assert!(running.begin(&job, 1).is_none());
         assert_eq!((running.list(1).len(), running.list(2).len()), (0, 1));
+    }
+
+    #[tokio::test]
+    async fn a_claim_outlasts_the_process() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path()).unwrap();
+        assert!(Running::default().claim(&store, "1", 1).await);
+        let next = Running::default();
+        assert!(!next.claim(&store, "1", 1).await);
+        assert!(next.claim(&store, "1", 2).await && next.claim(&store, "2", 1).await);
     }
 }

@@ -56,6 +56,8 @@ impl Minion {
 pub struct Entries {
     pub graph: Graph,
     pub minions: BTreeMap<String, Minion>,
+    /// When this process last missed a return.
+    pub missed_at: Option<i64>,
     free: Vec<u32>,
 }
 
@@ -78,7 +80,7 @@ impl Entries {
             );
             held.push(terms.unwrap_or_default());
         }
-        Ok(Self { graph: Graph::restore(lowstate::terms(db)?, held), minions, free: Vec::new() })
+        Ok(Self { graph: Graph::restore(lowstate::terms(db)?, held), minions, ..Self::default() })
     }
 
     pub fn minion(&mut self, id: &str) -> &mut Minion {
@@ -166,11 +168,20 @@ impl Entries {
                 self.graph.set(number, layer, terms, &mut delta);
             }
         }
-        let mut packed = Vec::new();
-        self.graph.numbers(number).serialize_into(&mut packed).expect("a vector takes every byte");
-        let writes =
-            vec![lowstate::change_terms(delta.made, delta.freed), lowstate::save_minion(id, &entry, packed)];
         self.minion(id).entry = entry;
-        writes
+        vec![lowstate::change_terms(delta.made, delta.freed), self.save(id)]
+    }
+
+    /// Puts an entry in doubt, unless it is already.
+    pub fn doubt(&mut self, id: &str, reason: &str) -> Option<Write> {
+        let minion = self.minions.get_mut(id).filter(|minion| minion.entry.doubt.is_none())?;
+        minion.entry.doubt = Some(reason.into());
+        Some(self.save(id))
+    }
+
+    fn save(&self, id: &str) -> Write {
+        let (minion, mut packed) = (&self.minions[id], Vec::new());
+        self.graph.numbers(minion.number).serialize_into(&mut packed).expect("a vector takes every byte");
+        lowstate::save_minion(id, &minion.entry, packed)
     }
 }

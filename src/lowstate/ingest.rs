@@ -5,17 +5,19 @@ use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 use serde_json::Value;
-use tokio::sync::mpsc;
 
+use super::missed::Suspects;
 use super::{Index, harvest};
 use crate::input::items;
 use crate::salt::arguments::Arguments;
-use crate::salt::bus::Event;
+use crate::salt::bus::{Inbox, Missed};
 
 /// State jobs whose start is remembered.
 const REMEMBERED: usize = 1000;
 /// A burst of returns shares one look at the files.
 const LOOK_LASTS: Duration = Duration::from_millis(100);
+/// With more events than this waiting, the files are not looked at.
+const BEHIND: usize = 1000;
 
 /// The scheduler reports named arguments as a plain map. No function that is read here takes a map by position.
 fn arguments_of(returned: &Value) -> Arguments {
@@ -27,15 +29,33 @@ fn arguments_of(returned: &Value) -> Arguments {
 }
 
 impl Index {
-    pub(super) async fn ingest(&self, mut events: mpsc::Receiver<Event>) {
+    pub(super) async fn ingest(&self, mut events: Inbox) {
         // A return shows the files as they were when its job began, so that is when they are looked at.
         let mut began: IndexMap<String, Arc<str>> = IndexMap::new();
         let mut looked = None;
-        while let Some(event) = events.recv().await {
+        let mut suspects = Suspects::default();
+        loop {
+            // Until then, a return may be older than one that was missed, and must not clear the doubt.
+            if events.waiting() == 0 {
+                suspects = Suspects::default();
+            }
+            let event = match events.recv().await {
+                None => return,
+                Some(Ok(event)) => event,
+                Some(Err(missed)) => {
+                    self.note_missed(missed, &mut suspects);
+                    continue;
+                }
+            };
+            let last_known = (events.waiting() > BEHIND).then(|| self.compiler.files_digest());
             // Returns under our own ids are ours, or forged; either way we know better.
             let is_ours =
                 event.tag.split_once("/ret/").is_some_and(|(_, id)| self.inventory.is_registered(id));
-            let Some(data) = (!is_ours).then(|| event.data()).flatten().filter(Value::is_object) else {
+            if is_ours {
+                continue;
+            }
+            let Some(data) = event.data().filter(Value::is_object) else {
+                self.note_missed(Missed::Tags(vec![event.tag]), &mut Suspects::default());
                 continue;
             };
             let function = data["fun"].as_str().unwrap_or_default();
@@ -53,7 +73,11 @@ impl Index {
                     if began.len() == REMEMBERED {
                         began.drain(..REMEMBERED / 2);
                     }
-                    began.insert(jid.into(), self.look(&mut None).await);
+                    let revision = match last_known {
+                        Some(revision) => revision,
+                        None => self.look(&mut None).await,
+                    };
+                    began.insert(jid.into(), revision);
                 }
                 ["job", jid, "ret", id] if data["id"] == id => {
                     let arguments = arguments_of(&data);
@@ -69,11 +93,14 @@ impl Index {
                         ) else {
                             continue;
                         };
-                        let revision = match began.get(jid) {
-                            Some(revision) => revision.clone(),
+                        let revision = match began.get(jid).cloned().or(last_known) {
+                            Some(revision) => revision,
                             None => self.look(&mut looked).await,
                         };
                         self.learn(id, lesson, revision, false).await;
+                        if suspects.include(id) {
+                            self.suspect(id);
+                        }
                     }
                 }
                 _ => {}

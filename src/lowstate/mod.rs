@@ -6,6 +6,7 @@ mod files;
 mod graph;
 pub mod harvest;
 mod ingest;
+mod missed;
 mod query;
 mod report;
 
@@ -15,14 +16,13 @@ pub use graph::Field;
 use parking_lot::RwLock;
 pub use query::{Question, Source};
 use serde_json::Value;
-use tokio::sync::mpsc;
 
 use self::entries::Entries;
 use self::harvest::{Doubt, Lesson};
 use crate::inventory::{Accepted, Inventory};
 use crate::salt::arguments::Arguments;
 use crate::salt::bridge::Bridge;
-use crate::salt::bus::Event;
+use crate::salt::bus::Inbox;
 use crate::salt::compiler::{Compiler, Lane, Request, Show};
 use crate::salt::job::Job;
 use crate::store::{self, Store};
@@ -49,8 +49,8 @@ impl Index {
         Ok(index.into())
     }
 
-    /// `events` are those whose tag [`Index::wants`].
-    pub async fn run(self: Arc<Self>, events: mpsc::Receiver<Event>) {
+    /// `events` are those that [`Index::wants`].
+    pub async fn run(self: Arc<Self>, events: Inbox) {
         let follow_keys = async {
             let mut accepted = self.inventory.accepted();
             while accepted.changed().await.is_ok() {
@@ -60,8 +60,9 @@ impl Index {
         tokio::join!(follow_keys, self.ingest(events), self.run_backfill());
     }
 
-    pub fn wants(tag: &str) -> bool {
-        tag.starts_with("salt/job/")
+    /// A job that nowhere names a state function teaches nothing, and takes no room from one that does.
+    pub fn wants(tag: &str, packed: &[u8]) -> bool {
+        (tag.starts_with("salt/job/") && memchr::memmem::find(packed, b"state.").is_some())
             || tag == "salt/key"
             || (tag.starts_with("salt/minion/") && tag.ends_with("/start"))
     }

@@ -28,6 +28,14 @@ CREATE TABLE events (
 CREATE INDEX events_by_object ON events (object, sequence);
 CREATE INDEX events_unsent ON events (sequence) WHERE NOT sent;
 
+-- The jobs that can write and were begun in the last hour, so that none is begun again after a restart.
+CREATE TABLE jobs (
+    time   INTEGER NOT NULL,
+    jid    TEXT NOT NULL,
+    object INTEGER NOT NULL,
+    PRIMARY KEY (time, jid, object)
+) WITHOUT ROWID;
+
 -- The lowstate index.
 CREATE TABLE terms (
     number INTEGER PRIMARY KEY,

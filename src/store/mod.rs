@@ -2,6 +2,7 @@
 
 pub mod events;
 pub mod history;
+pub mod jobs;
 pub mod journal;
 pub mod lowstate;
 pub mod notes;
@@ -9,17 +10,16 @@ pub mod objects;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
-/// Writes kept for another try while the disk is full. Past this the oldest are lost, and the log says so.
-const MAX_BACKLOG: usize = 200_000;
+use self::writer::Order;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -36,87 +36,85 @@ pub enum Error {
 /// A change to the database. It is run again if its transaction fails.
 pub type Write = Box<dyn Fn(&Connection) -> rusqlite::Result<()> + Send>;
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Health {
+    Sound,
+    /// Writes are kept in memory and tried again.
+    Failing(String),
+    /// This process will write nothing more. The next one starts from what was saved, or afresh.
+    Lost(String),
+}
+
 #[derive(Clone)]
 pub struct Store {
-    writes: mpsc::Sender<(Vec<Write>, oneshot::Sender<()>)>,
+    orders: mpsc::Sender<Order>,
     reader: Arc<Mutex<Connection>>,
-    trouble: Arc<Mutex<Option<String>>>,
+    health: watch::Receiver<Health>,
 }
 
 impl Store {
     pub fn open(folder: &Path) -> Result<Self, Error> {
         let path = folder.join("halosphere.db");
-        let writer = schema::open(&path)?;
-        let (writes, queue) = mpsc::channel();
-        let store =
-            Self { writes, reader: Arc::new(Connection::open(&path)?.into()), trouble: Arc::default() };
-        let trouble = store.trouble.clone();
-        std::thread::spawn(move || write_all(writer, &queue, &trouble));
-        Ok(store)
+        let connection = schema::open(&path)?;
+        let reader = Arc::new(Connection::open(&path)?.into());
+        let ((orders, queue), (verdict, health)) = (mpsc::channel(), watch::channel(Health::Sound));
+        std::thread::spawn(move || writer::run(connection, &path, &queue, &verdict));
+        Ok(Self { orders, reader, health })
     }
 
     /// Queues changes that take effect together, after all that were queued before. The receiver
     /// resolves once they have been tried; if that failed they are kept and tried again.
     pub fn write(&self, writes: Vec<Write>) -> oneshot::Receiver<()> {
-        let (done, tried) = oneshot::channel();
-        let _ = self.writes.send((writes, done));
-        tried
+        self.order(|done| Order::Try(writes, done))
     }
 
-    /// Runs a query that sees every write queued before it.
+    /// As [`Store::write`], but the receiver waits until they are committed, and fails if they never will be.
+    pub fn save(&self, writes: Vec<Write>) -> oneshot::Receiver<()> {
+        self.order(|done| Order::Save(writes, done))
+    }
+
+    fn order(&self, order: impl FnOnce(oneshot::Sender<()>) -> Order) -> oneshot::Receiver<()> {
+        let (done, answer) = oneshot::channel();
+        let _ = self.orders.send(order(done));
+        answer
+    }
+
+    /// Runs a query that sees every write queued before it, unless the store is failing.
     pub async fn read<T: Send + 'static>(
         &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
         let _ = self.write(Vec::new()).await;
         let reader = self.reader.clone();
-        Ok(tokio::task::spawn_blocking(move || query(&reader.lock())).await.expect("queries do not panic")?)
+        let found =
+            tokio::task::spawn_blocking(move || query(&reader.lock())).await.expect("queries do not panic");
+        if let Some(damage) =
+            found.as_ref().err().filter(|error| schema::is_damage(error)).map(ToString::to_string)
+        {
+            let _ = self.order(|done| Order::Condemn(damage, done)).await;
+        }
+        Ok(found?)
+    }
+
+    pub fn health(&self) -> watch::Receiver<Health> {
+        self.health.clone()
     }
 
     /// Why writes are failing, while they are.
     pub fn trouble(&self) -> Option<String> {
-        self.trouble.lock().clone()
+        match &*self.health.borrow() {
+            Health::Sound => None,
+            Health::Failing(reason) | Health::Lost(reason) => Some(reason.clone()),
+        }
     }
-}
 
-fn write_all(
-    mut connection: Connection,
-    queue: &mpsc::Receiver<(Vec<Write>, oneshot::Sender<()>)>,
-    trouble: &Mutex<Option<String>>,
-) {
-    let mut backlog: Vec<Write> = Vec::new();
-    loop {
-        let first = match queue.recv_timeout(Duration::from_secs(if backlog.is_empty() { 3600 } else { 1 })) {
-            Err(mpsc::RecvTimeoutError::Disconnected) => return,
-            first => first.ok(),
-        };
-        let mut waiting = Vec::new();
-        for (writes, done) in first.into_iter().chain(queue.try_iter().take(1000)) {
-            backlog.extend(writes);
-            waiting.push(done);
-        }
-        let outcome = connection.transaction().and_then(|transaction| {
-            backlog.iter().try_for_each(|write| write(&transaction))?;
-            transaction.commit()
-        });
-        let failure = outcome
-            .err()
-            .map(|error| format!("cannot write to the store: {error}; check the disk of `state_dir`"));
-        match &failure {
-            None => backlog.clear(),
-            Some(_) if backlog.len() > MAX_BACKLOG => {
-                tracing::error!(
-                    "the store has been failing for too long; its oldest unsaved changes are lost"
-                );
-                backlog.drain(..MAX_BACKLOG / 10);
-            }
-            Some(failure) if trouble.lock().is_none() => tracing::error!("{failure}"),
-            Some(_) => {}
-        }
-        *trouble.lock() = failure;
-        for done in waiting {
-            let _ = done.send(());
-        }
+    /// Resolves once the store is [`Health::Lost`], which the process must not outlive.
+    pub async fn lost(mut self) {
+        let _ = self.health.wait_for(|health| matches!(health, Health::Lost(_))).await;
+        tracing::error!(
+            "the engine starts again, to open the store anew: {}",
+            self.trouble().unwrap_or_default()
+        );
     }
 }
 

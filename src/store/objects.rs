@@ -43,8 +43,10 @@ pub fn ids(db: &Connection) -> Result<Vec<(i64, String)>> {
         .collect()
 }
 
+/// A crash can leave a new object's settings saved without the object, and no other may inherit them.
 pub fn last_serial(db: &Connection) -> Result<i64> {
-    db.query_row("SELECT coalesce(max(serial), 0) FROM objects", [], |row| row.get(0))
+    let sql = "SELECT max((SELECT coalesce(max(serial), 0) FROM objects), (SELECT coalesce(max(object), 0) FROM settings))";
+    db.query_row(sql, [], |row| row.get(0))
 }
 
 pub fn save_compliance(serial: i64, record: &impl Serialize) -> Write {

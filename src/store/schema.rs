@@ -14,28 +14,33 @@ const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
 /// A corrupt file is set aside under another name, and one from a newer release is left untouched.
 pub(super) fn open(path: &Path) -> Result<Connection, Error> {
     match try_open(path) {
-        Err(Error::Sqlite(error))
-            if matches!(
-                error.sqlite_error_code(),
-                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
-            ) =>
-        {
-            let aside =
-                format!("{}.corrupt-{}", path.display(), chrono::Utc::now().format("%Y%m%dT%H%M%S%3f"));
-            tracing::error!(
-                "the store is corrupt ({error}); it is kept as {aside}, and a new one is started"
-            );
-            for suffix in ["-wal", "-shm", ""] {
-                let file = format!("{}{suffix}", path.display());
-                if Path::new(&file).exists() {
-                    std::fs::rename(&file, format!("{aside}{suffix}"))
-                        .map_err(|error| Error::File(file.into(), error))?;
-                }
-            }
+        Err(Error::Sqlite(error)) if is_damage(&error) => {
+            set_aside(path, &error.to_string())?;
             try_open(path)
         }
         outcome => outcome,
     }
+}
+
+/// SQLite checks its own structure alone, so damage inside a value shows only when that is read.
+pub(super) fn is_damage(error: &rusqlite::Error) -> bool {
+    use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
+    matches!(error, FromSqlConversionFailure(..) | InvalidColumnType(..) | Utf8Error(..))
+        || matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+}
+
+/// The log goes first: left behind by a crash, it would be taken for that of the new database.
+pub(super) fn set_aside(path: &Path, damage: &str) -> Result<(), Error> {
+    let aside = format!("{}.corrupt-{}", path.display(), chrono::Utc::now().format("%Y%m%dT%H%M%S%3f"));
+    tracing::error!("the store is corrupt ({damage}); it is kept as {aside}, and a new one is started");
+    for suffix in ["-wal", "-shm", ""] {
+        let file = format!("{}{suffix}", path.display());
+        if Path::new(&file).exists() {
+            std::fs::rename(&file, format!("{aside}{suffix}"))
+                .map_err(|error| Error::File(file.into(), error))?;
+        }
+    }
+    Ok(())
 }
 
 fn try_open(path: &Path) -> Result<Connection, Error> {

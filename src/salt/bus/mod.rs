@@ -3,6 +3,7 @@
 //! The bus has no replay: events published while the client is between connections are never seen.
 
 mod frame;
+mod inbox;
 mod session;
 #[cfg(test)]
 mod tests;
@@ -12,17 +13,18 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 
+pub use inbox::{Event, Inbox, Missed};
 pub use value::to_json;
 
-/// How many events may wait for the receiver before new ones are dropped.
-const BACKLOG: usize = 16_384;
-/// And how many bytes of them.
-const BACKLOG_BYTES: usize = 64 << 20;
+/// How long the master may take to publish an event before it is fired again.
+const ECHO_WAIT: Duration = Duration::from_secs(60);
 
 /// Where the master's two event sockets are.
 #[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
@@ -30,22 +32,6 @@ const BACKLOG_BYTES: usize = 64 << 20;
 pub enum Address {
     Ipc { publish: PathBuf, pull: PathBuf },
     Tcp { publish: SocketAddr, pull: SocketAddr },
-}
-
-/// One event. Minions can put any tag and any data on the bus, so neither proves who sent it.
-#[derive(Debug)]
-pub struct Event {
-    pub tag: String,
-    /// Decoded, an event takes ten times the room, so it waits as it came.
-    packed: Vec<u8>,
-    _room: OwnedSemaphorePermit,
-}
-
-impl Event {
-    /// `None` if it is malformed or nested too deeply.
-    pub fn data(&self) -> Option<Value> {
-        value::unpack(&self.packed)
-    }
 }
 
 /// A handle for firing events. The connection is kept up until the last clone is dropped.
@@ -65,29 +51,39 @@ struct Outgoing {
 struct Health {
     connected: AtomicBool,
     dropped: AtomicU64,
+    /// Emptied when the connection breaks.
+    awaited: Mutex<Vec<Awaited>>,
+}
+
+/// The last event of a delivery: its tag, and how many events of the delivery with that tag have yet to come back.
+struct Awaited {
+    tag: String,
+    left: usize,
+    echoed: oneshot::Sender<()>,
+}
+
+impl Health {
+    fn heard(&self, tag: &str) {
+        let is_complete = |awaited: &mut Awaited| {
+            awaited.left -= usize::from(awaited.tag == tag);
+            awaited.left == 0 || awaited.echoed.is_closed()
+        };
+        for awaited in self.awaited.lock().extract_if(.., is_complete) {
+            let _ = awaited.echoed.send(());
+        }
+    }
 }
 
 /// Starts a client on the current runtime and returns at once. It connects, and reconnects, in the background.
 ///
-/// `max_event_size` is the master's option of that name. Only events whose tag is `wanted` are passed on.
-pub fn connect(
-    address: Address,
-    max_event_size: usize,
-    wanted: fn(&str) -> bool,
-) -> (Bus, mpsc::Receiver<Event>) {
+/// `max_event_size` is the master's option of that name. An event is passed on if its tag and packed data are `wanted`.
+pub fn connect(address: Address, max_event_size: usize, wanted: fn(&str, &[u8]) -> bool) -> (Bus, Inbox) {
     let (outbox, outgoing) = mpsc::channel(256);
-    let (events, receiver) = mpsc::channel(BACKLOG);
+    let (events, receiver) = inbox::channel();
     let health = Arc::new(Health::default());
     // The master trims its events to `max_event_size`; the margin is for writers that read another config.
     let max_frame = max_event_size.saturating_mul(2).max(8 << 20);
-    let client = session::Client {
-        address,
-        max_frame,
-        wanted,
-        events,
-        room: Semaphore::new(BACKLOG_BYTES).into(),
-        health: Arc::clone(&health),
-    };
+    let client = session::Client { address, max_frame, wanted, events, health: Arc::clone(&health) };
     tokio::spawn(client.run(outgoing));
     (Bus { outbox, health, max_event_size }, receiver)
 }
@@ -103,6 +99,22 @@ impl Bus {
         if self.outbox.send(Outgoing { body, written }).await.is_err() || done.await.is_err() {
             // The runtime is shutting down. Resolving would tell the caller that the event was sent.
             std::future::pending::<()>().await;
+        }
+    }
+
+    /// Fires events in order, and again if need be, until the master is seen to have published them.
+    pub async fn deliver(&self, events: &[(String, &Value)]) {
+        let Some((last, _)) = events.last() else { return };
+        loop {
+            let (echoed, echo) = oneshot::channel();
+            let left = events.iter().filter(|(tag, _)| tag == last).count();
+            self.health.awaited.lock().push(Awaited { tag: last.clone(), left, echoed });
+            for (tag, data) in events {
+                self.fire(tag, (*data).clone()).await;
+            }
+            if let Ok(Ok(())) = tokio::time::timeout(ECHO_WAIT, echo).await {
+                return;
+            }
         }
     }
 

@@ -17,7 +17,7 @@ use tokio_util::either::Either;
 use tracing::{debug, info, warn};
 
 use super::frame::{self, Frame, Framing};
-use super::{Address, Event, Health, Outgoing, value};
+use super::{Address, Health, Outgoing, inbox, value};
 
 const PROBE_TAG: &str = "halosphere/probe/";
 const RECONNECT_DELAY: Duration = Duration::from_millis(250);
@@ -43,10 +43,8 @@ enum Error {
 pub struct Client {
     pub address: Address,
     pub max_frame: usize,
-    pub wanted: fn(&str) -> bool,
-    pub events: mpsc::Sender<Event>,
-    /// Bytes that waiting events may still take.
-    pub room: Arc<tokio::sync::Semaphore>,
+    pub wanted: fn(&str, &[u8]) -> bool,
+    pub events: inbox::Sender,
     pub health: Arc<Health>,
 }
 
@@ -65,7 +63,12 @@ impl Client {
         let mut outbox = Outbox { queue, current: None, framing: Framing::Bare };
         while !outbox.queue.is_closed() {
             let Err(error) = self.session(&mut outbox).await else { break };
-            if self.health.connected.swap(false, Ordering::Relaxed) || matches!(error, Error::NoEcho) {
+            let was_connected = self.health.connected.swap(false, Ordering::Relaxed);
+            if was_connected {
+                self.health.awaited.lock().clear();
+                self.events.miss(None);
+            }
+            if was_connected || matches!(error, Error::NoEcho) {
                 warn!("No connection to the master's event bus: {error}. Trying again.");
             } else {
                 debug!("Waiting for the master's event bus: {error}");
@@ -95,22 +98,19 @@ impl Client {
         loop {
             let Frame::Body(body) = frames.next().await.ok_or(Error::Closed)?? else {
                 self.count_drop("it is too large or has no body");
+                self.events.miss(None);
                 continue;
             };
             match value::split(&body) {
-                None => self.count_drop("it has no tag"),
+                None => self.count_drop("its tag is missing or too long"),
                 Some((tag, _)) if tag.starts_with(probes) => drop(echo.send_replace(tag.to_owned())),
-                Some((tag, data)) if (self.wanted)(tag) => self.deliver(tag, data),
-                Some(_) => {}
+                Some((tag, data)) => {
+                    self.health.heard(tag);
+                    if (self.wanted)(tag, data) && !self.events.offer(tag, data) {
+                        self.count_drop("the engine is behind");
+                    }
+                }
             }
-        }
-    }
-
-    fn deliver(&self, tag: &str, data: &[u8]) {
-        match (self.events.try_reserve(), self.room.clone().try_acquire_many_owned(data.len() as u32)) {
-            (Ok(slot), Ok(_room)) => slot.send(Event { tag: tag.to_owned(), packed: data.to_vec(), _room }),
-            (Err(mpsc::error::TrySendError::Closed(())), _) => {}
-            _ => self.count_drop("the engine is behind"),
         }
     }
 

@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 use tokio_util::codec::{Decoder as _, FramedRead};
 
 use super::frame::{Decoder, Frame, Framing};
+use super::inbox::{BACKLOG, MAX_MISSED};
 use super::*;
 
 const LIMIT: usize = 1 << 20;
@@ -54,6 +55,11 @@ fn any_json() -> impl Strategy<Value = Value> {
     })
 }
 
+/// Bytes that mostly open a container or announce a length.
+fn headers() -> impl Strategy<Value = Vec<u8>> {
+    prop::collection::vec(prop_oneof![0xc0..=0xdfu8, 0x80..=0xa1u8, Just(0xff), Just(0), 78..=79u8], 0..8)
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
@@ -88,6 +94,29 @@ proptest! {
     }
 
     #[test]
+    fn a_stream_with_pieces_cut_out_or_put_in_never_panics_or_outgrows_the_limit(
+        data in any_json(),
+        edits in prop::collection::vec((any::<prop::sample::Index>(), 0..9usize, headers()), 1..5),
+        chunk in 1..64usize,
+        framing in prop::sample::select(&FRAMINGS[..]),
+    ) {
+        let edit = |mut bytes: Vec<u8>| {
+            for (at, cut, put) in &edits {
+                let at = at.index(bytes.len() + 1);
+                bytes.splice(at..bytes.len().min(at + cut), put.clone());
+            }
+            bytes
+        };
+        let body = value::pack("tag", data, LIMIT);
+        let _ = decode(&edit(framing.wrap(&body).repeat(3)), chunk, 256);
+        // Whatever a body holds, it costs no other frame.
+        let body = edit(body);
+        value::split(&body).map(|(_, data)| value::unpack(data));
+        let frames = decode(&framing.wrap(&body).repeat(2), chunk, LIMIT).unwrap();
+        prop_assert_eq!(frames, [Frame::Body(body.clone()), Frame::Body(body)]);
+    }
+
+    #[test]
     fn data_survives_packing(data in any_json()) {
         prop_assert_eq!(&fired(json!({"data": data}), LIMIT)["data"], &data);
     }
@@ -97,6 +126,22 @@ proptest! {
 fn a_body_is_found_under_text_or_binary_keys_and_after_a_header() {
     let frames = b"\x82\xc4\x04head\x81\xa3mid\xcd\x01\x00\xc4\x04body\xa2\xff\xfe\x81\xa4head\x80";
     assert_eq!(decode(frames, 1, LIMIT).unwrap(), [Frame::Body(vec![0xff, 0xfe]), Frame::Refused]);
+}
+
+#[test]
+fn a_frame_that_announces_too_much_is_refused_on_its_header() {
+    for header in [&b"\x3f\xff\xff\xff"[..], b"\x82\xa4head\x80\xa4body\xc6\xff\xff\xff\xff"] {
+        assert_eq!(decode(&[header, &[0; 4096]].concat(), 1, 256).unwrap(), [Frame::Refused]);
+    }
+    for header in [&b"\x81\xdd\xff\xff\xff\xff"[..], b"\x81\xc6\xff\xff\xff\xff", &[0x81; 100]] {
+        assert!(decode(header, 1, 256).is_err());
+    }
+}
+
+#[test]
+fn a_tag_is_refused_past_the_limit() {
+    let is_read = |length| value::split(&value::pack(&"t".repeat(length), json!({}), LIMIT)).is_some();
+    assert!(is_read(value::MAX_TAG) && !is_read(value::MAX_TAG + 1));
 }
 
 #[test]
@@ -207,14 +252,20 @@ async fn until(condition: impl Fn() -> bool) {
     tokio::time::timeout(Duration::from_secs(60), poll).await.unwrap();
 }
 
-async fn next(events: &mut mpsc::Receiver<Event>) -> Event {
-    tokio::time::timeout(Duration::from_secs(60), events.recv()).await.unwrap().unwrap()
+/// Passes over the news of a broken connection.
+async fn next(events: &mut Inbox) -> Event {
+    loop {
+        match tokio::time::timeout(Duration::from_secs(60), events.recv()).await.unwrap().unwrap() {
+            Ok(event) => return event,
+            Err(missed) => assert_eq!(missed, Missed::Unknown),
+        }
+    }
 }
 
 #[tokio::test]
 async fn an_event_fired_while_the_master_is_away_arrives_whatever_framing_it_returns_with() {
     let folder = tempfile::tempdir().unwrap();
-    let (bus, mut events) = connect(address(folder.path()), LIMIT, |tag| tag == "wanted");
+    let (bus, mut events) = connect(address(folder.path()), LIMIT, |tag, _| tag == "wanted");
     for (publishes, expects) in FRAMINGS.into_iter().flat_map(|a| FRAMINGS.map(|b| (a, b))) {
         let sender = bus.clone();
         let firing = tokio::spawn(async move {
@@ -238,7 +289,7 @@ async fn an_event_fired_while_the_master_is_away_arrives_whatever_framing_it_ret
 async fn junk_is_counted_and_later_events_arrive() {
     let folder = tempfile::tempdir().unwrap();
     let relay = Relay::start(folder.path(), Framing::Bare, Framing::Bare);
-    let (bus, mut events) = connect(address(folder.path()), LIMIT, |tag| tag == "wanted");
+    let (bus, mut events) = connect(address(folder.path()), LIMIT, |tag, _| tag == "wanted");
     until(|| bus.connected()).await;
     for body in [&b"no tag"[..], b"wanted\n\n\x92", b"unwanted\n\n\x92"] {
         relay.raw.send(Framing::Bare.wrap(body)).unwrap();
@@ -252,12 +303,38 @@ async fn junk_is_counted_and_later_events_arrive() {
 }
 
 #[tokio::test]
-async fn a_lagging_receiver_loses_events_and_the_socket_is_still_drained() {
+async fn a_lagging_receiver_is_told_what_it_lost_and_the_socket_is_still_drained() {
     let folder = tempfile::tempdir().unwrap();
     let relay = Relay::start(folder.path(), Framing::Bare, Framing::Bare);
-    let (bus, events) = connect(address(folder.path()), LIMIT, |tag| tag == "wanted");
+    let (bus, mut events) = connect(address(folder.path()), LIMIT, |tag, _| tag == "wanted");
     until(|| bus.connected()).await;
     relay.raw.send(Framing::Bare.wrap(b"wanted\n\n\x80").repeat(BACKLOG + 10)).unwrap();
     until(|| bus.dropped() == 10).await;
-    assert_eq!(events.len(), BACKLOG);
+    assert_eq!(events.waiting(), BACKLOG);
+    assert_eq!(events.recv().await.unwrap().unwrap_err(), Missed::Tags(vec!["wanted".into(); 10]));
+
+    relay.raw.send(Framing::Bare.wrap(b"wanted\n\n\x80").repeat(MAX_MISSED + 1)).unwrap();
+    until(|| bus.dropped() == 11 + MAX_MISSED as u64).await;
+    assert_eq!(events.recv().await.unwrap().unwrap_err(), Missed::Unknown);
+}
+
+#[tokio::test]
+async fn an_event_that_the_master_took_and_never_published_is_delivered_to_the_next() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut relay = Relay::start(folder.path(), Framing::Bare, Framing::Bare);
+    let (bus, mut events) = connect(address(folder.path()), LIMIT, |tag, _| tag == "wanted");
+    until(|| bus.connected()).await;
+    // All that follows is taken for the rest of this frame, and so is never heard.
+    relay.raw.send(Framing::Bare.wrap(&[0; 10_000])[..100].to_vec()).unwrap();
+    let sender = bus.clone();
+    let delivery = tokio::spawn(async move { sender.deliver(&[("wanted".into(), &json!({"n": 1}))]).await });
+    until(|| !bus.health.awaited.lock().is_empty()).await;
+    bus.fire("behind it", json!({})).await;
+    assert!(!delivery.is_finished());
+
+    relay.tasks.shutdown().await;
+    assert_eq!(events.recv().await.unwrap().unwrap_err(), Missed::Unknown);
+    let _relay = Relay::start(folder.path(), Framing::Bare, Framing::Bare);
+    assert_eq!(next(&mut events).await.data().unwrap()["n"], 1);
+    delivery.await.unwrap();
 }

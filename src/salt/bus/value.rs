@@ -7,6 +7,9 @@ use serde_json::{Map, Value};
 /// Data is decoded down to this many levels of lists and maps, and refused beyond.
 pub const MAX_NESTING: usize = 100;
 
+/// Tags are copied and remembered, so a longer one makes an event unreadable.
+pub const MAX_TAG: usize = 4096;
+
 const TAG_END: &[u8] = b"\n\n";
 const TRIMMED: &str = "VALUE_TRIMMED";
 const ISO_8601: &str = "%Y-%m-%dT%H:%M:%S%.6f";
@@ -15,7 +18,7 @@ const EXT_CONSTANT: i8 = 79;
 
 /// The tag, and the data still packed.
 pub fn split(body: &[u8]) -> Option<(&str, &[u8])> {
-    let end = body.windows(TAG_END.len()).position(|window| window == TAG_END)?;
+    let end = body.windows(TAG_END.len()).take(MAX_TAG + 1).position(|window| window == TAG_END)?;
     Some((str::from_utf8(&body[..end]).ok()?, &body[end + TAG_END.len()..]))
 }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use serde_json::{Map, Value};
 
-use super::Error;
 use super::nodegroup::{Expander, reference};
+use super::{Error, pcre, subdict};
 
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 pub const MAX_WORDS: usize = 20_000;
@@ -112,7 +112,7 @@ fn parse_placed<'a>(placed: impl Iterator<Item = (&'a str, usize)>, syntax: Synt
     let mut parser = Parser { words: words.into_iter().peekable(), end, extra: syntax.extra_prefixes };
     let expr = parser.any(0)?;
     match parser.words.peek() {
-        None => Ok(expr),
+        None => pcre::afford(expr.leaves().into_iter().map(Leaf::weight)).map(|()| expr),
         Some(_) => Err(parser.expected("`and`, `or` or the end (a value cannot hold a space: write `?`)")),
     }
 }
@@ -184,6 +184,16 @@ impl Leaf {
             None => (None, None, word.clone()),
         };
         Leaf { word, prefix, delimiter, pattern, span }
+    }
+
+    /// Of its regular expressions.
+    fn weight(&self) -> usize {
+        match self.prefix.as_deref() {
+            Some("E") => pcre::weight(&self.pattern),
+            Some("P" | "J") => subdict::weights(&self.pattern, &self.delimiter.unwrap_or(':').to_string())
+                .fold(0, usize::saturating_add),
+            _ => 0,
+        }
     }
 }
 

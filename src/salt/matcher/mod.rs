@@ -4,6 +4,8 @@
 
 pub mod compound;
 mod glob;
+#[cfg(test)]
+pub mod mutated;
 mod nodegroup;
 mod pcre;
 mod subdict;

@@ -8,6 +8,13 @@ use super::Error;
 
 const MAX_BYTES: usize = 128 * 1024;
 const MAX_BACKTRACKS: usize = 100_000;
+/// About how many bytes all the expressions of one target may take once compiled.
+pub const MAX_WEIGHT: usize = 64 << 20;
+/// What an expression weighs by itself, and what its parts do. `\w` spans all of Unicode.
+const BASE: usize = 10_000;
+const LITERAL: usize = 200;
+const CLASS: usize = 5_000;
+const WORD_CLASS: usize = 60_000;
 
 #[derive(Clone, Debug)]
 pub struct Regex(fancy_regex::Regex);
@@ -18,7 +25,8 @@ impl Regex {
             return Err(Error::TooLarge { what: "bytes in a regular expression", limit: MAX_BYTES });
         }
         let invalid = |reason: String| Error::Regex { pattern: pattern.to_owned(), reason };
-        let translated = translate(pattern).map_err(|reason| invalid(reason.to_owned()))?;
+        let (translated, weight) = translate(pattern).map_err(|reason| invalid(reason.to_owned()))?;
+        afford([weight])?;
         let built = RegexBuilder::new(&translated).backtrack_limit(MAX_BACKTRACKS).build();
         built.map(Regex).map_err(|error| invalid(error.to_string()))
     }
@@ -29,18 +37,36 @@ impl Regex {
     }
 }
 
-/// Rewrites what the two syntaxes read differently, and refuses what Python refuses.
-fn translate(pattern: &str) -> Result<String, &'static str> {
+/// An estimate of the bytes that a pattern takes once compiled. A few characters can stand for megabytes.
+pub fn weight(pattern: &str) -> usize {
+    translate(pattern).map_or(pattern.len() * LITERAL, |(_, weight)| weight)
+}
+
+/// Refuses expressions that together weigh too much, before any is compiled.
+pub fn afford(weights: impl IntoIterator<Item = usize>) -> Result<(), Error> {
+    let left = weights.into_iter().try_fold(MAX_WEIGHT, usize::checked_sub);
+    left.map(drop)
+        .ok_or(Error::TooLarge { what: "bytes of regular expressions once compiled", limit: MAX_WEIGHT })
+}
+
+/// Rewrites what the two syntaxes read differently, and refuses what Python refuses. Also gives the [`weight`].
+fn translate(pattern: &str) -> Result<(String, usize), &'static str> {
     let (flags, mut rest) = leading_flags(pattern);
     let shared: String = "ims".chars().filter(|&flag| flags.contains(flag)).collect();
     let mut out = format!("\\A(?{shared}:");
-    let (mut depth, mut repeatable) = (0_usize, false);
+    let mut repeatable = false;
+    // The weight so far, of the last item, and before each group that is open.
+    let (mut weight, mut last, mut open) = (BASE, 0_usize, Vec::new());
     while let Some(c) = take(&mut rest) {
         let counts = (c == '{').then(|| counts(&mut rest)).flatten();
         if counts.is_some() || "*+?".contains(c) {
             if !std::mem::take(&mut repeatable) {
                 return Err("nothing to repeat");
             }
+            let bounds =
+                counts.iter().flat_map(|counts| counts.split(['{', ',', '}'])).filter(|n| !n.is_empty());
+            let times = bounds.map(|bound| bound.parse().unwrap_or(usize::MAX)).max().unwrap_or(1);
+            weight = weight.saturating_add(last.saturating_mul(times.saturating_sub(1)));
             out.push_str(&counts.unwrap_or_else(|| c.into()));
             if rest.starts_with(['?', '+']) {
                 out.extend(take(&mut rest));
@@ -55,28 +81,37 @@ fn translate(pattern: &str) -> Result<String, &'static str> {
         }
         let anchor = "^$".contains(c) || c == '\\' && rest.starts_with(['A', 'Z', 'b', 'B']);
         repeatable = !(anchor || "(|".contains(c));
+        let start = out.len();
         match c {
             '\\' => escape(&mut rest, false, &mut out)?,
             '[' => class(&mut rest, &mut out)?,
             '(' => {
-                depth += 1;
+                open.push(weight);
                 out.push('(');
                 out.push_str(group_opening(&mut rest)?);
             }
             ')' => {
-                depth = depth.checked_sub(1).ok_or("unbalanced parenthesis")?;
+                last = weight - open.pop().ok_or("unbalanced parenthesis")?;
                 out.push(')');
+                continue;
             }
             // Python's `$` also matches before a last newline.
             '$' if !flags.contains('m') => out.push_str("(?=\\n?\\z)"),
             '{' | '}' | ']' => literal(c, &mut out),
             c => out.push(c),
         }
+        last = match &out[start..] {
+            item if item.contains("\\w") || item.contains("\\W") => WORD_CLASS,
+            "\\d" | "\\D" | "\\s" | "\\S" => CLASS,
+            item if "[(.$".contains(c) => CLASS.max(item.len() * LITERAL / 4),
+            _ => LITERAL,
+        };
+        weight = weight.saturating_add(last);
     }
-    if depth > 0 {
+    if !open.is_empty() {
         return Err("missing ), unterminated subpattern");
     }
-    Ok(out + ")")
+    Ok((out + ")", weight))
 }
 
 fn take(rest: &mut &str) -> Option<char> {

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use super::{Error, Glob, Regex};
+use super::{Error, Glob, Regex, pcre};
 use crate::salt::data::{python_str, traverse};
 
 const MAX_BYTES: usize = 16 * 1024;
@@ -46,11 +46,13 @@ impl Subdict {
         if expression.len() > MAX_BYTES {
             return Err(Error::TooLarge { what: "bytes in a grain or pillar expression", limit: MAX_BYTES });
         }
-        let cuts = expression.match_indices(delimiter).chain(expression.match_indices(":"));
-        let offsets = cuts.map(|(at, found)| at + found.len()).chain([0]);
-        let suffixes: HashMap<_, _> = offsets.map(|offset| (offset, OnceLock::new())).collect();
+        let suffixes: HashMap<_, _> =
+            offsets(expression, delimiter).map(|offset| (offset, OnceLock::new())).collect();
         if suffixes.len() > MAX_DELIMITERS + 1 {
             return Err(Error::TooLarge { what: "delimiters in one expression", limit: MAX_DELIMITERS });
+        }
+        if matches!(style, Style::Regex) {
+            pcre::afford(weights(expression, delimiter))?;
         }
         Ok(Subdict { expression: expression.to_owned(), delimiter: delimiter.to_owned(), style, suffixes })
     }
@@ -72,6 +74,19 @@ impl Subdict {
             }
         })
     }
+}
+
+fn offsets<'a>(expression: &'a str, delimiter: &'a str) -> impl Iterator<Item = usize> {
+    // Below the first mapping the text is split at `:`, also inside a longer delimiter.
+    let colons = expression.match_indices(":").filter(move |_| delimiter != ":");
+    expression.match_indices(delimiter).chain(colons).map(|(at, found)| at + found.len()).chain([0])
+}
+
+/// Of each regular expression that matching may compile.
+pub fn weights<'a>(expression: &'a str, delimiter: &'a str) -> impl Iterator<Item = usize> {
+    offsets(expression, delimiter)
+        .take(MAX_DELIMITERS + 1)
+        .map(|from| pcre::weight(&expression[from..].to_lowercase()))
 }
 
 struct Search<'a> {

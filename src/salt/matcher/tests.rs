@@ -72,8 +72,24 @@ fn targets_past_a_limit_are_refused() {
         ("a or ".repeat(MAX_WORDS) + "a", "compound"),
         ("a".repeat(MAX_BYTES + 1), "glob"),
         ("a:".repeat(65), "grain"),
+        ("a".repeat(128 * 1024 + 1), "pcre"),
+        (r"((\w{99}){99}){99999999999999999999}".into(), "pcre"),
+        (r"\w{100}(?=a)".repeat(100), "pcre"),
+        (r"E@\w{100} or ".repeat(5000) + "a", "compound"),
+        ("a:".repeat(60) + r"\w{100}", "grain_pcre"),
+        (r"P@a:\w{100} or ".repeat(100) + "a", "compound"),
     ] {
         assert!(matches!(target(&tgt, tgt_type), Err(Error::TooLarge { .. })), "{tgt_type}");
+    }
+}
+
+#[test]
+fn long_targets_that_people_write_are_within_the_limits() {
+    let hosts = || (0..2500).map(|number| format!(r"esx{number:04}\.lab\.test"));
+    let alternatives = hosts().collect::<Vec<_>>().join("|");
+    let words = hosts().take(500).map(|host| format!("E@{host}$")).collect::<Vec<_>>().join(" or ");
+    for (tgt, tgt_type) in [(&*alternatives, "pcre"), (&words, "compound"), (r"\w{1,63}(\.\w+){2}", "pcre")] {
+        assert!(takes(tgt, tgt_type, "esx0499.lab.test", &Value::Null), "{tgt_type}");
     }
 }
 
@@ -128,6 +144,25 @@ proptest! {
         let source = spelt(&tree);
         let words = parse(&source, BY_STATE)?.try_map(&mut |leaf| Ok::<_, Error>(source[leaf.span.clone()].to_owned()));
         prop_assert_eq!(words?, tree);
+    }
+
+    #[test]
+    fn a_mutated_compound_target_is_refused_in_place_or_can_be_tried(source in mutated::text(mutated::COMPOUNDS)) {
+        match Target::parse(&json!(source), "compound", None, &mutated::nodegroups()) {
+            Ok(target) => mutated::try_on_a_host(&target),
+            Err(error) => prop_assert!(error.span().is_none_or(|span| source.get(span).is_some())),
+        }
+    }
+
+    #[test]
+    fn a_mutated_target_of_any_type_and_delimiter_never_panics(
+        source in mutated::text(mutated::PATTERNS),
+        tgt_type in "glob|pcre|list|grain|grain_pcre|pillar|pillar_pcre|pillar_exact|ipcidr|nodegroup",
+        delimiter in prop::option::of("[:*|aé]{0,3}"),
+    ) {
+        if let Ok(target) = Target::parse(&json!(source), &tgt_type, delimiter.as_deref(), &mutated::nodegroups()) {
+            mutated::try_on_a_host(&target);
+        }
     }
 
     #[test]

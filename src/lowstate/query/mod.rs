@@ -1,13 +1,15 @@
 //! Answers "who has this?", and says for whom the answer cannot be trusted.
 
-use std::collections::{BTreeMap, BTreeSet};
+#[cfg(test)]
+mod tests;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Index;
 use super::entries::Entries;
@@ -15,18 +17,21 @@ use super::files::{self, Reach};
 use super::graph::{Field, Layer};
 use crate::config::Master;
 use crate::salt::matcher::compound::{self, Expr, Leaf, Syntax};
-use crate::salt::matcher::{self, Subject, Target};
+use crate::salt::matcher::{Subject, Target};
 
 const PREFIXES: [&str; 4] = ["SLS", "ID", "STATE", "NAME"];
 /// Minions whose grains and pillar are fetched, and held, at once.
 const FETCH: usize = 200;
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
+    /// What the top file gives
     #[default]
     Highstate,
+    /// What was applied by hand, outside the top file
     Manual,
+    /// Both
     All,
 }
 
@@ -94,6 +99,12 @@ impl Index {
         let tests = {
             let entries = self.entries.read();
             let tests = plan(&entries, &question, master, &mut answer)?;
+            if let Some(at) = entries.missed_at.filter(|_| layers.contains(&Layer::Manual)) {
+                let at = crate::store::time(at);
+                answer.notes.push(format!(
+                    "returns were missed, last at {at}, so what they applied by hand is not known"
+                ));
+            }
             for minion in entries.minions.values().filter(|minion| minion.accepted) {
                 // What was applied by hand does not depend on the highstate being known.
                 let by_hand = layers == [Layer::Manual];
@@ -208,30 +219,7 @@ fn plan(
     };
     let has = |field, pattern: &str| holders(&[field], pattern);
     match question {
-        Question { query: Some(query), .. } => {
-            let test =
-                |leaf: &Leaf| match PREFIXES.iter().position(|prefix| leaf.prefix.as_deref() == Some(prefix))
-                {
-                    Some(field) => Ok(has(Field::ALL[field], &leaf.pattern)),
-                    None => {
-                        let target = Target::from_leaf(leaf)?;
-                        Ok(if matches!(leaf.prefix.as_deref(), None | Some("L" | "E")) {
-                            Test::Id(target)
-                        } else {
-                            Test::Data(target)
-                        })
-                    }
-                };
-            let parsed = compound::parse(
-                query,
-                Syntax { extra_prefixes: &PREFIXES, nodegroups: Some(&master.nodegroups) },
-            );
-            let parsed = parsed.map_err(|error| pointing(query, error.span(), &error))?;
-            parsed.leaves().into_iter().try_for_each(|leaf| check_word(query, leaf))?;
-            parsed.try_map(&mut |leaf| {
-                test(leaf).map_err(|error: matcher::Error| pointing(query, Some(leaf.span.clone()), &error))
-            })
-        }
+        Question { query: Some(query), .. } => parse(query, &master.nodegroups, has),
         Question { sls_or_id: Some(pattern), .. } => {
             Ok(Expr::Leaf(holders(&[Field::Sls, Field::Id], pattern)))
         }
@@ -265,6 +253,25 @@ fn plan(
             Ok(Expr::Or(tests.into_iter().map(Expr::Leaf).collect()))
         }
     }
+}
+
+fn parse(
+    query: &str,
+    nodegroups: &Map<String, Value>,
+    has: impl Fn(Field, &str) -> Test,
+) -> anyhow::Result<Expr<Test>> {
+    let test = |leaf: &Leaf| {
+        let prefix = leaf.prefix.as_deref();
+        match PREFIXES.iter().position(|own| prefix == Some(own)) {
+            Some(field) => Ok(has(Field::ALL[field], &leaf.pattern)),
+            None if matches!(prefix, None | Some("L" | "E")) => Target::from_leaf(leaf).map(Test::Id),
+            None => Target::from_leaf(leaf).map(Test::Data),
+        }
+    };
+    let parsed = compound::parse(query, Syntax { extra_prefixes: &PREFIXES, nodegroups: Some(nodegroups) });
+    let parsed = parsed.map_err(|error| pointing(query, error.span(), &error))?;
+    parsed.leaves().into_iter().try_for_each(|leaf| check_word(query, leaf))?;
+    parsed.try_map(&mut |leaf| test(leaf).map_err(|error| pointing(query, Some(leaf.span.clone()), &error)))
 }
 
 /// Salt reads a word with an unknown prefix as a glob on the id, which under `not` would match everyone.
