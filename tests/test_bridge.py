@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import itertools
 import json
 import multiprocessing
 import os
@@ -20,11 +21,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding
 
 from saltext.halosphere.bridge.jobs import Subscriber
+from saltext.halosphere.bridge.registry import READ_PER_CALL
 from saltext.halosphere.demo.lab import Master, Minion, free_ports, wait_until
 from saltext.halosphere.link import pack, unpack
 from support.link import CallError, Router, stand_in
-
-pytestmark = pytest.mark.every_salt
 
 NEWEST = salt.version.__saltstack_version__.major >= 3008
 TARGET = Path(__file__).parents[1] / os.environ.get("CARGO_TARGET_DIR", "target")
@@ -145,16 +145,19 @@ def check_the_rust_bus_client(master):
     assert (asked["at"], asked["bin"], asked["large"]) == ("2030-01-02T00:00:00.000000", "raw", large)
 
 
+@pytest.mark.every_salt
 def test_the_rust_bus_client_hears_the_master_and_is_heard(master):
     check_the_rust_bus_client(master)
 
 
+@pytest.mark.every_salt
 def test_registered_ids_are_targets_of_salts_own_tools(master, link):
     assert answered(master, link, master.salt, ["-G", "n:0", "test.ping"], HOSTS[:1]) == {HOSTS[0]: True}
     assert answered(master, link, master.salt, ["-I", "rack:r1", "test.ping"], HOSTS[1:]) == {HOSTS[1]: True}
     assert answered(master, link, master.run, ["manage.up"], HOSTS) == HOSTS
 
 
+@pytest.mark.every_salt
 def test_cached_data_comes_back_as_it_was_registered(link):
     pillar = {"bytes": b"\xff\x00", 7: [1.5, None, "é"]}
     blob = salt.payload.dumps(pillar)
@@ -165,6 +168,7 @@ def test_cached_data_comes_back_as_it_was_registered(link):
     }
 
 
+@pytest.mark.every_salt
 def test_a_key_that_is_not_ours_is_never_changed(master, link):
     pki = Path(master.config["pki_dir"])
     foreign = ["minions", "minions_denied", "minions_pre", "minions_rejected"]
@@ -174,6 +178,7 @@ def test_a_key_that_is_not_ours_is_never_changed(master, link):
     try:
         keys = link.call("keys")
         assert (keys["ours"], keys["foreign"], keys["uncached"]) == (HOSTS, foreign, [])
+        assert keys["contested"] == HOSTS[:1]
         invalid = ["../master.pub", ".hidden", "", "UPPER", "x" * 300]
         assert sorted(register(link, foreign + invalid)) == sorted(foreign + invalid)
         assert link.call("cached", ids=foreign) == {}
@@ -184,6 +189,7 @@ def test_a_key_that_is_not_ours_is_never_changed(master, link):
         paths[-1].write_text("a minion's key, written over ours")
         link.call("unregister", ids=HOSTS)
         assert link.call("keys")["foreign"] == HOSTS + foreign
+        assert link.call("cached", ids=HOSTS) == {}
         assert all(path.exists() for path in paths)
     finally:
         for path in paths:
@@ -199,6 +205,7 @@ def test_unregistering_leaves_nothing_and_does_not_rotate_the_key(master, link):
     assert (private.stat().st_mode & 0o777, os.listdir(private)) == (0o700, ["marker.pub"])
 
 
+@pytest.mark.every_salt
 def test_lost_cached_data_is_reported_until_it_is_registered_again(master, link):
     master.run("cache.clear_grains", HOSTS[0])
     assert link.call("keys")["uncached"] == HOSTS[:1]
@@ -208,6 +215,18 @@ def test_lost_cached_data_is_reported_until_it_is_registered_again(master, link)
     assert link.call("keys")["uncached"] == []
 
 
+@pytest.mark.every_salt
+def test_damaged_cached_data_counts_as_lost_and_all_of_it_is_found_at_once(master, link):
+    ids = [f"many{number:02}" for number in range(3 * READ_PER_CALL)]
+    register(link, ids)
+    files = [path for path in Path(master.config["cachedir"]).rglob("*.p") if "/many" in str(path)]
+    for path, junk in zip(files, itertools.cycle([b"\xc1", b"", b"\x07", b"\x82\xa1a"])):
+        path.write_bytes(junk)
+    assert sorted(link.call("cached", ids=ids + HOSTS)) == HOSTS
+    assert wait_until(lambda: link.call("keys")["uncached"]) == ids
+
+
+@pytest.mark.every_salt
 def test_returns_reach_the_job_cache_and_the_jobs_returners(master, link):
     master.salt("--async", "--return=missing,recorder", "--return_kwargs={a: 1}", "esx*", "test.echo", "hi")
     job = link.job("test.echo")
@@ -222,6 +241,7 @@ def test_returns_reach_the_job_cache_and_the_jobs_returners(master, link):
     assert "Returner missing.returner could not be loaded" in master.log()
 
 
+@pytest.mark.every_salt
 def test_a_synthetic_job_is_listed_like_any_other(master, link):
     link.call("store_synthetic", jobs=[synthetic("20300101000000000001")])
     listed = json.loads(master.run("--out=json", "jobs.list_job", "20300101000000000001").stdout)
@@ -253,6 +273,7 @@ def test_a_job_waits_for_a_rust_process_that_is_away(master):
         assert link.job("test.version")["jid"] == jid
 
 
+@pytest.mark.every_salt
 def test_publishing_to_nobody_gives_no_jid(link):
     assert link.call("publish", tgt=["nobody"], tgt_type="list", fun="test.ping", arg=[]) == {
         "jid": None,
@@ -260,6 +281,7 @@ def test_publishing_to_nobody_gives_no_jid(link):
     }
 
 
+@pytest.mark.every_salt
 def test_sdb_gives_the_value_or_names_the_fault(link):
     assert link.call("sdb", uri="sdb://secrets_in_env/VC_PASSWORD") == "pä55 word"
     with pytest.raises(CallError, match="holds no text"):
@@ -280,6 +302,7 @@ def test_a_job_event_from_a_minion_starts_nothing(master, link):
     Path(master.config["pki_dir"], "minions", "web1").unlink()
 
 
+@pytest.mark.every_salt
 def test_only_a_job_that_the_master_sealed_and_signed_is_taken(master, monkeypatch):
     old, new, strange = (salt.crypt.Crypticle.generate_key_string().encode() for _ in range(3))
     secret = multiprocessing.Array("c", old)
@@ -315,6 +338,7 @@ def test_only_a_job_that_the_master_sealed_and_signed_is_taken(master, monkeypat
     assert taken == ["before the rotation", "last"]
 
 
+@pytest.mark.every_salt
 def test_filtering_key_rotation_a_tcp_bus_and_no_job_cache_work(tmp_path):
     config = {"zmq_filtering": True, "job_cache": False, "loop_interval": 1, "ipc_mode": "tcp"}
     with bridged(tmp_path, config) as master, Router(master) as link, master.events() as events:
@@ -333,6 +357,7 @@ def test_filtering_key_rotation_a_tcp_bus_and_no_job_cache_work(tmp_path):
         check_the_rust_bus_client(master)
 
 
+@pytest.mark.every_salt
 def test_another_transport_job_cache_and_cache_driver_work(tmp_path_factory):
     tmp_path = tmp_path_factory.mktemp("tcp")
     ports = dict(zip(["publish_port", "ret_port"], free_ports(2), strict=True))
@@ -345,7 +370,13 @@ def test_another_transport_job_cache_and_cache_driver_work(tmp_path_factory):
         config |= {"cache": "mmap_cache", "keys.cache_driver": "mmap_key"}
     with bridged(tmp_path, config) as master, Router(master) as link:
         assert register(link, HOSTS) == {}
-        assert link.call("keys") == {"ours": HOSTS, "foreign": [], "minions": [], "uncached": []}
+        assert link.call("keys") == {
+            "ours": HOSTS,
+            "foreign": [],
+            "minions": [],
+            "uncached": [],
+            "contested": [],
+        }
         published = link.call("publish", tgt="n:1", tgt_type="grain", fun="test.true", arg=[])
         assert published["minions"] == HOSTS[1:]
         link.call("store_returns", returns=[load(link.job("test.true"), HOSTS[1])])

@@ -28,6 +28,8 @@ struct Entry {
 struct Entries {
     by_id: HashMap<String, Entry>,
     ids: HashMap<i64, String>,
+    /// Objects whose pillar was not in the master's cache at the start, and has not been compiled since.
+    lacking_pillar: HashSet<i64>,
 }
 
 /// The ids that have an accepted key.
@@ -68,6 +70,7 @@ impl Registry {
     /// Notes a key that an earlier run left, with what the master has cached for it.
     pub fn adopt(&self, object: &Arc<Object>, cached: Option<Registration>) {
         let written = cached.is_some();
+        self.entries.write().lacking_pillar.extend((!written).then_some(object.serial));
         self.put(object, cached.unwrap_or_else(|| object.identity()), written);
     }
 
@@ -105,6 +108,7 @@ impl Registry {
         if !self.holds(object, wanted(object).as_ref()) {
             let _ = self.enqueue(object.clone()).await;
         }
+        self.entries.write().lacking_pillar.remove(&object.serial);
     }
 
     fn enqueue(&self, object: Arc<Object>) -> oneshot::Receiver<()> {
@@ -125,10 +129,12 @@ impl Inventory {
     /// The objects that a job's target picks, each with the id that it was picked under.
     pub fn matching(&self, target: &Target) -> Vec<(String, Arc<Object>)> {
         let entries = self.registry.entries.read();
+        // Under `not`, a pillar that is merely unknown would match.
+        let undecided = Some(&entries.lacking_pillar).filter(|_| target.reads_pillar());
         let pick = |entry: &Entry| {
             let Registration { id, grains, pillar } = &entry.registration;
-            target
-                .matches(&Subject { id, grains, pillar: &pillar.value })
+            let is_decided = undecided.is_none_or(|serials| !serials.contains(&entry.object.serial));
+            (is_decided && target.matches(&Subject { id, grains, pillar: &pillar.value }))
                 .then(|| (id.clone(), entry.object.clone()))
         };
         match target.ids() {
@@ -156,6 +162,12 @@ impl Inventory {
         let registry = &self.registry;
         let keys = registry.keys().await?;
         self.estate.write().foreign = &keys.foreign - &keys.ours;
+        for id in &keys.contested {
+            self.warn_once(format!(
+                "a minion has asked for the id {id}, which a vSphere object holds. Give the minion another id, or \
+                 accept its key with `salt-key --include-denied --accept {id}`, and the object will take another"
+            ));
+        }
         let orphans: Vec<_> = {
             let mut entries = registry.entries.write();
             for (id, entry) in &mut entries.by_id {
@@ -187,6 +199,8 @@ impl Inventory {
             let mut wanted = wanted(object);
             if let Some(taken) = wanted.take_if(|wanted| self.estate.read().foreign.contains(&wanted.id)) {
                 self.yield_id(object, &taken.id);
+                // Even with no entry here, an earlier run may have left the object's pillar cached under it.
+                released.push(taken.id);
             }
             released.extend(registry.release(object, wanted.as_ref().map(|wanted| wanted.id.as_str())));
             if let Some(wanted) = wanted.filter(|wanted| !registry.holds(object, Some(wanted))) {

@@ -49,10 +49,11 @@ impl Inventory {
             self.compose_grains(&object);
             let registered = keys.ours.contains(&row.id);
             object.state().is_target = registered || object.kind != Kind::Vm;
+            let entry = cached.remove(&row.id).filter(|_| !keys.uncached.contains(&row.id));
+            // With a pillar it counts as known, so a rename that is found before its first compile is announced.
+            object.state().pillar =
+                Some(entry.as_ref().map_or_else(Pillar::empty, |entry| entry.pillar.clone()));
             if registered {
-                let entry = cached.remove(&row.id);
-                object.state().pillar =
-                    Some(entry.as_ref().map_or_else(Pillar::empty, |entry| entry.pillar.clone()));
                 self.registry.adopt(&object, entry);
             }
             estate.insert(&object);

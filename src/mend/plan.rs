@@ -23,8 +23,9 @@ enum Bar {
     Unknown,
 }
 
-fn disrupts(declared: &Declared) -> bool {
-    declared.state.reads().iter().any(|family| matches!(family, Family::Power | Family::Maintenance))
+fn disrupts(chunk: &Chunk) -> bool {
+    let is_disruptive = |family: &Family| matches!(family, Family::Power | Family::Maintenance);
+    Declared::new(chunk).is_ok_and(|declared| declared.state.reads().iter().any(is_disruptive))
 }
 
 pub(super) struct Plan<'a> {
@@ -32,22 +33,19 @@ pub(super) struct Plan<'a> {
     pub picked: Vec<&'a StateRecord>,
     /// Some would be picked if they were not flapping.
     pub flapping: bool,
-    bars: HashMap<&'a str, Bar>,
+    bars: HashMap<String, Bar>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(record: &'a Record, desired: &Desired, policy: &Policy, request: &Request) -> Self {
-        let disruptive: Vec<_> = desired
-            .states
-            .iter()
-            .filter(|(_, declared)| declared.as_ref().is_ok_and(disrupts))
-            .map(|(known, _)| &known.tag)
-            .collect();
-        let mut plan = Self { picked: Vec::new(), flapping: false, bars: HashMap::new() };
+        // From the chunks, since a state that runs only on a condition has no verdict.
+        let disruptive = desired.chunks.iter().filter(|chunk| disrupts(chunk));
+        let bars = disruptive.map(|chunk| (chunk.tag(), Bar::Disruptive)).collect();
+        let mut plan = Self { picked: Vec::new(), flapping: false, bars };
         for state in &record.states {
             let bar = match &state.verdict {
                 _ if policy.waiver(&state.declaration.label, store::now()).is_some() => Bar::Waived,
-                _ if disruptive.contains(&&state.declaration.tag) => Bar::Disruptive,
+                _ if plan.bars.get(&state.declaration.tag) == Some(&Bar::Disruptive) => continue,
                 Verdict::Drifted(_) if !request.causes.contains(&state.cause) => Bar::Cause,
                 Verdict::Drifted(drift) if drift.changes.is_empty() => continue,
                 Verdict::Drifted(_) if state.flapping => Bar::Flapping,
@@ -59,7 +57,7 @@ impl<'a> Plan<'a> {
                 _ => continue,
             };
             plan.flapping |= bar == Bar::Flapping;
-            plan.bars.insert(&state.declaration.tag, bar);
+            plan.bars.insert(state.declaration.tag.clone(), bar);
         }
         plan
     }
@@ -85,12 +83,7 @@ pub(super) struct Guarded<'a> {
 
 impl Guarded<'_> {
     fn bar(&self, chunk: &Chunk) -> Option<Bar> {
-        // A state that runs only on a condition has no verdict, so it is looked at here.
-        self.plan
-            .bars
-            .get(chunk.tag().as_str())
-            .copied()
-            .or(Declared::new(chunk).as_ref().is_ok_and(disrupts).then_some(Bar::Disruptive))
+        self.plan.bars.get(&chunk.tag()).copied()
     }
 }
 

@@ -27,6 +27,9 @@ pub struct Keys {
     /// Ours, but their grains and pillar have gone from the master's cache.
     #[serde(default)]
     pub uncached: HashSet<String>,
+    /// Ours, but a minion has asked for them too.
+    #[serde(default)]
+    pub contested: HashSet<String>,
 }
 
 /// What the master knows of a target.

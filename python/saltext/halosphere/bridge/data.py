@@ -6,6 +6,7 @@ from typing import Any
 import salt.cache
 import salt.utils.verify
 import salt.version
+from salt.exceptions import SaltDeserializationError
 
 from saltext.halosphere.link import pack
 
@@ -48,9 +49,16 @@ class DataCache:
             self._cache.flush(f"minions/{id_}")
 
     def fetch(self, id_: str) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
-        """Grains and pillar, each None when it is not cached."""
+        """Grains and pillar, each None when it is not cached or cannot be read."""
         if not self.enabled or not salt.utils.verify.valid_id(self._opts, id_):
             return None, None
+        try:
+            grains, pillar = self._fetch(id_)
+        except (SaltDeserializationError, AttributeError):
+            return None, None
+        return grains if isinstance(grains, dict) else None, pillar if isinstance(pillar, dict) else None
+
+    def _fetch(self, id_: str) -> tuple[Any, Any]:
         if not SPLIT_BANKS:
             data = self._cache.fetch(f"minions/{id_}", "data") or {}
             return data.get("grains") or None, data.get("pillar")

@@ -28,6 +28,9 @@ class Keys(Protocol):
 
     def owner(self, id_: str) -> Owner: ...
 
+    def denied(self) -> set[str]:
+        """The ids that a minion asked for while they had another key."""
+
     def add(self, id_: str) -> None:
         """Accepts the marker for an id that has no key."""
 
@@ -85,6 +88,7 @@ class KeyFolders:
     def __init__(self, root: Path, marker: bytes) -> None:
         self._accepted = root / "minions"
         self._unaccepted = [root / f"minions_{state}" for state in ("pre", "rejected", "denied")]
+        self._denied = root / "minions_denied"
         self._marker = marker
         self._verdicts: dict[str, tuple[tuple[int, ...], Owner]] = {}
 
@@ -109,6 +113,9 @@ class KeyFolders:
             return Owner.US if _same_key((self._accepted / id_).read_bytes(), self._marker) else Owner.MINION
         taken = any(os.path.lexists(folder / id_) for folder in (*self._unaccepted, self._accepted))
         return Owner.OTHER if taken else Owner.NOBODY
+
+    def denied(self) -> set[str]:
+        return {entry.name for entry in _entries(self._denied)}
 
     def add(self, id_: str) -> None:
         self._accepted.mkdir(exist_ok=True)
@@ -140,13 +147,16 @@ class KeyDriver:
             entries = self._cache.list_all("keys", include_data=True)
         else:
             entries = {id_: self._cache.fetch("keys", id_) for id_ in self._cache.list("keys")}
-        denied = dict.fromkeys(self._cache.list("denied_keys"), Owner.OTHER)
+        denied = dict.fromkeys(self.denied(), Owner.OTHER)
         return denied | {id_: self._judge(entry) for id_, entry in entries.items() if entry}
 
     def owner(self, id_: str) -> Owner:
         if entry := self._cache.fetch("keys", id_):
             return self._judge(entry)
         return Owner.OTHER if self._cache.fetch("denied_keys", id_) else Owner.NOBODY
+
+    def denied(self) -> set[str]:
+        return set(self._cache.list("denied_keys"))
 
     def add(self, id_: str) -> None:
         if self.owner(id_) is Owner.NOBODY:

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import salt.payload
-from salt.exceptions import SaltDeserializationError
 
 from saltext.halosphere.bridge.data import DataCache
 from saltext.halosphere.bridge.keys import Keys, Owner, open_keys
@@ -40,6 +39,7 @@ class Registry:
             "foreign": sorted(id_ for id_, owner in owners.items() if owner in FOREIGN),
             "minions": sorted(id_ for id_, owner in owners.items() if owner is Owner.MINION),
             "uncached": sorted(self._uncached(ours)),
+            "contested": sorted(ours & self._keys.denied()),
         }
 
     def _uncached(self, ours: set[str]) -> set[str]:
@@ -47,15 +47,14 @@ class Registry:
             return set()
         unread = self._unread or list(ours)
         turn, self._unread = unread[:READ_PER_CALL], unread[READ_PER_CALL:]
-        self._damaged.update(id_ for id_ in turn if not self._is_whole(id_))
         self._damaged &= ours
+        # Whatever damaged one entry, such as `cache.clear_all`, has seldom stopped there.
+        if not all(map(self._is_whole, ours.intersection(turn) - self._damaged)):
+            self._damaged = {id_ for id_ in ours if not self._is_whole(id_)}
         return self._damaged | (ours - self._data.listed())
 
     def _is_whole(self, id_: str) -> bool:
-        try:
-            return None not in self._data.fetch(id_)
-        except (SaltDeserializationError, AttributeError):
-            return False
+        return None not in self._data.fetch(id_)
 
     def register(self, objects: list[dict[str, Any]]) -> dict[str, dict[str, str]]:
         keys, refused = self._keys, {}
@@ -90,15 +89,14 @@ class Registry:
 
     def unregister(self, ids: list[str]) -> None:
         for id_ in filter(VALID_ID.fullmatch, ids):
-            owner = self._keys.owner(id_)
-            if owner is Owner.US:
+            if self._keys.owner(id_) is Owner.US:
                 self._keys.remove(id_)
                 self._data.remove(id_)
-            elif owner is Owner.NOBODY:
+            else:
                 self._remove_if_an_object(id_)
 
     def _remove_if_an_object(self, id_: str) -> None:
-        """Clears up after a call that was cut short. A minion's data may be kept without a key, and stays."""
+        """An object's data must not pass to whoever takes its id next. A minion's data stays."""
         grains, _ = self._data.fetch(id_)
         if grains and grains.get("os_family") == "vSphere":
             self._data.remove(id_)
