@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use hyper::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio::sync::watch;
 
 use super::faults::Injection;
 use super::http::{self, Request, Response};
-use super::model::schema;
+use super::model::{Ref, Value, schema};
 use super::service::Service;
 
 /// Requests that are kept between two reads of the capture; later ones are not.
@@ -19,6 +20,9 @@ pub struct Control {
     /// Methods that fail with `NoPermission`, and the privilege that each names.
     pub denied: BTreeMap<String, String>,
     pub injection: Injection,
+    pub stopped: watch::Sender<bool>,
+    /// The most objects in a page, whatever a client asks for.
+    page: Option<i64>,
     counts: Counts,
     captured: Option<Vec<serde_json::Value>>,
 }
@@ -32,6 +36,13 @@ struct Counts {
 }
 
 impl Control {
+    pub fn page_limit(&self, asked: &Value) -> Value {
+        match self.page {
+            Some(most) if asked.number().is_none_or(|asked| asked > most) => most.into(),
+            _ => asked.clone(),
+        }
+    }
+
     pub fn count_login(&mut self, succeeded: bool) {
         *if succeeded { &mut self.counts.logins } else { &mut self.counts.failed_logins } += 1;
     }
@@ -72,6 +83,28 @@ struct Deny {
     privilege: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Page {
+    objects: Option<i64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Hide {
+    #[serde(default)]
+    all: bool,
+    #[serde(default)]
+    names: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Hold {
+    host: String,
+    held: bool,
+}
+
 pub fn handle(service: &mut Service, path: &str, request: &Request) -> Response {
     match command(service, path, request) {
         Ok(answer) => http::json(StatusCode::OK, &answer),
@@ -90,9 +123,29 @@ fn command(service: &mut Service, path: &str, request: &Request) -> anyhow::Resu
         ("POST", "capture") => {
             control.captured = serde_json::from_slice::<Capture>(body)?.enabled.then(Vec::new)
         }
-        ("POST", "expire-sessions") => {
-            service.end_sessions(|_| true);
-            service.tags.sessions.clear();
+        ("POST", "expire-sessions") => end_sessions(service),
+        ("POST", "stop") => {
+            control.stopped.send_replace(true);
+            end_sessions(service);
+        }
+        ("POST", "start") => {
+            if *control.stopped.borrow() {
+                end_sessions(service);
+                service.control.stopped.send_replace(false);
+            }
+        }
+        ("POST", "page") => control.page = serde_json::from_slice::<Page>(body)?.objects,
+        ("POST", "hide") => {
+            let Hide { all, names } = serde_json::from_slice(body)?;
+            let named = names.iter().map(|name| find(service, "ManagedEntity", name));
+            let mut hidden: Vec<_> = named.collect::<anyhow::Result<_>>()?;
+            hidden.extend(service.world.all("ManagedEntity").filter(|_| all).cloned());
+            service.world.hide(hidden.into_iter().collect());
+        }
+        ("POST", "hold") => {
+            let Hold { host, held } = serde_json::from_slice(body)?;
+            let host = find(service, "HostSystem", &host)?;
+            service.world.hold(&host, held);
         }
         ("POST", "fault") => control.injection = serde_json::from_slice(body)?,
         ("POST", "ignore-option") => {
@@ -111,7 +164,18 @@ fn command(service: &mut Service, path: &str, request: &Request) -> anyhow::Resu
         }
         (method, _) => anyhow::bail!("there is no command {method} /simulator/{path}; see docs/simulator.md"),
     }
+    service.publish();
     Ok(json!({}))
+}
+
+fn end_sessions(service: &mut Service) {
+    service.end_sessions(|_| true);
+    service.tags.sessions.clear();
+}
+
+fn find(service: &Service, ty: &str, name: &str) -> anyhow::Result<Ref> {
+    let found = service.world.all(ty).find(|object| service.world.get(object, "name").text() == name);
+    found.cloned().ok_or_else(|| anyhow::anyhow!("there is no {ty} called {name}"))
 }
 
 fn stats(service: &Service) -> serde_json::Value {
@@ -121,6 +185,7 @@ fn stats(service: &Service) -> serde_json::Value {
     stats["faults_left"] = service.control.injection.times.into();
     stats["soap_sessions"] = service.sessions.len().into();
     stats["rest_sessions"] = service.tags.sessions.len().into();
+    stats["collectors"] = (collectors().count().saturating_sub(service.sessions.len())).into();
     stats["views"] = sessions().map(|session| session.views.len()).sum::<usize>().into();
     stats["filters"] = collectors().map(|collector| collector.filters()).sum::<usize>().into();
     stats

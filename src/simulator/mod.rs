@@ -30,7 +30,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 pub use self::estate::Estate;
-use self::server::{Identity, Server};
+use self::server::{Door, Identity, Server};
 use self::service::Service;
 use self::sessions::Account;
 
@@ -83,6 +83,8 @@ pub struct Endpoint {
     /// A second administrator.
     pub operator_user: &'static str,
     pub read_only_user: &'static str,
+    /// A second address of the same service, which meets no injected fault and stays open while it is stopped.
+    pub backstage_url: String,
     /// The certificate in PEM form. It is its own authority.
     #[serde(skip)]
     pub certificate: String,
@@ -93,8 +95,13 @@ pub struct Endpoint {
 /// Builds the inventory and serves it on the current runtime.
 pub async fn start(config: Config) -> Result<Endpoint, Error> {
     let Config { listen, estate, load, latency } = config;
-    let listener = TcpListener::bind(listen).await.map_err(|error| Error::Listen(listen, error))?;
-    let address = listener.local_addr().map_err(|error| Error::Listen(listen, error))?;
+    let bind = async |address| {
+        let bound =
+            TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
+        bound.map_err(|error| Error::Listen(address, error))
+    };
+    let (address, listener) = bind(listen).await?;
+    let (backstage_address, backstage) = bind(SocketAddr::new(listen.ip(), 0)).await?;
     let world = match load {
         Some(folder) => estate::recording::load(&folder)?,
         None if estate.hosts == 0 && estate.vms > 0 && !estate.standalone => return Err(Error::NoHosts),
@@ -103,7 +110,9 @@ pub async fn start(config: Config) -> Result<Endpoint, Error> {
     let [user, operator_user, read_only_user] = Account::all(world.is_vcenter()).map(|account| account.login);
     let Identity { acceptor, pem, thumbprint } = Identity::new()?;
     let mut server = JoinSet::new();
-    server.spawn(Server { service: Arc::new(Service::new(world).into()), acceptor, latency }.run(listener));
+    let shared = Arc::new(Server { service: Arc::new(Service::new(world).into()), acceptor, latency });
+    server.spawn(shared.clone().run_front(listener, address));
+    server.spawn(shared.run(backstage, Door::Backstage));
     Ok(Endpoint {
         url: format!("https://{address}/sdk"),
         user,
@@ -111,6 +120,7 @@ pub async fn start(config: Config) -> Result<Endpoint, Error> {
         thumbprint,
         operator_user,
         read_only_user,
+        backstage_url: format!("https://{backstage_address}/sdk"),
         certificate: pem,
         _server: server,
     })

@@ -39,6 +39,7 @@ impl World {
             ("ComputeResource" | "ClusterComputeResource", "summary") => self.compute_summary(object),
             ("HostSystem", "vm") => Value::list(self.guests(object)),
             ("HostSystem", "config") if !self.is_connected(object) => Value::default(),
+            ("HostSystem", "config") => self.shown_config(object).clone(),
             ("HostSystem", "summary") if stored("summary").is_set() => stored("summary")
                 .with("runtime", stored("runtime"))
                 .with("config.name", stored("name"))
@@ -68,7 +69,7 @@ impl World {
             "lockdownMode" => "config.lockdownMode",
             _ => return Ok(Value::default()),
         };
-        Ok(self.get(host, path).clone())
+        Ok(self.shown_config(host).get(path.trim_start_matches("config.")).clone())
     }
 
     pub fn custom_fields(&self) -> &Value {
@@ -93,7 +94,7 @@ impl World {
     pub fn view_holds(&self, view: &Ref, object: &Ref) -> bool {
         let Some(container) = self.link(view, "container") else { return false };
         let types = self.get(view, "type").items();
-        if !types.is_empty() && !types.iter().any(|ty| object.is_a(ty.text())) {
+        if self.is_hidden(object) || !types.is_empty() && !types.iter().any(|ty| object.is_a(ty.text())) {
             return false;
         }
         let recursive = self.get(view, "recursive").is_true();

@@ -1,5 +1,6 @@
 //! HTTPS: the certificate, connections, and the choice of API by path.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use rustls::pki_types::PrivatePkcs8KeyDer;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
@@ -56,13 +57,42 @@ pub struct Server {
     pub latency: Duration,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Door {
+    Front,
+    Backstage,
+}
+
 impl Server {
+    /// Serves the main address, and refuses connections to it while the service is stopped.
+    pub async fn run_front(self: Arc<Self>, mut listener: TcpListener, address: SocketAddr) {
+        let mut stopped = self.service.lock().control.stopped.subscribe();
+        loop {
+            tokio::select! {
+                () = self.clone().run(listener, Door::Front) => {}
+                _ = stopped.changed() => {}
+            }
+            let reopened = async {
+                // Bound and not listening: nothing else can be given the port meanwhile.
+                let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+                socket.set_reuseaddr(true)?;
+                socket.bind(address)?;
+                let _ = stopped.wait_for(|stopped| !stopped).await;
+                socket.listen(1024)
+            };
+            match reopened.await {
+                Ok(reopened) => listener = reopened,
+                Err(error) => return eprintln!("{}", Error::Listen(address, error)),
+            }
+        }
+    }
+
     /// Serves until it is dropped, which also closes every connection.
-    pub async fn run(self, listener: TcpListener) {
-        let (server, mut connections) = (Arc::new(self), JoinSet::new());
+    pub async fn run(self: Arc<Self>, listener: TcpListener, door: Door) {
+        let mut connections = JoinSet::new();
         loop {
             match listener.accept().await {
-                Ok((stream, _)) => drop(connections.spawn(server.clone().connection(stream))),
+                Ok((stream, _)) => drop(connections.spawn(self.clone().connection(stream, door))),
                 // Out of descriptors: some come free as connections close.
                 Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
             }
@@ -71,16 +101,16 @@ impl Server {
     }
 
     /// An error here is one client's broken connection, and concerns nobody else.
-    async fn connection(self: Arc<Self>, stream: TcpStream) -> anyhow::Result<()> {
+    async fn connection(self: Arc<Self>, stream: TcpStream, door: Door) -> anyhow::Result<()> {
         stream.set_nodelay(true)?;
         let stream = TokioIo::new(self.acceptor.accept(stream).await?);
-        let service = hyper::service::service_fn(|request| self.exchange(request));
+        let service = hyper::service::service_fn(|request| self.exchange(request, door));
         Ok(hyper::server::conn::http1::Builder::new().serve_connection(stream, service).await?)
     }
 
     /// One request and its response. Whatever the network does to them, such as delay, happens
     /// here; an error drops the connection.
-    async fn exchange(&self, request: hyper::Request<Incoming>) -> anyhow::Result<Response> {
+    async fn exchange(&self, request: hyper::Request<Incoming>, door: Door) -> anyhow::Result<Response> {
         let (head, body) = request.into_parts();
         let Ok(body) = Limited::new(body, MAX_REQUEST).collect().await else {
             return Ok(http::empty(StatusCode::PAYLOAD_TOO_LARGE));
@@ -92,7 +122,8 @@ impl Server {
         if !self.latency.is_zero() {
             tokio::time::sleep(self.latency).await;
         }
-        let fault = self.service.lock().control.injection.take(request.body());
+        let fault =
+            (door == Door::Front).then(|| self.service.lock().control.injection.take(&request)).flatten();
         match fault {
             Some(fault) => fault.spoil(self.route(&request)).await,
             None => Ok(self.route(&request).await),

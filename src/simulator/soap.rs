@@ -39,6 +39,12 @@ pub fn versions(current: &str) -> Response {
     http::xml(StatusCode::OK, body)
 }
 
+/// A page of either kind that holds nothing, and says that more follow.
+pub fn endless_page() -> Response {
+    let page = "<returnval><token>0</token><version>0</version><truncated>true</truncated></returnval>";
+    http::xml(StatusCode::OK, format!("{OPEN}<Response xmlns=\"urn:vim25\">{page}</Response>{CLOSE}"))
+}
+
 pub async fn handle(service: &Arc<Mutex<Service>>, http: &http::Request) -> Response {
     match parse(service, http) {
         Ok(request) => answer(service, &request).await,

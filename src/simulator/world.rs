@@ -27,6 +27,10 @@ pub struct World {
     pub extras: HashMap<Ref, HostExtras>,
     /// Keys of options whose writes are accepted and have no effect.
     pub ignored_options: HashSet<String>,
+    /// Objects that no view holds, though they exist.
+    hidden: HashSet<Ref>,
+    /// vCenter's copy of the `config` of each host whose changes do not reach it.
+    held: HashMap<Ref, Value>,
 }
 
 impl World {
@@ -143,6 +147,36 @@ impl World {
             self.views.remove(object);
             self.extras.remove(object);
         }
+    }
+
+    pub fn hide(&mut self, hidden: HashSet<Ref>) {
+        self.changed.extend(self.hidden.symmetric_difference(&hidden).chain(&self.views).cloned());
+        self.hidden = hidden;
+    }
+
+    pub fn is_hidden(&self, object: &Ref) -> bool {
+        self.hidden.contains(object)
+    }
+
+    /// Stops a host's changes from reaching its properties, or lets them catch up.
+    pub fn hold(&mut self, host: &Ref, held: bool) {
+        let shown = self.shown_config(host).clone();
+        self.held.remove(host);
+        self.held.extend(held.then(|| (host.clone(), shown)));
+        self.touch(host);
+    }
+
+    /// Brings one part of a held host's `config` up to date.
+    pub fn refresh(&mut self, host: &Ref, part: &str) {
+        let live = self.get(host, "config").get(part).clone();
+        if let Some(shown) = self.held.get_mut(host) {
+            *shown = shown.with(part, live);
+            self.touch(host);
+        }
+    }
+
+    pub fn shown_config(&self, host: &Ref) -> &Value {
+        self.held.get(host).unwrap_or_else(|| self.get(host, "config"))
     }
 
     /// Notes that what a client sees of an object may have changed.

@@ -24,7 +24,8 @@ class Simulator:
     """`with Simulator(binary, "--hosts", 3) as vc:` serves on a free loopback port.
 
     Finders take a name or an object. They share one session, `vc.si`, which is opened on first use, as the
-    operator, so that these changes can be told from those made as `vc.user`.
+    operator, so that these changes can be told from those made as `vc.user`. That session and the
+    control API go backstage, so they meet no injected fault.
     """
 
     def __init__(self, binary, *args):
@@ -47,6 +48,7 @@ class Simulator:
         self.user, self.password = endpoint["user"], endpoint["password"]
         self.operator_user, self.read_only_user = endpoint["operator_user"], endpoint["read_only_user"]
         self.address, self.port = urlsplit(self.url).netloc, urlsplit(self.url).port
+        self.backstage_port = urlsplit(endpoint["backstage_url"]).port
         self.tls = ssl.create_default_context(cafile=self.ca_file)
         return self
 
@@ -63,15 +65,15 @@ class Simulator:
 
     # pyvmomi
 
-    def connect(self, user=None, password=None):
+    def connect(self, user=None, password=None, port=None):
         """A new session."""
-        user, password = user or self.user, password or self.password
-        return SmartConnect(host="127.0.0.1", port=self.port, user=user, pwd=password, sslContext=self.tls)
+        user, password, port = user or self.user, password or self.password, port or self.port
+        return SmartConnect(host="127.0.0.1", port=port, user=user, pwd=password, sslContext=self.tls)
 
     @property
     def si(self):
         if self._si is None:
-            self._si = self.connect(self.operator_user)
+            self._si = self.connect(self.operator_user, port=self.backstage_port)
         return self._si
 
     @property
@@ -150,11 +152,11 @@ class Simulator:
 
     # HTTP and tags
 
-    def request(self, method, path, body=None, headers=None):
+    def request(self, method, path, body=None, headers=None, port=None):
         """The status and the text of a response. A body that is not text is sent as JSON."""
         if body is not None and not isinstance(body, (str, bytes)):
             body = json.dumps(body)
-        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=60)
+        connection = http.client.HTTPSConnection("127.0.0.1", port or self.port, context=self.tls, timeout=60)
         try:
             connection.request(method, path, body, headers or {})
             response = connection.getresponse()
@@ -163,7 +165,7 @@ class Simulator:
             connection.close()
 
     def _json(self, method, path, body=None, headers=None):
-        status, text = self.request(method, path, body, headers)
+        status, text = self.request(method, path, body, headers, self.backstage_port)
         if status >= 300:
             raise RuntimeError(f"{method} {path}: {status} {text}")
         return json.loads(text or "null")
@@ -195,7 +197,7 @@ class Simulator:
     # The control API
 
     def stats(self):
-        """soap_sessions, rest_sessions, views, filters, logins, failed_logins; calls and writes by method."""
+        """The counts that docs/simulator.md lists."""
         return self._json("GET", "/simulator/stats")
 
     def reset_stats(self):
@@ -213,9 +215,30 @@ class Simulator:
         self._json("POST", "/simulator/expire-sessions")
         self._si = None
 
-    def inject(self, fault, times=1, matching=""):
-        """The next requests that hold that text meet the fault. `None` ends it."""
-        self._json("POST", "/simulator/fault", {"fault": fault, "times": times, "matching": matching})
+    def stop(self):
+        """Refuses connections until `start`, and ends every session."""
+        self._json("POST", "/simulator/stop")
+        self._si = None
+
+    def start(self):
+        self._json("POST", "/simulator/start")
+        self._si = None
+
+    def inject(self, fault, times=1, matching="", after=0):
+        """Requests that hold that text meet the fault, once `after` of them have passed. `None` ends it."""
+        body = {"fault": fault, "times": times, "matching": matching, "after": after}
+        self._json("POST", "/simulator/fault", body)
+
+    def page(self, objects):
+        self._json("POST", "/simulator/page", {"objects": objects})
+
+    def hide(self, *names, everything=False):
+        """No view holds these objects, and all others show again."""
+        self._json("POST", "/simulator/hide", {"names": names, "all": everything})
+
+    def hold(self, host, held=True):
+        """From now on, changes are as if made on the host itself, and do not reach its properties."""
+        self._json("POST", "/simulator/hold", {"host": host, "held": held})
 
     def ignore_option(self, key, ignored=True):
         self._json("POST", "/simulator/ignore-option", {"key": key, "ignored": ignored})

@@ -43,10 +43,10 @@ pub fn find(name: &str) -> Option<(Handler, Option<&'static str>)> {
         "QueryOptions" => read(options::query),
         "QueryLockdownExceptions" => read(host::lockdown_exceptions),
         "HostImageConfigGetAcceptance" => read(host::acceptance_level),
-        // The simulated host has no changes that vCenter has yet to see.
-        "RefreshServices" | "RefreshDateTimeSystem" | "RefreshFirewall" | "RefreshNetworkSystem" => {
-            read(|_, _| done())
-        }
+        "RefreshServices" => read(|w, c| refresh(w, c, "service")),
+        "RefreshDateTimeSystem" => read(|w, c| refresh(w, c, "dateTimeInfo")),
+        "RefreshFirewall" => read(|w, c| refresh(w, c, "firewall")),
+        "RefreshNetworkSystem" => read(|w, c| refresh(w, c, "network")),
         "UpdateOptions" => write(options::update, "option.OptionManager.updateValues"),
         "StartService" => write(|w, c| host::set_running(w, c, true), "host.ServiceSystem.start"),
         "StopService" => write(|w, c| host::set_running(w, c, false), "host.ServiceSystem.stop"),
@@ -102,6 +102,11 @@ pub fn find(name: &str) -> Option<(Handler, Option<&'static str>)> {
 /// The result of a method that returns nothing.
 pub fn done() -> Outcome {
     Ok(Value::default())
+}
+
+fn refresh(world: &mut World, call: &Call, part: &str) -> Outcome {
+    world.refresh(&call.this, part);
+    done()
 }
 
 /// Refuses text that is set and is none of `allowed`.

@@ -43,7 +43,8 @@ impl Service {
             }
             "RetrieveProperties" => retrieve().map(Value::list),
             "RetrievePropertiesEx" => {
-                let (contents, limit) = (retrieve()?, args.get("options.maxObjects"));
+                let (contents, limit) =
+                    (retrieve()?, &self.control.page_limit(args.get("options.maxObjects")));
                 match self.sessions.contains_key(cookie) {
                     true => collector_of(&mut self.sessions, request)?.first_page(contents, limit),
                     false => Collector::default().first_page(contents, limit),

@@ -81,7 +81,7 @@ impl Service {
     }
 
     /// Tells every filter what has changed.
-    fn publish(&mut self) {
+    pub fn publish(&mut self) {
         let changed = self.world.take_changes();
         if !changed.is_empty() {
             let collectors = self.sessions.values_mut().flat_map(|session| session.collectors.values_mut());
@@ -129,7 +129,9 @@ impl Service {
             _ if name.starts_with("WaitForUpdates") => {
                 let collector = collector_of(&mut self.sessions, request)?;
                 let (version, limit) = (args.get("version").text(), args.get("options.maxObjectUpdates"));
-                collector.begin_wait(&self.world, version, limit).map(Reply::Waiting)
+                collector
+                    .begin_wait(&self.world, version, &self.control.page_limit(limit))
+                    .map(Reply::Waiting)
             }
             _ => self.serve(request, this).map(Reply::Now),
         }
