@@ -1,7 +1,9 @@
 //! Reads properties once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use super::paging::Paging;
+use super::session::Risk;
 use super::{Client, Element, Error, Fault, MoRef};
 
 /// Which properties of which objects: a `PropertyFilterSpec`.
@@ -36,6 +38,12 @@ impl Selection {
         self.objects
             .push(Element::node("objectSet", [view.element("obj"), Element::leaf("skip", true), traversal]));
         self
+    }
+
+    /// The ids of the objects that were added one by one.
+    fn named(&self) -> HashSet<&str> {
+        let named = self.objects.iter().filter(|spec| spec.flag_at("skip") == Some(false));
+        named.filter_map(|spec| spec.text_at("obj")).collect()
     }
 
     pub(super) fn element(&self, name: &str) -> Element {
@@ -87,32 +95,46 @@ impl Properties {
 }
 
 impl Client {
-    /// Reads a selection, through every page. All of it is held at once, so keep it to few objects.
+    /// Reads the objects that a selection names, through every page. All of them are held at once, so
+    /// name few. A reply that leaves one out is an error, since it would pass for one with nothing set.
     pub async fn retrieve(&self, selection: &Selection) -> Result<Vec<Properties>, Error> {
         self.with_session(async |session| {
             let collector = session.content.manager("propertyCollector")?;
             let arguments = [selection.element("specSet"), Element::node("options", [])];
             let mut request = Element::call("RetrievePropertiesEx", &collector, arguments);
-            let mut objects = Vec::new();
+            let (mut awaited, mut objects, mut paging) = (selection.named(), Vec::new(), Paging::default());
+            // The server keeps the rest of a result until its last page is fetched.
+            let mut unfetched = None;
             loop {
-                let each = |_: &Element, content| objects.push(Properties::from_content(content));
+                let each = |_: &Element, content| {
+                    let found = Properties::from_content(content);
+                    if paging.admit() && awaited.remove(found.object.id.as_str()) {
+                        objects.push(found);
+                    }
+                };
                 let page = self.stream(&session, &request, Default::default(), "objects", each).await?;
+                paging.turn()?;
                 let Some(token) = page.text_at("returnval.token") else { break };
+                unfetched.get_or_insert_with(|| session.risk());
                 request = Element::call(
                     "ContinueRetrievePropertiesEx",
                     &collector,
                     [Element::leaf("token", token)],
                 );
             }
+            unfetched.into_iter().for_each(Risk::settle);
             objects.iter().try_for_each(Properties::check_session)?;
-            Ok(objects)
+            match awaited.into_iter().min() {
+                Some(id) => Err(Error::Reply(format!("it leaves out {id}"))),
+                None => Ok(objects),
+            }
         })
         .await
     }
 
     pub async fn properties(&self, object: &MoRef, paths: &[&str]) -> Result<Properties, Error> {
         let selection = Selection::default().properties(&object.class, paths).object(object);
-        Ok(self.retrieve(&selection).await?.pop().unwrap_or_default())
+        self.retrieve(&selection).await?.pop().ok_or_else(|| Error::lacks(&object.id))
     }
 
     /// One property that must be set.

@@ -87,8 +87,16 @@ impl Fault {
         Self {
             kind: kind.unwrap_or("Fault").into(),
             message,
-            privilege: field("privilegeId").map(Into::into),
+            // From 7.0 U3 the first is optional, and the second may stand in its place.
+            privilege: field("privilegeId")
+                .or_else(|| field("missingPrivileges.privilegeIds"))
+                .map(Into::into),
         }
+    }
+
+    /// Whether it is `InvalidLogin` or one of its subtypes.
+    pub(super) fn refuses_login(&self) -> bool {
+        matches!(&*self.kind, "InvalidLogin" | "PasswordExpired" | "InvalidClientCertificate")
     }
 
     pub(super) fn from_soap(fault: &Element) -> Self {
@@ -117,3 +125,24 @@ impl std::fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn raised(detail: Element) -> Fault {
+        Fault::from_soap(&Element::node("Fault", [Element::node("detail", [detail])]))
+    }
+
+    #[test]
+    fn an_expired_password_is_a_refused_login() {
+        assert!(raised(Element::node("InvalidLoginFault", []).typed("PasswordExpired")).refuses_login());
+    }
+
+    #[test]
+    fn a_privilege_is_named_from_the_newer_list_too() {
+        let missing = Element::node("missingPrivileges", [Element::leaf("privilegeIds", "Global.Settings")]);
+        let fault = raised(Element::node("NoPermissionFault", [missing]));
+        assert!(fault.to_string().contains("lacks the privilege Global.Settings"));
+    }
+}

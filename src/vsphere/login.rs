@@ -6,56 +6,125 @@ use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::Instant;
 
+use super::Error;
+
 /// Asked at each login, so that a changed password is picked up with no restart.
 #[async_trait]
 pub trait Password: Send + Sync {
     async fn read(&self) -> Result<SecretString, String>;
 }
 
-/// Refused logins. Single sign-on locks an account at five in three minutes, and ESXi at five in a row.
-#[derive(Default)]
-pub(super) struct Refusals(Vec<(Instant, SecretString)>);
+/// Logins that may have counted against the account. Single sign-on locks one at five failures in three
+/// minutes, and ESXi at five in a row.
+pub(super) struct Refusals {
+    /// How many may fall within [`Refusals::WINDOW`].
+    most: usize,
+    refused: Vec<(Instant, SecretString)>,
+    /// When a password that has never worked was sent, and no answer could be read.
+    unanswered: Vec<Instant>,
+    accepted: Option<SecretString>,
+}
+
+/// For SOAP. With the one for REST, that makes four.
+impl Default for Refusals {
+    fn default() -> Self {
+        Self::at_most(3)
+    }
+}
 
 impl Refusals {
     const WINDOW: Duration = Duration::from_secs(180);
     const REPEAT: Duration = Duration::from_secs(900);
 
-    pub fn allow(&self, password: &SecretString) -> bool {
-        let recent = self.0.iter().filter(|(at, _)| at.elapsed() < Self::WINDOW).count();
-        let same = self.0.iter().filter(|(_, refused)| refused.expose_secret() == password.expose_secret());
+    pub fn at_most(most: usize) -> Self {
+        Self { most, refused: Vec::new(), unanswered: Vec::new(), accepted: None }
+    }
+
+    pub fn allow(&self, user: &str, password: &SecretString) -> Result<(), Error> {
+        let is_recent = |at: &&Instant| at.elapsed() < Self::WINDOW;
+        let refused = self.refused.iter().map(|(at, _)| at).filter(is_recent).count();
+        let same = self.refused.iter().filter(|(_, refused)| is_same(refused, password));
         let due = |(times, (at, _)): (usize, &(Instant, _))| {
             at.elapsed() >= Self::REPEAT * 4u32.pow(times.min(4) as u32)
         };
-        recent < 3 && same.enumerate().last().is_none_or(due)
+        if refused >= self.most || !same.enumerate().last().is_none_or(due) {
+            return Err(Error::Login(user.into()));
+        }
+        if refused + self.unanswered.iter().filter(is_recent).count() >= self.most {
+            return Err(Error::Setup(format!(
+                "the logins of '{user}' got no answer that could be read. In case the password is wrong, \
+                 the next waits up to three minutes"
+            )));
+        }
+        Ok(())
     }
 
-    pub fn record(&mut self, password: SecretString) {
-        self.0.push((Instant::now(), password));
+    /// Notes a login that is about to be sent. It counts unless one of the three below follows.
+    pub fn begin(&mut self, password: &SecretString) {
+        self.unanswered.retain(|at| at.elapsed() < Self::WINDOW);
+        if !self.accepted.as_ref().is_some_and(|accepted| is_same(accepted, password)) {
+            self.unanswered.push(Instant::now());
+        }
     }
+
+    pub fn accept(&mut self, password: SecretString) {
+        *self = Self { accepted: Some(password), ..Self::at_most(self.most) };
+    }
+
+    pub fn refuse(&mut self, password: SecretString) {
+        self.acquit();
+        self.accepted = None;
+        self.refused.push((Instant::now(), password));
+    }
+
+    /// The server answered, and found no fault with the password.
+    pub fn acquit(&mut self) {
+        self.unanswered.pop();
+    }
+}
+
+fn is_same(one: &SecretString, other: &SecretString) -> bool {
+    one.expose_secret() == other.expose_secret()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn allows(refusals: &Refusals, password: &str) -> bool {
+        refusals.allow("user", &password.into()).is_ok()
+    }
+
     #[tokio::test(start_paused = true)]
     async fn a_refused_password_waits_ever_longer_and_a_new_one_does_not() {
         let mut refusals = Refusals::default();
-        refusals.record("old".into());
-        assert!(!refusals.allow(&"old".into()) && refusals.allow(&"new".into()));
+        refusals.refuse("old".into());
+        assert!(!allows(&refusals, "old") && allows(&refusals, "new"));
         tokio::time::advance(Refusals::REPEAT).await;
-        assert!(refusals.allow(&"old".into()));
-        refusals.record("old".into());
+        assert!(allows(&refusals, "old"));
+        refusals.refuse("old".into());
         tokio::time::advance(Refusals::REPEAT).await;
-        assert!(!refusals.allow(&"old".into()));
+        assert!(!allows(&refusals, "old"));
     }
 
     #[tokio::test(start_paused = true)]
     async fn three_guesses_in_three_minutes_are_the_most() {
         let mut refusals = Refusals::default();
-        ["a", "b", "c"].into_iter().for_each(|guess| refusals.record(guess.into()));
-        assert!(!refusals.allow(&"d".into()));
+        ["a", "b", "c"].into_iter().for_each(|guess| refusals.refuse(guess.into()));
+        assert!(!allows(&refusals, "d"));
         tokio::time::advance(Refusals::WINDOW).await;
-        assert!(refusals.allow(&"d".into()));
+        assert!(allows(&refusals, "d"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_login_with_no_answer_counts_as_a_guess_unless_the_password_has_worked() {
+        let mut refusals = Refusals::default();
+        (0..3).for_each(|_| refusals.begin(&"a".into()));
+        assert!(!allows(&refusals, "a"));
+        tokio::time::advance(Refusals::WINDOW).await;
+        assert!(allows(&refusals, "a"));
+        refusals.accept("a".into());
+        (0..9).for_each(|_| refusals.begin(&"a".into()));
+        assert!(allows(&refusals, "a"));
     }
 }

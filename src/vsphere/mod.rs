@@ -3,17 +3,22 @@
 mod client;
 mod collector;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod login;
+mod paging;
+mod session;
 pub mod tags;
 mod task;
 pub mod tls;
 mod watcher;
 pub mod xml;
 
-pub use client::{Client, Content, Endpoint, Session};
+pub use client::{Client, Endpoint};
 pub use collector::{Properties, Selection};
 pub use error::{Error, Fault};
 pub use login::Password;
+pub use session::{Content, Session};
 pub use watcher::{Update, Watcher};
 pub use xml::{Element, MoRef};
 

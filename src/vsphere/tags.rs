@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use reqwest::{Method, RequestBuilder, StatusCode};
+use reqwest::{Method, RequestBuilder};
 use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::login::Refusals;
 use super::{Client, Error};
@@ -15,6 +16,8 @@ use super::{Client, Error};
 const BATCH: usize = 500;
 /// How many polls pass before the names of known tags are read again.
 const NAMES_LAST: u32 = 10;
+/// The most that one reply may have. That is about half a million pairs of tag and object.
+const MAX_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Tag {
@@ -25,9 +28,33 @@ pub struct Tag {
 /// The tags of each object that has any, by moid.
 pub type Attached = HashMap<String, BTreeSet<Tag>>;
 
-/// Reads tags within one REST session.
-#[derive(Default)]
+/// A tag or a category.
+#[derive(Deserialize)]
+struct Model {
+    name: String,
+    category_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Tagged {
+    tag_id: String,
+    object_ids: Option<Vec<ObjectId>>,
+}
+
+#[derive(Deserialize)]
+struct ObjectId {
+    id: String,
+}
+
+#[derive(Deserialize)]
+struct Wrapped<T> {
+    value: T,
+}
+
+/// Reads tags, each time in a REST session of its own. Only its token can end such a session, and no
+/// secret is stored, so one that was kept open would outlive an engine that is killed.
 pub struct Reader {
+    /// Kept between reads only when logging out failed.
     token: Option<SecretString>,
     /// Before 7.0 U2 the API is under `/rest`, with other paths, and wraps each result in `value`.
     legacy: bool,
@@ -36,59 +63,62 @@ pub struct Reader {
     refusals: Refusals,
 }
 
+impl Default for Reader {
+    fn default() -> Self {
+        Self { token: None, legacy: false, names: HashMap::new(), polls: 0, refusals: Refusals::at_most(1) }
+    }
+}
+
 impl Reader {
     pub async fn read(&mut self, client: &Client) -> Result<Attached, Error> {
-        if self.token.is_some() {
-            match self.attached(client).await {
-                Err(Error::Status(401)) => self.token = None,
-                outcome => return outcome,
-            }
-        }
+        self.close(client).await?;
         self.log_in(client).await?;
-        self.attached(client).await
+        let attached = self.attached(client).await;
+        // The next read tries again, before it logs in.
+        let _ = self.close(client).await;
+        attached
     }
 
     pub async fn close(&mut self, client: &Client) -> Result<(), Error> {
         if self.token.is_some() {
-            self.send(client, self.request(client, Method::DELETE, "session")?).await?;
-            self.token = None;
+            match fetch(client, self.request(client, Method::DELETE, "session")?).await {
+                Ok(_) | Err(Error::Status(400..500)) => self.token = None,
+                Err(error) => return Err(error),
+            }
         }
         Ok(())
     }
 
     async fn log_in(&mut self, client: &Client) -> Result<(), Error> {
-        let password = client.password().await?;
-        let refused = || Error::Login(client.endpoint.user.clone());
-        if !self.refusals.allow(&password) {
-            return Err(refused());
-        }
-        for legacy in [false, true] {
+        let (user, password) = (&client.endpoint.user, client.password().await?);
+        self.refusals.allow(user, &password)?;
+        for legacy in [self.legacy, !self.legacy] {
             self.legacy = legacy;
             let login = self.request(client, Method::POST, "session")?;
-            match self
-                .send(client, login.basic_auth(&client.endpoint.user, Some(password.expose_secret())))
-                .await
-            {
-                Ok(Value::String(token)) => {
+            match self.send::<String>(client, login.basic_auth(user, Some(password.expose_secret()))).await {
+                Ok(token) => {
                     self.token = Some(token.into());
+                    self.refusals.accept(password);
                     return Ok(());
                 }
-                Ok(_) | Err(Error::Status(400 | 404 | 405)) => {}
+                // The other API may be the one that this server has.
+                Err(Error::Status(400 | 404 | 405)) => {}
+                Err(Error::Reply(_)) if !legacy && self.polls == 0 => {}
                 Err(Error::Status(401)) => {
-                    self.refusals.record(password);
-                    return Err(refused());
+                    self.refusals.refuse(password);
+                    return Err(Error::Login(user.clone()));
                 }
                 Err(error) => return Err(error),
             }
         }
+        self.legacy = false;
         Err(Error::lacks("REST API"))
     }
 
     async fn attached(&mut self, client: &Client) -> Result<Attached, Error> {
-        let ids = self.send(client, self.request(client, Method::GET, "tagging/tag")?).await?;
         // govmomi's simulator gives null for an empty list.
         let ids: Option<Vec<String>> =
-            serde_json::from_value(ids).map_err(|_| Error::lacks("list of tags"))?;
+            self.send(client, self.request(client, Method::GET, "tagging/tag")?).await?;
         let ids = ids.unwrap_or_default();
         self.polls += 1;
         if self.polls.is_multiple_of(NAMES_LAST) {
@@ -100,15 +130,10 @@ impl Reader {
             let path =
                 format!("tagging/tag-association?{}action=list-attached-objects-on-tags", self.pick("", "~"));
             let request = self.request(client, Method::POST, &path)?.json(&json!({"tag_ids": batch}));
-            let entries = self.send(client, request).await?;
-            for entry in entries.as_array().ok_or_else(|| Error::lacks("list of tagged objects"))? {
-                for moid in
-                    entry["object_ids"].as_array().into_iter().flatten().filter_map(|id| id["id"].as_str())
-                {
-                    let tag = self
-                        .tag(client, entry["tag_id"].as_str().unwrap_or_default(), &mut categories)
-                        .await?;
-                    attached.entry(moid.to_owned()).or_default().insert(tag);
+            for Tagged { tag_id, object_ids } in self.send::<Vec<Tagged>>(client, request).await? {
+                for ObjectId { id } in object_ids.unwrap_or_default() {
+                    let tag = self.tag(client, &tag_id, &mut categories).await?;
+                    attached.entry(id).or_default().insert(tag);
                 }
             }
         }
@@ -124,21 +149,17 @@ impl Reader {
         if let Some(tag) = self.names.get(id) {
             return Ok(tag.clone());
         }
-        let field = |model: &Value, name: &str| {
-            model[name].as_str().map(String::from).ok_or_else(|| Error::lacks(name))
-        };
-        let model = self.model(client, "tag", id).await?;
-        let category = field(&model, "category_id")?;
+        let Model { name, category_id } = self.model(client, "tag", id).await?;
+        let category = category_id.ok_or_else(|| Error::lacks("category_id"))?;
         if !categories.contains_key(&category) {
-            categories
-                .insert(category.clone(), field(&self.model(client, "category", &category).await?, "name")?);
+            categories.insert(category.clone(), self.model(client, "category", &category).await?.name);
         }
-        let tag = Tag { category: categories[&category].clone(), name: field(&model, "name")? };
+        let tag = Tag { category: categories[&category].clone(), name };
         self.names.insert(id.to_owned(), tag.clone());
         Ok(tag)
     }
 
-    async fn model(&self, client: &Client, kind: &str, id: &str) -> Result<Value, Error> {
+    async fn model(&self, client: &Client, kind: &str, id: &str) -> Result<Model, Error> {
         let path = format!("tagging/{kind}/{}{id}", self.pick("", "id:"));
         self.send(client, self.request(client, Method::GET, &path)?).await
     }
@@ -158,18 +179,31 @@ impl Reader {
         })
     }
 
-    async fn send(&self, client: &Client, request: RequestBuilder) -> Result<Value, Error> {
-        let exchange = async {
-            let reply = request.send().await?;
-            match reply.status() {
-                status if !status.is_success() => Err(Error::Status(status.as_u16())),
-                status if status == StatusCode::NO_CONTENT || reply.content_length() == Some(0) => {
-                    Ok(Value::Null)
-                }
-                _ => Ok(reply.json::<Value>().await?),
-            }
+    async fn send<T: DeserializeOwned>(&self, client: &Client, request: RequestBuilder) -> Result<T, Error> {
+        let body = fetch(client, request).await?;
+        let parsed = match self.legacy {
+            true => serde_json::from_slice(&body).map(|Wrapped { value }| value),
+            false => serde_json::from_slice(&body),
         };
-        let mut body = client.within(Duration::ZERO, exchange).await?;
-        Ok(if self.legacy { body.get_mut("value").map(Value::take).unwrap_or_default() } else { body })
+        // The parser's message could quote a token.
+        parsed.map_err(|_| Error::Reply("it is not the JSON that the tagging API gives".into()))
     }
+}
+
+async fn fetch(client: &Client, request: RequestBuilder) -> Result<Vec<u8>, Error> {
+    let exchange = async {
+        let mut reply = request.send().await?;
+        if !reply.status().is_success() {
+            return Err(Error::Status(reply.status().as_u16()));
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = reply.chunk().await? {
+            if body.len() + chunk.len() > MAX_BYTES {
+                return Err(Error::Reply(format!("it is over {} MiB", MAX_BYTES >> 20)));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    };
+    client.within(Duration::ZERO, exchange).await
 }

@@ -3,14 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{ExponentialBuilder, Retryable};
-
+use super::paging::Paging;
+use super::session::insist;
 use super::{Client, Element, Error, MoRef, Properties, Selection, Session};
 
 /// Objects in one reply. A host with its options is 135 KB.
 const PAGE: usize = 100;
-/// With pauses that double from a second to a minute, this lasts about half an hour.
-const CLOSE_RETRIES: usize = 35;
 
 /// One object's changes under one filter.
 #[derive(Debug)]
@@ -25,12 +23,14 @@ pub struct Update {
 }
 
 impl Update {
-    fn new(filter_update: &Element, object: Element) -> Self {
+    pub(super) fn new(filter_update: &Element, object: Element) -> Self {
         let (entered, left) =
             (object.text_at("kind") == Some("enter"), object.text_at("kind") == Some("leave"));
         let paths =
             object.children.iter().filter_map(|child| child.text_at("name").or(child.text_at("path")));
-        let paths = paths.map(Into::into).collect();
+        let mut paths: Vec<String> = paths.map(Into::into).collect();
+        paths.sort_unstable();
+        paths.dedup();
         let filter = filter_update.reference_at("filter").unwrap_or_default();
         Self { filter, entered, left, paths, properties: Properties::from_content(object) }
     }
@@ -47,18 +47,18 @@ pub struct Watcher {
 
 impl Watcher {
     pub async fn open(client: Arc<Client>) -> Result<Self, Error> {
-        let (session, created) = client
+        let (session, collector) = client
             .with_session(async |session| {
                 let request = Element::call(
                     "CreatePropertyCollector",
                     &session.content.manager("propertyCollector")?,
                     [],
                 );
-                let created = client.send(&session, &request).await?;
-                Ok((session, created))
+                let collector = client.create(&session, &request).await?;
+                Ok((session, collector))
             })
             .await?;
-        Ok(Self { client, session, collector: returned(created)?, views: Vec::new(), version: String::new() })
+        Ok(Self { client, session, collector, views: Vec::new(), version: String::new() })
     }
 
     /// A view of every object of these classes.
@@ -68,25 +68,37 @@ impl Watcher {
         let arguments = [content.manager("rootFolder")?.element("container")].into_iter().chain(classes);
         let arguments = arguments.chain([Element::leaf("recursive", true)]);
         let request = Element::call("CreateContainerView", &content.manager("viewManager")?, arguments);
-        let view = returned(self.client.send(&self.session, &request).await?)?;
+        let view = self.client.create(&self.session, &request).await?;
         self.views.push(view.clone());
         Ok(view)
+    }
+
+    /// What a view holds now, asked for apart from the updates.
+    pub async fn members(&self, view: &MoRef) -> Result<Vec<MoRef>, Error> {
+        let listed = self.client.properties(view, &["view"]).await?;
+        Ok(listed.get("view")?.iter().flat_map(|all| &all.children).filter_map(Element::reference).collect())
     }
 
     /// Adds a filter, whose present values come with the next updates.
     pub async fn watch(&self, selection: &Selection) -> Result<MoRef, Error> {
         let arguments = [selection.element("spec"), Element::leaf("partialUpdates", false)];
-        returned(
-            self.client
-                .send(&self.session, &Element::call("CreateFilter", &self.collector, arguments))
-                .await?,
-        )
+        let request = Element::call("CreateFilter", &self.collector, arguments);
+        self.client
+            .send(&self.session, &request)
+            .await?
+            .reference_at("returnval")
+            .ok_or_else(|| Error::lacks("returnval"))
+    }
+
+    /// Has the next updates report every object again. They do not say which have left.
+    pub fn restart(&mut self) {
+        self.version.clear();
     }
 
     /// Waits up to `wait` for changes and passes on every page of them. What `each` was given is
     /// only whole once this returns `Ok`.
     pub async fn next(&mut self, wait: Duration, mut each: impl FnMut(Update)) -> Result<(), Error> {
-        let mut wait = wait;
+        let (mut wait, mut paging) = (wait, Paging::default());
         loop {
             let options =
                 [Element::leaf("maxWaitSeconds", wait.as_secs()), Element::leaf("maxObjectUpdates", PAGE)];
@@ -96,12 +108,14 @@ impl Watcher {
             let pass_on = |filter: &Element, object| {
                 let update = Update::new(filter, object);
                 match update.properties.check_session() {
-                    Ok(()) => each(update),
+                    Ok(()) if paging.admit() => each(update),
+                    Ok(()) => {}
                     dead => alive = dead,
                 }
             };
             let reply = self.client.stream(&self.session, &request, wait, "objectSet", pass_on).await?;
             alive?;
+            paging.turn()?;
             let Some(set) = reply.get("returnval") else { return Ok(()) };
             self.version = set.text_at("version").ok_or_else(|| Error::lacks("update version"))?.to_owned();
             if set.flag_at("truncated") != Some(true) {
@@ -112,29 +126,15 @@ impl Watcher {
     }
 
     /// Frees what the server holds for this watcher. It does so itself when the session ends.
-    ///
-    /// The trouble that ended the watcher may still last, and the session may outlive it by months, so
-    /// each request is repeated until the server itself answers it.
     pub async fn close(self) {
         let views = self.views.iter().map(|view| Element::call("DestroyView", view, []));
         for request in
             [Element::call("DestroyPropertyCollector", &self.collector, [])].into_iter().chain(views)
         {
-            let pauses = ExponentialBuilder::new().with_max_times(CLOSE_RETRIES);
-            let destroy = || self.client.send(&self.session, &request);
-            match destroy
-                .retry(pauses)
-                .sleep(tokio::time::sleep)
-                .when(|error| !matches!(error, Error::Fault(_)))
-                .await
-            {
+            match insist(|| self.client.send(&self.session, &request)).await {
                 Err(error) if !error.is("ManagedObjectNotFound") => return,
                 _ => {}
             }
         }
     }
-}
-
-fn returned(response: Element) -> Result<MoRef, Error> {
-    response.reference_at("returnval").ok_or_else(|| Error::lacks("returnval"))
 }

@@ -9,6 +9,10 @@ use super::Element;
 
 /// The most XML that is held as a tree at once.
 const MAX_BYTES: u64 = 16 << 20;
+/// The same in elements, each of which takes 120 bytes however short its XML.
+const MAX_ELEMENTS: usize = 400_000;
+/// The most that all of a reply's items may add up to. A page of a hundred hosts has 20 MB.
+const MAX_ITEM_BYTES: u64 = 512 << 20;
 const MAX_DEPTH: usize = 64;
 const XSI: Namespace = Namespace("http://www.w3.org/2001/XMLSchema-instance");
 
@@ -20,8 +24,10 @@ pub enum Error {
     Entity(String),
     #[error("it ends before its last element does")]
     Cut,
-    #[error("one object in it is over {} MiB", MAX_BYTES >> 20)]
+    #[error("one object in it is over {} MiB or {MAX_ELEMENTS} elements", MAX_BYTES >> 20)]
     TooLarge,
+    #[error("it is over {} MiB", MAX_ITEM_BYTES >> 20)]
+    TooLong,
     #[error("it is nested more than {MAX_DEPTH} deep")]
     TooDeep,
 }
@@ -37,7 +43,9 @@ pub async fn read(
     reader.config_mut().expand_empty_elements = true;
     let mut open: Vec<Element> = Vec::new();
     let mut buffer = Vec::new();
-    let mut item_began = 0;
+    let (mut elements, mut item_bytes) = (0, 0);
+    // The room in bytes, and the count of elements, to go back to once the item is handed over.
+    let mut item_began = (0, 0);
     loop {
         buffer.clear();
         let event = match reader.read_event_into_async(&mut buffer).await {
@@ -52,7 +60,11 @@ pub async fn read(
             Event::Start(start) => {
                 let element = begin(&start, reader.resolver())?;
                 if element.name == item && open.iter().all(|outer| outer.name != item) {
-                    item_began = reader.get_mut().limit();
+                    item_began = (reader.get_mut().limit(), elements);
+                }
+                elements += 1;
+                if elements > MAX_ELEMENTS {
+                    return Err(Error::TooLarge);
                 }
                 open.push(element);
             }
@@ -74,8 +86,13 @@ pub async fn read(
                 match open.last_mut() {
                     None => return finish(reader, done).await,
                     Some(parent) if is_item => {
+                        item_bytes += item_began.0 - reader.get_mut().limit();
+                        if item_bytes > MAX_ITEM_BYTES {
+                            return Err(Error::TooLong);
+                        }
                         each(parent, done);
-                        reader.get_mut().set_limit(item_began);
+                        reader.get_mut().set_limit(item_began.0);
+                        elements = item_began.1;
                     }
                     Some(parent) => parent.children.push(done),
                 }

@@ -36,6 +36,20 @@ fn what_is_past_a_limit_is_refused() {
 }
 
 #[test]
+fn a_reply_without_end_is_refused() {
+    async fn endless(start: &str, part: String) -> Result<Element, Error> {
+        let parts =
+            std::iter::once(start.to_owned().into()).chain(std::iter::repeat(bytes::Bytes::from(part)));
+        let source = tokio_util::io::StreamReader::new(futures::stream::iter(parts.map(std::io::Result::Ok)));
+        read(source, "o", |_, _| {}).await
+    }
+    assert!(matches!(block_on(endless("<r>", "<a/>".repeat(999))), Err(Error::TooLarge)));
+    assert!(matches!(block_on(endless("<r a='", "x".repeat(999))), Err(Error::TooLarge)));
+    let item = format!("<o><!--{}--></o>", "x".repeat(8 << 20));
+    assert!(matches!(block_on(endless("<r>", item)), Err(Error::TooLong)));
+}
+
+#[test]
 fn a_missing_child_is_added_in_the_order_of_the_schema() {
     let mut element = Element::node("e", [Element::leaf("a", 1), Element::leaf("c", 3)]);
     element.child_mut("b", &["a", "b", "c"]).text = "2".into();
