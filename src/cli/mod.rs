@@ -1,5 +1,6 @@
 //! The command line.
 
+mod backup;
 mod capture;
 mod completions;
 mod demo;
@@ -63,6 +64,10 @@ enum Command {
     Doctor(doctor::Args),
     /// Remove every key and cache entry that the engine registered
     Purge(purge::Args),
+    /// Copy the store, with its ids and history, to a new file
+    Backup(backup::Args),
+    /// Replace the store of a stopped or idle engine with a backup
+    Restore(backup::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
     /// Print the reference of states and functions, as Markdown
@@ -94,6 +99,8 @@ pub async fn main() -> ExitCode {
         Command::Reference => output::print(&crate::jobs::reference::page()).map(|()| ExitCode::SUCCESS),
         Command::Doctor(args) => doctor::run(&master, args).await,
         Command::Purge(args) => purge::run(&master, args),
+        Command::Backup(args) => backup::backup(&master, args),
+        Command::Restore(args) => backup::restore(&master, args),
         Command::Completions(args) => completions::run(args),
         Command::Engine => crate::engine::run().await,
         Command::Demo(args) => demo::run(args),

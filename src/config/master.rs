@@ -13,6 +13,8 @@ pub struct Master {
     pub version: String,
     pub run_dir: PathBuf,
     pub pki_dir: PathBuf,
+    /// Beside the minions' keys, and shared with any master that shares those.
+    pub marker_dir: PathBuf,
     pub log_level: String,
     pub max_event_size: usize,
     pub nodegroups: Map<String, Value>,

@@ -1,5 +1,6 @@
 //! Checks a set-up, with the engine running or not yet enabled. It changes no key and nothing in vSphere.
 
+mod master;
 mod objects;
 pub mod offline;
 mod vcenter;
@@ -56,11 +57,7 @@ struct Survey {
     sdb_errors: HashMap<String, String>,
     minions: Vec<String>,
     foreign: HashSet<String>,
-    job_cache: bool,
-    minion_data_cache: bool,
-    no_zeromq: Option<String>,
-    state_dir: String,
-    state_dir_writable: bool,
+    setup: master::Setup,
 }
 
 pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
@@ -80,6 +77,9 @@ pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
     };
     report.add(Level::Ok, "config", "the engine's options are valid");
     match report.running {
+        true if status["active"] == false => {
+            report.add(Level::Ok, "engine", "it is running, and stands idle")
+        }
         true => report.add(Level::Ok, "engine", "it is running"),
         false => report.add(
             Level::Note,
@@ -87,7 +87,7 @@ pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
             "it is not running; it starts when the master restarts with its block",
         ),
     }
-    master(&survey, &config, &mut report);
+    master::examine(&survey.setup, &survey.master, &config, &mut report);
     let mut found = Vec::new();
     for entry in &config.vcenters {
         // The engine's refusal says nothing about a block that it has not seen.
@@ -97,36 +97,4 @@ pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
     }
     objects::examine(salt, &preview::name(&config, &found, &survey.foreign), &mut report)?;
     Ok(report)
-}
-
-fn master(survey: &Survey, config: &Config, report: &mut Report) {
-    if let Some(advice) = &survey.no_zeromq {
-        report.add(Level::Problem, "transport", advice);
-    }
-    if !survey.job_cache {
-        let lost = "with `job_cache: False` the master keeps no return, from objects as from minions, so \
-                    `jobs.lookup_jid` finds none. Set it to True to keep them";
-        report.add(Level::Note, "job_cache", lost);
-    }
-    if !survey.minion_data_cache {
-        let lost = "with `minion_data_cache: False` the master holds no grains or pillar: `cache.grains` is empty, \
-                    and for a grain or pillar target `salt` cannot tell who should answer. Set it to True";
-        report.add(Level::Note, "minion_data_cache", lost);
-    }
-    if let Some(active) = config.active_on.as_ref().filter(|active| !survey.master.is_called(active)) {
-        let id = &survey.master.id;
-        let lost = format!(
-            "it is '{active}', so the engine on this master stands idle: it registers no id, answers no job and \
-             sees no drift. To work here, set it to '{id}' on every master"
-        );
-        report.add(Level::Note, "active_on", lost);
-    }
-    if !survey.state_dir_writable {
-        let lost = format!(
-            "{} cannot be written, and the engine does not start without its store. Give the folder to the \
-             master's user, or set `state_dir` to another",
-            survey.state_dir
-        );
-        report.add(Level::Problem, "state_dir", lost);
-    }
 }

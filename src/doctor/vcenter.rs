@@ -14,6 +14,7 @@ use crate::vsphere::tls::{Thumbprint, Trust};
 use crate::vsphere::{Client, Element, Endpoint, Error};
 
 const AUDITING: &[&str] = &["System.View", "System.Read"];
+const TERMINATE: &str = "Sessions.TerminateSession";
 
 /// What the states of each kind write with.
 const MENDING: &[(Kind, &[&str])] = &[
@@ -114,6 +115,11 @@ async fn steps(
             );
         }
         Err(error) => say(Level::Problem, "privileges", format!("they cannot be checked: {error}")),
+    }
+    if lacking(&client, vec![TERMINATE]).await.is_ok_and(|names| !names.is_empty()) {
+        let lost =
+            format!("without {TERMINATE}, the session of an engine that was killed stays until it expires");
+        say(Level::Note, "privileges", lost);
     }
     let profiles = preview::read(config, &vcenter, &client).await;
     vcenter.close().await;

@@ -222,7 +222,13 @@ impl Monitor {
         if *record != tracked.record {
             writes.push(store::objects::save_compliance(object.serial, record));
         }
-        let events: Vec<_> = news.iter().map(|news| announce::event(object, record, news)).collect();
+        let mut events: Vec<_> = news.iter().map(|news| announce::event(object, record, news)).collect();
+        for event in events.iter_mut().filter(|event| event.data["target"] == false) {
+            // A rule on a top master can reach this engine only by a job, and a job needs a target.
+            if let Some(nearest) = self.inventory.above(object).last() {
+                event.data["via"] = nearest.id().into();
+            }
+        }
         for (news, event) in news.iter().zip(&events) {
             let News::Drift(new) = news else { continue };
             let _ = self.drifts.send(event.data.clone());

@@ -3,6 +3,7 @@
 mod commands;
 pub mod control;
 mod metrics;
+mod standby;
 mod status;
 
 use std::process::ExitCode;
@@ -11,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
@@ -54,13 +55,10 @@ pub async fn run() -> anyhow::Result<ExitCode> {
         }
     };
     if let Some(active) = config.active_on.as_ref().filter(|active| !master.is_called(active)) {
-        tracing::warn!("standing idle: `active_on` is '{active}', and this master's id is '{}'", master.id);
-        let status = json!({"ready": false, "active": false, "active_on": active, "pid": std::process::id(), "objects": {}, "vcenters": {}});
-        let idle = control::serve(master.run_dir, move |request: control::Request| {
-            let answer = (request.command == "status").then(|| status.to_string());
-            async { answer.context("this master's engine stands idle; ask the one that `active_on` names") }
-        });
-        return tokio::select! { stopped = stopped() => stopped.map(|()| ExitCode::SUCCESS), Err(error) = idle => Err(error) };
+        return tokio::select! {
+            stopped = stopped() => stopped.map(|()| ExitCode::SUCCESS),
+            Err(error) = standby::stand_idle(&master, active) => Err(error),
+        };
     }
     let store =
         match Store::open(&config.state_dir.clone().unwrap_or_else(|| master.pki_dir.join("halosphere"))) {
@@ -68,6 +66,7 @@ pub async fn run() -> anyhow::Result<ExitCode> {
             Err(error @ store::Error::Newer(..)) => return Ok(refuse(error.to_string())),
             Err(error) => return Err(error.into()),
         };
+    standby::claim_keys(&master);
     let stop = stopped();
     tokio::pin!(stop);
     let (services, mut tasks) = tokio::select! {

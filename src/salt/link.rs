@@ -80,9 +80,12 @@ impl Link {
         let exchange = async {
             let _ = self.peer.subscribe().wait_for(Option::is_some).await;
             let (answer, answered) = oneshot::channel();
-            self.pending.lock().insert(id, answer);
             let mut message = ZmqMessage::from(frame);
-            message.push_front(self.peer.borrow().clone().unwrap_or_default());
+            {
+                let mut pending = self.pending.lock();
+                pending.insert(id, answer);
+                message.push_front(self.peer.borrow().clone().unwrap_or_default());
+            }
             let _ = self.sender.send(message);
             answered.await.unwrap_or(Err(Error::Restarted(self.role)))
         };
@@ -106,8 +109,10 @@ impl Link {
         while let Ok(message) = incoming.recv().await {
             let (Some(peer), Some(frame)) = (message.get(0), message.get(1)) else { continue };
             if frame.is_empty() {
+                // Under one lock, so that a call that waited for this worker is not failed with the last one's.
+                let mut pending = self.pending.lock();
+                pending.clear();
                 self.peer.send_replace(Some(peer.clone()));
-                self.pending.lock().clear();
                 continue;
             }
             let Ok(mut message) = rmpv::decode::read_value(&mut frame.as_ref()) else {

@@ -26,9 +26,11 @@ def ask(opts: Mapping[str, Any], command: str, /, **args: Any) -> Any:
     except PermissionError:
         raise SaltRunnerError(f"Cannot open {path}. Run this as the master's user.") from None
     except (FileNotFoundError, ConnectionRefusedError):
+        below = " A runner cannot reach the engine of a master below this one: run it there."
         raise SaltRunnerError(
             f"The Halosphere engine is not running (nothing listens at {path}). "
             "Check that the master is up, that its `engines` list has halosphere, and its log."
+            + (below if opts.get("order_masters") else "")
         ) from None
     except (OSError, ValueError) as error:
         raise SaltRunnerError(

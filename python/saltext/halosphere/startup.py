@@ -21,6 +21,11 @@ def run_dir(opts: Mapping[str, Any]) -> Path:
     return Path(opts["sock_dir"], "halosphere")
 
 
+def marker_dir(opts: Mapping[str, Any]) -> Path:
+    """Beside the minions' keys, which the masters of a cluster share."""
+    return Path(opts["cluster_pki_dir" if opts.get("cluster_id") else "pki_dir"], "halosphere")
+
+
 def private_folder(path: Path) -> Path:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.chmod(0o700)
@@ -34,6 +39,7 @@ def message(opts: Mapping[str, Any], options: Mapping[str, Any]) -> bytes:
         "version": salt.version.__version__,
         "run_dir": run_dir(opts),
         "pki_dir": opts["pki_dir"],
+        "marker_dir": marker_dir(opts),
         "log_level": log_level(opts),
         "max_event_size": int(opts["max_event_size"]),
         "nodegroups": opts.get("nodegroups") or {},

@@ -3,6 +3,7 @@
 The supervisor starts no thread, so it can fork a worker at any time.
 """
 
+import fcntl
 import logging
 import multiprocessing
 import os
@@ -61,20 +62,27 @@ class Supervisor:
         self._signalled = False
         run_dir = startup.private_folder(startup.run_dir(opts))
         startup.private_folder(Path(opts["pki_dir"], "halosphere"))
+        startup.private_folder(startup.marker_dir(opts))
+        self._lock = os.open(run_dir, os.O_RDONLY)
 
         self._program = Program(startup.message(opts, options))
         targets = {"bridge": partial(workers.bridge, opts, run_dir / "bridge.ipc")}
         for name in (f"compiler-{number}" for number in range(startup.COMPILERS)):
             targets[name] = partial(workers.compiler, opts, options, run_dir / f"{name}.ipc")
-        forked: list[Child] = [
-            Worker(name, target, self._program.close_pipes) for name, target in targets.items()
-        ]
+        forked: list[Child] = [Worker(name, target, self._after_fork) for name, target in targets.items()]
         self._slots = [Slot(self._program), *map(Slot, forked)]
 
     def run(self) -> None:
         # Salt's own handler would exit at once, and the engine's last words would not reach the log.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_signal)
+        if not self._try_lock():
+            log.error(
+                "Another Halosphere engine runs on this master, and this one waits for it to end. "
+                "List halosphere once in `engines`, with every vCenter in that block."
+            )
+            while self._wanted() and not self._try_lock():
+                time.sleep(TICK)
         try:
             while self._wanted() and self._tend():
                 self._program.relay_log(TICK)
@@ -84,6 +92,18 @@ class Supervisor:
         # The master restarts an engine that exits, for ever, and each start would log the same fault.
         while self._wanted():
             time.sleep(TICK)
+
+    def _try_lock(self) -> bool:
+        """Two engines would take each other's sockets, and each remove the other's keys."""
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def _after_fork(self) -> None:
+        os.close(self._lock)
+        self._program.close_pipes()
 
     def _on_signal(self, *_: object) -> None:
         self._signalled = True

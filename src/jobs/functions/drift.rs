@@ -45,7 +45,8 @@ pub const FUNCTIONS: &[Function] = &[
             "drift.remediate",
             &["event_id", "causes", "test"],
             "Applies the drifted states, with what they require or trigger, if no guard holds them. `causes` is `change` \
-             by default. With `event_id`, does nothing unless the engine sent that drift event about this object.",
+             by default. With `event_id`, does nothing unless the engine sent that drift event about this object, \
+             or about a VM that is no target with this object as its `via`; then that VM is mended.",
             |call| Box::pin(remediate(call)),
         )
         .queued()
@@ -60,10 +61,15 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 async fn remediate(call: Call) -> Result<Reply> {
+    let mender = &call.services.mender;
+    let mut object = call.object.clone();
     // A rule that renders a forged event passes an empty id, which must not count as none given.
     if let Some(event_id) = call.args.given("event_id") {
-        let object = call.services.mender.confirm_drift(event_id.as_str().unwrap_or_default()).await?;
-        if object.serial != call.object.serial {
+        let event_id = event_id.as_str().unwrap_or_default();
+        object = mender.confirm_drift(event_id).await?;
+        if object.serial != call.object.serial
+            && mender.event(event_id).await?.data["via"] != call.object.id()
+        {
             return Err("that event is about another object; nothing was done".to_owned().into());
         }
     }
@@ -74,7 +80,9 @@ async fn remediate(call: Call) -> Result<Reply> {
     let causes = call.args.get("causes", |causes| input::list(causes)?.into_iter().map(cause).collect())?;
     let request = Request { causes: causes.unwrap_or(vec![Cause::Change]), whole: false, user: user(&call) };
     let test = call.args.get("test", input::flag)?.unwrap_or(false);
-    Ok(call.services.mender.mend(&call.object, &request, &call.job.jid, test).await.into())
+    // The job holds the queue of its own object only.
+    let _turn = if object.serial == call.object.serial { None } else { Some(object.queue.lock().await) };
+    Ok(mender.mend(&object, &request, &call.job.jid, test).await.into())
 }
 
 async fn onboard(call: Call) -> Result<Reply> {

@@ -30,7 +30,8 @@ class Publisher:
         """
         if self._client is None:
             self._wait_for_request_server()
-            self._client = salt.client.LocalClient(mopts=dict(self._opts))
+            # Salt's channel would otherwise send it again after each timeout, under a new jid.
+            self._client = salt.client.LocalClient(mopts={**self._opts, "request_channel_tries": 1})
         try:
             published = self._client.pub(tgt, fun, arg or [], tgt_type, timeout=PUBLISH_TIME)
         except SaltException as error:

@@ -27,6 +27,8 @@ transport_opts:
     interface: 127.0.0.1
     publish_port: 4605
     ret_port: 4606
+    tcp_master_publish_pull: 4614  # These two only with `ipc_mode: tcp`.
+    tcp_master_workers: 4615
     sock_dir: %s"""
 
 
@@ -40,12 +42,16 @@ def local_host(interface: str) -> str:
     return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
 
 
+def _zeromq_opts(opts: dict[str, Any]) -> dict[str, Any]:
+    """A transport's entry can override any option, `sign_pub_messages` among them."""
+    return {**opts, **((opts.get("transport_opts") or {}).get("zeromq") or {})}
+
+
 def publish_address(opts: dict[str, Any]) -> str | None:
     """Where the master's ZeroMQ publisher can be reached from this machine, if it has one."""
-    transports = opts.get("transport_opts") or {}
-    if opts["transport"] != "zeromq" and "zeromq" not in transports:
+    if opts["transport"] != "zeromq" and "zeromq" not in (opts.get("transport_opts") or {}):
         return None
-    merged = {**opts, **(transports.get("zeromq") or {})}
+    merged = _zeromq_opts(opts)
     host = local_host(merged["interface"])
     return f"tcp://{f'[{host}]' if ':' in host else host}:{merged['publish_port']}"
 
@@ -53,7 +59,7 @@ def publish_address(opts: dict[str, Any]) -> str | None:
 class Subscriber:
     def __init__(self, opts: dict[str, Any]) -> None:
         """Returns once the subscription is in place, or the log says why it is not."""
-        self._opts = opts
+        self._opts = _zeromq_opts(opts)
         self._secret = salt.master.SMaster.secrets["cluster_aes" if opts.get("cluster_id") else "aes"]
         self._keys: deque[bytes] = deque(maxlen=3)
         self._recent: deque[bytes] = deque(maxlen=8)
@@ -113,7 +119,9 @@ class Subscriber:
         signature = to_bytes(envelope["sig"])
         algorithm = {"algorithm": envelope["sig_algo"]} if "sig_algo" in envelope else {}
         if "keys.cache_driver" in self._opts:
-            return bool(self._stored_public_key.verify(sealed, signature, **algorithm))
+            # Read each time: a master that joins a cluster is given the cluster's key while it runs.
+            public = salt.crypt.PublicKey.from_str(self._master_keys.get_pub_str())
+            return bool(public.verify(sealed, signature, **algorithm))
         if self._opts.get("cluster_id"):
             path = os.path.join(self._opts["cluster_pki_dir"], "cluster.pub")
         else:
@@ -121,10 +129,8 @@ class Subscriber:
         return bool(salt.crypt.verify_signature(path, sealed, signature, **algorithm))
 
     @cached_property
-    def _stored_public_key(self) -> Any:
-        return salt.crypt.PublicKey.from_str(
-            salt.crypt.MasterKeys(self._opts, autocreate=False).get_pub_str()
-        )
+    def _master_keys(self) -> Any:
+        return salt.crypt.MasterKeys(self._opts, autocreate=False)
 
 
 def _subscribe(address: str) -> Any:

@@ -72,9 +72,13 @@ class _Node:
         assert self._daemon, f"the {self._role} is not running"
         return self._daemon.pid
 
+    def program(self, name: str) -> str:
+        """The path of one of Salt's programs, or of ours."""
+        return str(binary.find()) if name == binary.NAME else program(name)
+
     def start(self) -> None:
         self.write_config()
-        command = [program(f"salt-{self._role}"), "-c", str(self.config_dir)]
+        command = [self.program(f"salt-{self._role}"), "-c", str(self.config_dir)]
         self._daemon = Daemon(command, self.root / "console")
 
     def stop(self) -> None:
@@ -192,19 +196,19 @@ class Master(_Node):
         return self.write(self.pillar / path, text)
 
     def salt(self, *args: str) -> subprocess.CompletedProcess[str]:
-        return self._cli(program("salt"), args)
+        return self._cli("salt", args)
 
     def run(self, *args: str) -> subprocess.CompletedProcess[str]:
-        return self._cli(program("salt-run"), args)
+        return self._cli("salt-run", args)
 
     def key(self, *args: str) -> subprocess.CompletedProcess[str]:
-        return self._cli(program("salt-key"), args)
+        return self._cli("salt-key", args)
 
     def halosphere(self, *args: str) -> subprocess.CompletedProcess[str]:
-        return self._cli(str(binary.find()), args)
+        return self._cli(binary.NAME, args)
 
-    def _cli(self, command: str, args: tuple[str, ...]) -> subprocess.CompletedProcess[str]:
-        return run([command, "-c", str(self.config_dir), *args])
+    def _cli(self, name: str, args: tuple[str, ...]) -> subprocess.CompletedProcess[str]:
+        return run([self.program(name), "-c", str(self.config_dir), *args])
 
     @property
     def client(self) -> Any:

@@ -14,7 +14,8 @@ from saltext.halosphere.offline.site import Site, SiteError
 
 
 def purge(site: Site, args: dict[str, bool]) -> dict[str, Any]:
-    if not args["dry_run"] and (site.engine_listens() or (site.block is not None and _master_runs(site))):
+    site.become_the_masters_user()
+    if not args["dry_run"] and (site.engine_runs() or (site.block is not None and _master_runs(site))):
         raise SiteError(
             "the engine is running or enabled, and would put everything back. Stop the master, or take "
             "halosphere out of `engines` and restart it; then purge"
@@ -25,7 +26,8 @@ def purge(site: Site, args: dict[str, bool]) -> dict[str, Any]:
     ours = sorted(id_ for id_, owner in owners.items() if owner is Owner.US)
     strays = [id_ for id_ in listed - owners.keys() if _is_an_object(data, id_)]
     store = [site.state_dir / f"halosphere.db{suffix}" for suffix in ("", "-wal", "-shm")]
-    files = [path for path in [site.run_dir, *(store if args["store"] else []), site.marker] if path.exists()]
+    files = [site.run_dir, *(store if args["store"] else []), site.marker.with_name("writer"), site.marker]
+    files = [path for path in files if path.exists()]
     kept = store[0] if store[0].exists() and not args["store"] else None
     if not args["dry_run"]:
         for id_ in ours:
@@ -44,7 +46,7 @@ def purge(site: Site, args: dict[str, bool]) -> dict[str, Any]:
 
 
 def _master_runs(site: Site) -> bool:
-    """An engine that is between restarts listens nowhere."""
+    """It starts an engine that has ended again."""
     try:
         return bool(salt.utils.process.os_is_running(int(Path(site.opts["pidfile"]).read_text())))
     except (FileNotFoundError, ValueError):

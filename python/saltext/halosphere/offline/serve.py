@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from saltext.halosphere.offline import purge, survey
+from saltext.halosphere.offline import backup, purge, survey
 from saltext.halosphere.offline.site import Site, SiteError
 from saltext.halosphere.startup import _plain
 
@@ -17,6 +17,8 @@ def main() -> None:
         "survey": survey.survey,
         "compile": survey.compile_all,
         "purge": purge.purge,
+        "backup": backup.backup,
+        "restore": backup.restore,
     }
     try:
         # A pillar or sdb module may print.

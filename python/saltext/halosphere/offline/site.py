@@ -1,10 +1,14 @@
 """A master as its files describe it. Reading it creates no marker and no key."""
 
+import fcntl
+import os
 import socket
 from pathlib import Path
 from typing import Any
 
 import salt.config
+import salt.utils.user
+import salt.utils.verify
 import salt.utils.yaml
 
 from saltext.halosphere import startup
@@ -21,11 +25,20 @@ class Site:
         if not (Path(config_dir, "master").exists() or Path(config_dir, "master.d").is_dir()):
             raise SiteError(f"{config_dir} holds no master's config; name the master's folder with -c")
         self.opts: dict[str, Any] = salt.config.master_config(str(Path(config_dir, "master").absolute()))
+        blocks = _read(options_file) if options_file else _blocks(self.opts.get("engines"))
+        if len(blocks) > 1:
+            raise SiteError("`engines` lists halosphere more than once; put every vCenter in one block")
         #: The engine's options, or None when it has no block.
-        self.block = _read(options_file) if options_file else _block(self.opts.get("engines"))
+        self.block = blocks[0] if blocks else None
         self.run_dir = startup.run_dir(self.opts)
-        self._pki = Path(self.opts["cluster_pki_dir" if self.opts.get("cluster_id") else "pki_dir"])
-        self.marker = self._pki / "halosphere" / "marker.pub"
+        self.marker = startup.marker_dir(self.opts) / "marker.pub"
+        self._pki = self.marker.parents[1]
+
+    def become_the_masters_user(self) -> None:
+        """As `salt-run` does. Root would pass checks that the engine fails, and leave files in its way."""
+        user = self.opts["user"]
+        if user != salt.utils.user.get_user() and (os.geteuid() or not salt.utils.verify.check_user(user)):
+            raise SiteError(f"the master runs as {user}; run this as {user} or as root")
 
     @property
     def state_dir(self) -> Path:
@@ -44,7 +57,22 @@ class Site:
             return KeyFolders(self._pki, marker)
         return KeyDriver(self.opts, driver, marker)
 
-    def engine_listens(self) -> bool:
+    def engine_runs(self) -> bool:
+        """Whether it works, stands idle or is between two starts."""
+        try:
+            lock = os.open(self.run_dir, os.O_RDONLY)
+        except FileNotFoundError:
+            return False
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        finally:
+            os.close(lock)
+        return self._engine_listens()
+
+    def _engine_listens(self) -> bool:
+        """For a moment after its supervisor was killed."""
         for name in ("control.sock", "bridge.ipc"):
             with socket.socket(socket.AF_UNIX) as probe:
                 try:
@@ -55,18 +83,20 @@ class Site:
         return False
 
 
-def _block(engines: object) -> dict[str, Any] | None:
+def _blocks(engines: object) -> list[dict[str, Any]]:
+    """Salt also starts an entry of any name whose `engine_module` is ours."""
+    blocks = []
     for entry in engines if isinstance(engines, list) else [engines]:
-        if entry == "halosphere":
-            return {}
-        if isinstance(entry, dict) and "halosphere" in entry:
-            if not isinstance(entry["halosphere"], dict | None):
+        for name, block in entry.items() if isinstance(entry, dict) else [(entry, None)]:
+            if name == "halosphere" and not isinstance(block, dict | None):
                 raise SiteError("`halosphere` in `engines` must have its options indented below it")
-            return dict(entry["halosphere"] or {})
-    return None
+            options = dict(block) if isinstance(block, dict) else {}
+            if options.pop("engine_module", name) == "halosphere":
+                blocks.append(options)
+    return blocks
 
 
-def _read(path: str) -> dict[str, Any] | None:
+def _read(path: str) -> list[dict[str, Any]]:
     """Takes a whole config file, or the block alone."""
     try:
         given = salt.utils.yaml.safe_load(Path(path).read_text(encoding="utf-8-sig"))
@@ -75,5 +105,5 @@ def _read(path: str) -> dict[str, Any] | None:
         mark = getattr(error, "problem_mark", None)
         raise SiteError(f"{path} is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
     if isinstance(given, dict) and "halosphere" not in given:
-        return _block(given["engines"]) if "engines" in given else given
-    return _block(given)
+        return _blocks(given["engines"]) if "engines" in given else [given]
+    return _blocks(given)

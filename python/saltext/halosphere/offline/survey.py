@@ -5,18 +5,21 @@ import os
 from pathlib import Path
 from typing import Any
 
+import salt.loader
 import salt.payload
 
 from saltext.halosphere import startup
 from saltext.halosphere.bridge.calls import sdb
 from saltext.halosphere.bridge.jobs import NO_ZEROMQ, publish_address
 from saltext.halosphere.bridge.keys import Owner
+from saltext.halosphere.bridge.returns import returner_names
 from saltext.halosphere.compiler import Compiler, CompilerError
 from saltext.halosphere.link import CallError
 from saltext.halosphere.offline.site import Site
 
 
 def survey(site: Site, _args: object) -> dict[str, Any]:
+    site.become_the_masters_user()
     opts, owners = site.opts, site.keys().owners()
     passwords, sdb_errors = {}, {}
     for uri in _sdb_addresses(site.block):
@@ -31,12 +34,61 @@ def survey(site: Site, _args: object) -> dict[str, Any]:
         "sdb_errors": sdb_errors,
         "minions": sorted(id_ for id_, owner in owners.items() if owner is Owner.MINION),
         "foreign": [id_ for id_, owner in owners.items() if owner in (Owner.MINION, Owner.OTHER)],
+        "setup": _setup(site),
+    }
+
+
+def _setup(site: Site) -> dict[str, Any]:
+    opts = site.opts
+    above = opts.get("syndic_master")
+    return {
+        "user": opts["user"],
         "job_cache": bool(opts["job_cache"]),
+        "ext_job_cache": opts.get("ext_job_cache") or None,
         "minion_data_cache": bool(opts["minion_data_cache"]),
+        "key_cache": bool(opts.get("key_cache")),
         "no_zeromq": None if publish_address(opts) else NO_ZEROMQ % (opts["transport"], opts["cachedir"]),
+        "missing_returners": _missing_returners(opts),
+        "unreadable": sorted(path for path in _files(site.block) if _is_forbidden(path)),
         "state_dir": site.state_dir,
         "state_dir_writable": _writable(site.state_dir),
+        # Salt's default is a placeholder.
+        "is_syndic": bool(above) and above != "masterofmasters",
+        "syndic_forwards_events": opts.get("syndic_mode", "sync") == "sync",
+        "is_top": bool(opts.get("order_masters")),
+        "in_cluster": bool(opts.get("cluster_id")),
+        "cluster_is_isolated": bool(opts.get("cluster_id") and opts.get("cluster_isolated_filesystem")),
     }
+
+
+def _missing_returners(opts: dict[str, Any]) -> list[list[str]]:
+    """As (option, Salt's reason). A minion may have the library that a returner needs, and the master not."""
+    returners = salt.loader.returners(opts, salt.loader.minion_mods(opts, utils=salt.loader.utils(opts)))
+    wanted = [("ext_job_cache", name) for name in returner_names(opts, None)]
+    if opts["job_cache"] and not wanted:
+        wanted = [("master_job_cache", opts["master_job_cache"])]
+    return [
+        [option, returners.missing_fun_string(f"{name}.returner")]
+        for option, name in wanted
+        if f"{name}.returner" not in returners
+    ]
+
+
+def _files(value: object) -> set[str]:
+    found = set()
+    for key, item in value.items() if isinstance(value, dict) else ():
+        is_file = str(key).lower() in ("password_file", "ca_file") and isinstance(item, str)
+        found |= {item.strip()} if is_file else _files(item)
+    return found
+
+
+def _is_forbidden(path: str) -> bool:
+    """Any other fault of the file is named where it is read."""
+    try:
+        os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+    except (OSError, ValueError) as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def _sdb_addresses(value: object) -> set[str]:
@@ -51,6 +103,7 @@ def _writable(folder: Path) -> bool:
 
 
 def compile_all(site: Site, objects: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    site.become_the_masters_user()
     compiler = Compiler(site.opts, site.block)
     try:
         return [_compile(compiler, target) for target in objects]

@@ -13,6 +13,13 @@ from saltext.halosphere import binary, control, notify
 
 __opts__: dict[str, Any] = {}  # Salt's loader fills it in.
 
+IDLE = "Nothing was done: the engine is active on another master."
+
+
+def _is_idle() -> bool:
+    """A master cluster copies each event to every peer, whose rule must neither act again nor fail."""
+    return not status()["active"]
+
 
 def status() -> Any:
     """Show the engine's health.
@@ -100,6 +107,8 @@ def mend(event_id: str, **kwargs: Any) -> Any:
 
         salt-run halosphere.mend EVENT_ID
     """
+    if _is_idle():
+        return IDLE
     return control.ask(__opts__, "mend", event_id=str(event_id), user=kwargs.get("__pub_user"))
 
 
@@ -112,12 +121,14 @@ def alert(event_id: str) -> str:
 
         salt-run halosphere.alert EVENT_ID
     """
+    if _is_idle():
+        return IDLE
     line = notify.summary(event(event_id))
     logging.getLogger(__name__).warning("%s", line)
     return line
 
 
-def webhook(event_id: str, url_file: str) -> int:
+def webhook(event_id: str, url_file: str) -> int | str:
     """Post an event as JSON to the URL in a file, whose path starts at the master's config folder.
 
     CLI Example:
@@ -126,6 +137,8 @@ def webhook(event_id: str, url_file: str) -> int:
 
         salt-run halosphere.webhook EVENT_ID halosphere-webhook.url
     """
+    if _is_idle():
+        return IDLE
     return notify.post(event(event_id), Path(__opts__["conf_file"]).parent / url_file)
 
 
