@@ -80,7 +80,7 @@ impl Monitor {
                 tokio::spawn(self.clone().retry(object.clone(), tracked.failures));
             }
             tracked.desired = Some(desired);
-            tracked.policy = Policy::read(&compilation.pillar.value);
+            tracked.policy = Policy::read(&compilation.pillar.value).into();
             tracked.policy.problems.iter().for_each(|problem| {
                 self.inventory
                     .warn_once(format!("nothing is mended where pillar has this mistake: {problem}"))

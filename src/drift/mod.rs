@@ -38,7 +38,7 @@ use crate::store::{self, Store};
 struct Tracked {
     /// `None` until first compiled.
     desired: Option<Result<Arc<Desired>, String>>,
-    policy: Policy,
+    policy: Arc<Policy>,
     record: Record,
     /// The object's last row in the history.
     summary: Value,
@@ -171,6 +171,11 @@ impl Monitor {
 
     pub fn desired(&self, object: &Object) -> Option<Arc<Desired>> {
         self.tracked(object).lock().desired.clone()?.ok()
+    }
+
+    /// The waivers and windows of the pillar that its states were compiled with.
+    pub fn policy(&self, object: &Object) -> Arc<Policy> {
+        self.tracked(object).lock().policy.clone()
     }
 
     pub fn take_moved(&self) -> Vec<i64> {

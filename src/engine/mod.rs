@@ -122,6 +122,7 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
     });
 
     let mut tasks = JoinSet::new();
+    tasks.spawn(services.store.clone().lost());
     tasks.spawn(services.inventory.clone().run());
     tasks.spawn(services.monitor.clone().run(notices));
     tasks.spawn(jobs::run(services.clone(), published));

@@ -55,6 +55,9 @@ fn dispatch(services: &Arc<Services>, job: Arc<Job>) {
         let first = turn.as_mut().and_then(|turn| turn.now_or_never());
         let (services, job, calls, returns) = (services.clone(), job.clone(), calls.clone(), returns.clone());
         tokio::spawn(async move {
+            if queued && !services.running.claim(&services.store, &job.jid, object.serial).await {
+                return services.running.end(&job.jid, object.serial);
+            }
             let work = async {
                 let _turn = match (first, turn) {
                     (None, Some(turn)) => Some(turn.await),

@@ -86,7 +86,7 @@ impl Mender {
         // An edit that has not been noticed yet would pass for `change`, or hide a new waiver.
         let compilation = self.monitor.reread(object).await;
         let (record, desired) = self.monitor.settled(object).await;
-        let policy = Policy::read(&compilation.pillar.value);
+        let policy = self.monitor.policy(object);
         let (Some(desired), None) = (desired, &record.reason) else {
             return self.hold(
                 object,

@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use super::guards::cluster_of;
 use super::plan::Plan;
 use super::{HELD, Mended, Mender, Request, SWITCHES};
-use crate::drift::Policy;
 use crate::drift::record::Cause;
 use crate::inventory::Object;
 use crate::journal::Author;
@@ -61,7 +60,7 @@ impl Mender {
         let Some(desired) = self.monitor.desired(object).filter(|_| record.reason.is_none()) else {
             return false;
         };
-        let policy = Policy::read(&object.identity().pillar.value);
+        let policy = self.monitor.policy(object);
         let plan = Plan::new(&record, &desired, &policy, request);
         if plan.picked.is_empty() && !request.whole {
             return !plan.flapping;
