@@ -1,5 +1,7 @@
 //! The objects of every vCenter: their ids, grains, pillar and watched settings.
 
+mod census;
+mod connection;
 mod estate;
 mod facts;
 mod grains;

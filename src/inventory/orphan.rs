@@ -1,34 +1,51 @@
-//! Ends the session that a killed engine left in a vCenter.
+//! Ends the sessions that nobody can log out of: a killed engine's, and one whose login was never answered.
 //!
-//! The store holds a session's key, which names it and, unlike its cookie, gives no access.
+//! The store holds each run's mark, which picks its sessions from vCenter's list and gives no access.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Health, VCenter};
 use crate::store::{Store, notes};
+use crate::vsphere::Error;
 
-/// The prefix of the notes that hold each vCenter's latest session key.
+/// The prefix of the notes that hold, for each vCenter, the marks that may have sessions there.
 pub(super) const NOTES: &str = "session/";
+/// Earlier runs that are remembered, where their sessions cannot be ended.
+const EARLIER: usize = 20;
+const RETRY: Duration = Duration::from_secs(5);
 
-/// Keeps the key of the present session in the store, after ending the one that `stored` names.
+/// `stored` is the note that the last run left.
 pub(super) async fn run(vcenter: Arc<VCenter>, store: Store, stored: Option<String>) {
     let Ok(client) = &vcenter.client else { return };
-    let (mut health, mut orphan, mut noted) = (vcenter.health.subscribe(), stored, None);
+    let earlier = stored.iter().flat_map(|marks| marks.split_whitespace()).take(EARLIER);
+    let mut marks: Vec<String> = [client.mark()].into_iter().chain(earlier).map(Into::into).collect();
+    let note = |marks: &[String]| {
+        store.write(vec![notes::set(format!("{NOTES}{}", vcenter.name), &marks.join(" "))]);
+    };
+    note(&marks);
+    let (mut health, mut tidied_in) = (vcenter.health.subscribe(), None);
     // A new session always means a new load, and so a change of health.
     loop {
         let answers = matches!(*health.borrow_and_update(), Health::Loading | Health::Up);
         if answers
-            && let Some(key) = client.session_key().await
-            && noted.as_ref() != Some(&key)
+            && let key @ Some(_) = client.session_key().await
+            && key != tidied_in
         {
-            store.write(vec![notes::set(format!("{NOTES}{}", vcenter.name), &key)]);
-            noted = Some(key);
-            // It fails after a clean stop, and for an account that may not end sessions.
-            if let Some(orphan) = orphan.take()
-                && let Err(error) = client.terminate(&orphan).await
-            {
-                tracing::debug!("the last run's session in vCenter {} was not ended: {error}", vcenter.name);
+            match client.end_marked(&marks).await {
+                Ok(()) => {
+                    marks.truncate(1);
+                    note(&marks);
+                }
+                Err(error @ Error::Fault(_)) => {
+                    tracing::debug!("stray sessions in vCenter {} were not ended: {error}", vcenter.name);
+                }
+                Err(_) => {
+                    tokio::time::sleep(RETRY).await;
+                    continue;
+                }
             }
+            tidied_in = key;
         }
         if health.changed().await.is_err() {
             return;

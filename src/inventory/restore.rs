@@ -21,6 +21,7 @@ impl Inventory {
         for vcenter in &self.vcenters {
             tokio::spawn(orphan::run(vcenter.clone(), store.clone(), sessions.remove(&vcenter.name)));
         }
+        self.restore_unpushed(store).await?;
         let keys = self.registry.keys().await?;
         let cached = bridge.cached(&keys.ours.iter().collect::<Vec<_>>()).await?;
         let mut cached: HashMap<_, _> = cached.into_iter().map(|entry| (entry.id.clone(), entry)).collect();

@@ -1,6 +1,6 @@
 //! One configured vCenter: its client and its health.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use crate::config::{self, PasswordSource};
 use crate::kind::Kind;
 use crate::salt::bridge::Bridge;
-use crate::settings::Path;
+use crate::settings::{Family, Path};
 use crate::vsphere::{Client, Password, tags};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +36,10 @@ pub struct VCenter {
     pub(super) announced: Mutex<Option<bool>>,
     /// Properties that states asked to have watched.
     pub(super) wanted: watch::Sender<HashSet<(Kind, Arc<Path>)>>,
+    /// The moids of the hosts on which a live read has found what vCenter's copy does not show.
+    pub(super) unpushed: Mutex<HashSet<String>>,
+    /// Families, by moid, that need a live read before the load that is under way counts as whole.
+    pub(super) doubted: Mutex<HashMap<String, HashSet<Family>>>,
     pub(super) tags: tokio::sync::Mutex<tags::Reader>,
 }
 
@@ -52,6 +56,8 @@ impl VCenter {
             last_error: Mutex::default(),
             announced: Mutex::default(),
             wanted: watch::Sender::default(),
+            unpushed: Mutex::default(),
+            doubted: Mutex::default(),
             tags: Default::default(),
         }
     }

@@ -1,0 +1,291 @@
+//! One connection to a vCenter: its first load, and the updates that follow.
+//!
+//! Each connection builds a new tree on the side, and objects change only once a reply's last page
+//! is in. So an outage or half a reply never looks like a removal.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::census::{self, Awaited};
+use super::plan::Plan;
+use super::tree::Tree;
+use super::watch::WAIT;
+use super::{Health, Inventory, VCenter, properties};
+use crate::kind::Kind;
+use crate::settings::Family;
+use crate::settings::live::PORTGROUP;
+use crate::store;
+use crate::vsphere::{Client, Error, MoRef, Selection, Update, Watcher};
+
+/// How long an object that vCenter lists may take to show in its updates.
+const LAG: Duration = Duration::from_secs(1);
+/// How long a vCenter that had objects may show none before that is believed.
+const BARE_GRACE: Duration = Duration::from_secs(1800);
+
+/// One connection's view of a vCenter.
+struct Connection<'a> {
+    inventory: &'a Arc<Inventory>,
+    vcenter: &'a Arc<VCenter>,
+    client: &'a Arc<Client>,
+    /// With whether it is between replies, and so whole.
+    tree: Mutex<(Tree, bool)>,
+    filters: Mutex<Vec<(MoRef, Plan)>>,
+    awaited: Mutex<Awaited>,
+}
+
+pub(super) async fn follow(
+    inventory: &Arc<Inventory>,
+    vcenter: &Arc<VCenter>,
+    client: &Arc<Client>,
+    watcher: &mut Watcher,
+    bare_since: &mut Option<Instant>,
+) -> Result<Infallible, Error> {
+    let session = watcher.session.clone();
+    let (content, kinds) = (&session.content, &inventory.config.kinds);
+    let root = content.manager("rootFolder")?;
+    let tree = Mutex::new((Tree::new(&vcenter.name, root.id.clone(), content), false));
+    let (filters, awaited) = Default::default();
+    let connection = Connection { inventory, vcenter, client, tree, filters, awaited };
+
+    let plan = Plan::of_inventory(kinds, content.is_vcenter());
+    let settings = Plan::of_settings(kinds, &plan);
+    let view = watcher.view(&plan.classes()).await?;
+    let mut members = watcher.members(&view).await?;
+    connection.awaited.lock().extend(members.iter().chain([&root]).cloned());
+    let filter = watcher.watch(&plan.selection().view(&view).object(&root)).await?;
+    connection.filters.lock().push((filter, plan));
+    if content.is_vcenter() {
+        connection.watch_optional(watcher, content.manager("customFieldsManager"), "field").await?;
+    }
+    let (read, tags) = tokio::join!(connection.load(watcher), connection.first_tags(content.is_vcenter()));
+    read.and(tags)?;
+    connection.check_not_bare(bare_since)?;
+    let gone = connection.vanished().await?;
+    // Enabling the engine adds nothing to vSphere, so a vCenter's first load fires no `added`.
+    connection.commit(gone, inventory.objects_of(vcenter).is_empty());
+    if vcenter.health() == Health::Starting {
+        inventory.set_health(vcenter, Health::Loading);
+    }
+
+    members.retain(|member| !settings.paths(&member.class).is_empty());
+    connection.awaited.lock().extend(members);
+    if !settings.classes().is_empty() {
+        let filter = watcher.watch(&settings.selection().view(&view)).await?;
+        connection.filters.lock().push((filter, settings));
+    }
+    if content.is_vcenter() && kinds.contains(&Kind::VCenter) {
+        connection.watch_optional(watcher, content.manager("setting"), "setting").await?;
+    }
+    connection.load_more(watcher, &view).await?;
+    connection.commit(Vec::new(), false);
+    inventory.read_doubted(vcenter, client).await;
+    inventory.set_health(vcenter, Health::Up);
+
+    let updates = async {
+        let mut counted = Instant::now();
+        loop {
+            connection.next(watcher, WAIT).await?;
+            if counted.elapsed() > inventory.config.sweep_interval {
+                connection.recount(watcher, &view).await?;
+                counted = Instant::now();
+            }
+            connection.check_not_bare(bare_since)?;
+            connection.commit(Vec::new(), false);
+        }
+    };
+    tokio::select! {
+        ended = updates => ended,
+        ended = properties::run(inventory, vcenter, client) => ended,
+        never = connection.poll_tags(), if content.is_vcenter() => match never {},
+    }
+}
+
+impl Connection<'_> {
+    async fn next(&self, watcher: &mut Watcher, wait: Duration) -> Result<(), Error> {
+        watcher.next(wait, |update| self.take(&update)).await
+    }
+
+    /// Takes updates until each awaited object has been reported, or turns out to be gone.
+    async fn load(&self, watcher: &mut Watcher) -> Result<(), Error> {
+        self.drain(watcher).await?;
+        let missing = std::mem::take(&mut *self.awaited.lock());
+        census::confirm_gone(self.client, missing.clone()).await?;
+        missing.iter().for_each(|gone| self.tree.lock().0.remove(&gone.id));
+        Ok(())
+    }
+
+    /// As [`Connection::load`], for filters that were added after the first wait.
+    async fn load_more(&self, watcher: &mut Watcher, view: &MoRef) -> Result<(), Error> {
+        let all = self.awaited.lock().len();
+        self.drain(watcher).await?;
+        let left = self.awaited.lock().len();
+        match left {
+            0 => Ok(()),
+            _ if left < all => self.load(watcher).await,
+            // govmomi's simulator reports their present values only from the empty version.
+            _ => {
+                watcher.restart();
+                self.load(watcher).await?;
+                self.recount(watcher, view).await
+            }
+        }
+    }
+
+    /// Takes updates for as long as they bring awaited objects.
+    async fn drain(&self, watcher: &mut Watcher) -> Result<(), Error> {
+        self.next(watcher, Duration::ZERO).await?;
+        let left = || self.awaited.lock().len();
+        let mut before = usize::MAX;
+        while (1..before).contains(&left()) {
+            before = left();
+            self.next(watcher, LAG).await?;
+        }
+        Ok(())
+    }
+
+    /// Finds the objects whose arrival or departure was left out of the updates.
+    async fn recount(&self, watcher: &mut Watcher, view: &MoRef) -> Result<(), Error> {
+        let mut listed = Awaited::from_iter(watcher.members(view).await?);
+        let mut unlisted = self.inventory.objects_of(self.vcenter);
+        unlisted.retain(|object| object.kind != Kind::VCenter && !listed.contains(&object.moref));
+        listed.retain(|member| !self.tree.lock().0.contains(&member.id));
+        listed.extend(unlisted.iter().map(|object| object.moref.clone()));
+        *self.awaited.lock() = listed;
+        self.load(watcher).await
+    }
+
+    fn take(&self, update: &Update) {
+        if update.entered {
+            self.awaited.lock().remove(&update.properties.object);
+        }
+        let (tree, whole) = &mut *self.tree.lock();
+        *whole = false;
+        let properties = &update.properties;
+        let filters = self.filters.lock();
+        let index = filters.iter().position(|(filter, _)| filter.id == update.filter.id);
+        match (index, properties.object.class.as_str()) {
+            (_, "CustomFieldsManager") => {
+                tree.set_field_names(properties.get("field").map_err(|fault| fault.to_string()))
+            }
+            (_, "OptionManager") => tree.set_vcenter_options(Family::Options.read("setting", properties)),
+            (Some(0), _) if update.left => tree.remove(&properties.object.id),
+            (Some(index), class)
+                if !update.left && (update.entered || tree.contains(&properties.object.id)) =>
+            {
+                let unset = if update.entered { filters[index].1.paths(class) } else { &[] };
+                let unset =
+                    unset.iter().copied().filter(|path| !update.paths.iter().any(|sent| sent == path));
+                tree.update(properties, update.paths.iter().map(String::as_str).chain(unset));
+            }
+            _ => {}
+        }
+    }
+
+    fn commit(&self, mut gone: Vec<String>, quiet: bool) {
+        let (tree, whole) = &mut *self.tree.lock();
+        *whole = true;
+        let (seen, left) = tree.take_changes();
+        gone.extend(left);
+        self.inventory.commit(self.vcenter, seen, gone, quiet);
+        *self.vcenter.confirmed.lock() = Some(store::now());
+    }
+
+    /// Watches a manager's property. An account that may not see it loses only what depends on it.
+    async fn watch_optional(
+        &self,
+        watcher: &Watcher,
+        manager: Result<MoRef, Error>,
+        path: &str,
+    ) -> Result<(), Error> {
+        let watch = async |manager: MoRef| {
+            watcher.watch(&Selection::default().properties(&manager.class, [path]).object(&manager)).await?;
+            self.awaited.lock().insert(manager);
+            Ok(())
+        };
+        let reason = match manager {
+            Err(absent) => absent.to_string(),
+            Ok(manager) => match watch(manager).await {
+                Err(Error::Fault(fault)) if fault.kind != "NotAuthenticated" => fault.to_string(),
+                outcome => return outcome,
+            },
+        };
+        let tree = &mut self.tree.lock().0;
+        if path == "field" {
+            tree.set_field_names(Err(reason))
+        } else {
+            tree.set_vcenter_options(Err(reason.into()))
+        }
+        Ok(())
+    }
+
+    /// An inventory that has become empty is not believed at first.
+    fn check_not_bare(&self, since: &mut Option<Instant>) -> Result<(), Error> {
+        let had_more = || self.inventory.objects_of(self.vcenter).iter().any(|it| it.kind != Kind::VCenter);
+        let is_bare = self.tree.lock().0.is_bare();
+        if is_bare && had_more() && since.get_or_insert_with(Instant::now).elapsed() < BARE_GRACE {
+            let reason = "it shows an empty inventory; it may be starting, or the account may have lost its permissions";
+            return Err(Error::Setup(reason.into()));
+        }
+        *since = None;
+        Ok(())
+    }
+
+    /// The objects that we knew and the new tree lacks, once vCenter confirms that each is gone.
+    async fn vanished(&self) -> Result<Vec<String>, Error> {
+        let (mut gone, mut unseen) = (Vec::new(), Awaited::new());
+        for object in self.inventory.objects_of(self.vcenter) {
+            let (profile, tree) = (object.profile(), &self.tree.lock().0);
+            gone.extend((!tree.contains(&object.moref.id)).then(|| object.moref.id.clone()));
+            if self.inventory.config.kinds.contains(&object.kind) {
+                // Without what is above it or in it, it would seem to have moved or changed.
+                let above =
+                    Kind::ALL.into_iter().filter_map(|kind| Some((kind.class(), &profile.level(kind)?.moid)));
+                let within = profile.portgroups.iter().map(|moid| (PORTGROUP, moid));
+                let related = above.chain(within).chain([(object.kind.class(), &object.moref.id)]);
+                unseen.extend(
+                    related.filter(|(_, id)| !tree.contains(id)).map(|(class, id)| MoRef::new(class, id)),
+                );
+            }
+        }
+        census::confirm_gone(self.client, unseen).await?;
+        Ok(gone)
+    }
+
+    async fn read_tags(&self) -> Result<(), Error> {
+        let tags = self.vcenter.tags.lock().await.read(self.client).await?;
+        self.tree.lock().0.set_tags(tags);
+        Ok(())
+    }
+
+    /// Without tags, objects keep those last known; unless tags choose the objects, which must not be guessed.
+    async fn first_tags(&self, is_vcenter: bool) -> Result<(), Error> {
+        let unreadable = |error| format!("cannot read the tags of vCenter {}: {error}", self.vcenter.name);
+        match if is_vcenter { self.read_tags().await } else { Ok(()) } {
+            Err(error) if self.inventory.config.uses_tags() => {
+                return Err(Error::Setup(format!(
+                    "{}; the engine's options choose objects by tag",
+                    unreadable(error)
+                )));
+            }
+            Err(error) => self.inventory.warn_once(unreadable(error)),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    async fn poll_tags(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(self.inventory.config.tags_interval).await;
+            match self.read_tags().await {
+                Ok(()) if self.tree.lock().1 => self.commit(Vec::new(), false),
+                Ok(()) => {}
+                Err(error) => self
+                    .inventory
+                    .warn_once(format!("cannot read the tags of vCenter {}: {error}", self.vcenter.name)),
+            }
+        }
+    }
+}
