@@ -502,10 +502,9 @@ def test_the_index_survives_a_restart_and_the_backfill_follows_a_change_to_the_s
     master.write_state("postgres.sls", "rotated: test.nop")
     wait_until(lambda: find(master, "ID@rotated") == ["db1"] and status(master, "db1") == "current")
     wait_until(lambda: list(ask(master, "find", query="ID@rotated")["unvouched"]) == WEB)
-    new = [
-        job for jid, job in jobs().items() if jid not in earlier and not job["Function"].startswith("runner.")
-    ]
-    assert all(job["Arguments"] for job in new), new
+    new = [job for jid, job in jobs().items() if jid not in earlier]
+    # A verdict on a host is in the job cache too, as a job that was never sent.
+    new = [job for job in new if job["User"] != "halosphere" and not job["Function"].startswith("runner.")]
     sent = {(job["Function"], job["Arguments"][0]["module"]) for job in new}
     assert sent == {("test.try", f"state.show_{what}") for what in ("top", "highstate", "lowstate")}
 
