@@ -1,9 +1,10 @@
 //! Reads a reply as it arrives, holding one object of it at a time.
 
+use quick_xml::errors::IllFormedError;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::{Namespace, NamespaceResolver, ResolveResult};
-use quick_xml::{NsReader, XmlVersion};
-use tokio::io::{AsyncBufRead, AsyncReadExt};
+use quick_xml::{Reader, XmlVersion};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt};
 
 use super::Element;
 
@@ -13,6 +14,8 @@ const MAX_BYTES: u64 = 16 << 20;
 const MAX_ELEMENTS: usize = 400_000;
 /// The most that all of a reply's items may add up to. A page of a hundred hosts has 20 MB.
 const MAX_ITEM_BYTES: u64 = 512 << 20;
+/// The most bytes that are taken from the source at a time.
+const SLICE: usize = 64 << 10;
 const MAX_DEPTH: usize = 64;
 const XSI: Namespace = Namespace("http://www.w3.org/2001/XMLSchema-instance");
 
@@ -34,81 +37,143 @@ pub enum Error {
 
 /// Reads one document. Each outermost element called `item` is left out of the tree and given to
 /// `each` instead, with what has been read of its parent.
+///
+/// The XML is parsed a slice at a time, which takes half as long as quick-xml's own asynchronous reader.
+/// A slice ends before a `<`, so no text, entity or character is ever split.
 pub async fn read(
-    source: impl AsyncBufRead + Unpin,
+    mut source: impl AsyncBufRead + Unpin,
     item: &str,
     mut each: impl FnMut(&Element, Element),
 ) -> Result<Element, Error> {
-    let mut reader = NsReader::from_reader(source.take(MAX_BYTES));
-    reader.config_mut().expand_empty_elements = true;
-    let mut open: Vec<Element> = Vec::new();
-    let mut buffer = Vec::new();
-    let (mut elements, mut item_bytes) = (0, 0);
-    // The room in bytes, and the count of elements, to go back to once the item is handed over.
-    let mut item_began = (0, 0);
+    let mut tree = Tree { item, ..Tree::default() };
+    let (mut pending, mut wanted) = (Vec::new(), 0);
     loop {
-        buffer.clear();
-        let event = match reader.read_event_into_async(&mut buffer).await {
-            Ok(Event::Eof) | Err(_) if reader.get_mut().limit() == 0 => return Err(Error::TooLarge),
-            event => event?,
-        };
-        if matches!(event, Event::Start(_)) && open.len() == MAX_DEPTH {
-            return Err(Error::TooDeep);
+        let arrived = source.fill_buf().await.map_err(quick_xml::Error::from)?;
+        let size = arrived.len().min(SLICE);
+        pending.extend_from_slice(&arrived[..size]);
+        source.consume(size);
+        if size == 0 {
+            tree.take(&pending, &mut each)?;
+            return tree.root.ok_or(Error::Cut);
         }
-        let mut append = |text: &str| open.last_mut().map(|element| element.text.push_str(text));
-        match event {
-            Event::Start(start) => {
-                let element = begin(&start, reader.resolver())?;
-                if element.name == item && open.iter().all(|outer| outer.name != item) {
-                    item_began = (reader.get_mut().limit(), elements);
-                }
-                elements += 1;
-                if elements > MAX_ELEMENTS {
-                    return Err(Error::TooLarge);
-                }
-                open.push(element);
-            }
-            Event::Text(text) => drop(append(&text.xml10_content())),
-            Event::CData(text) => drop(append(&text.xml10_content())),
-            Event::GeneralRef(entity) => match entity.resolve_char_ref()? {
-                Some(character) => drop(append(character.encode_utf8(&mut [0; 4]))),
-                None => {
-                    let text = quick_xml::escape::resolve_xml_entity(&entity);
-                    append(text.ok_or_else(|| Error::Entity(entity.chars().take(40).collect()))?);
-                }
-            },
-            Event::End(_) => {
-                let mut done = open.pop().ok_or(Error::Cut)?;
-                if !done.children.is_empty() {
-                    done.text = String::new();
-                }
-                let is_item = done.name == item && open.iter().all(|outer| outer.name != item);
-                match open.last_mut() {
-                    None => return finish(reader, done).await,
-                    Some(parent) if is_item => {
-                        item_bytes += item_began.0 - reader.get_mut().limit();
-                        if item_bytes > MAX_ITEM_BYTES {
-                            return Err(Error::TooLong);
-                        }
-                        each(parent, done);
-                        reader.get_mut().set_limit(item_began.0);
-                        elements = item_began.1;
-                    }
-                    Some(parent) => parent.children.push(done),
-                }
-            }
-            Event::Eof => return Err(Error::Cut),
-            _ => {}
+        if pending.len() >= wanted {
+            let end = memchr::memrchr(b'<', &pending).unwrap_or(0);
+            pending.drain(..tree.take(&pending[..end], &mut each)?);
+            // One long text is looked at again only once it has doubled.
+            wanted = pending.len() * 2;
         }
+        if tree.held.bytes + pending.len() as u64 > MAX_BYTES {
+            return Err(Error::TooLarge);
+        }
+        tokio::task::coop::consume_budget().await;
     }
 }
 
-/// Reads on to the end, without which the connection could not be used again.
-async fn finish(reader: NsReader<impl AsyncBufRead + Unpin>, root: Element) -> Result<Element, Error> {
-    tokio::io::copy_buf(&mut reader.into_inner(), &mut tokio::io::sink())
-        .await
-        .map_err(quick_xml::Error::from)?;
-    Ok(root)
+#[derive(Clone, Copy, Default)]
+struct Size {
+    bytes: u64,
+    elements: usize,
+}
+
+#[derive(Default)]
+struct Tree<'a> {
+    item: &'a str,
+    names: NamespaceResolver,
+    open: Vec<Element>,
+    root: Option<Element>,
+    held: Size,
+    /// While an item is open: its depth, and what was held before it.
+    item_began: Option<(usize, Size)>,
+    item_bytes: u64,
+}
+
+impl Tree<'_> {
+    /// Returns how many bytes it used. Markup that is not closed within the slice is left for the next.
+    fn take(&mut self, xml: &[u8], each: &mut impl FnMut(&Element, Element)) -> Result<usize, Error> {
+        let mut reader = Reader::from_reader(xml);
+        // An element may have begun in an earlier slice, so `end` checks the names.
+        let config = reader.config_mut();
+        (config.check_end_names, config.allow_unmatched_ends) = (false, true);
+        let mut used = 0;
+        while self.root.is_none() {
+            let event = match reader.read_event() {
+                Ok(Event::Eof) => return Ok(xml.len()),
+                Err(quick_xml::Error::Syntax(_)) => return Ok(used as usize),
+                event => event?,
+            };
+            let before = self.held;
+            self.held.bytes += reader.buffer_position() - used;
+            used = reader.buffer_position();
+            match event {
+                Event::Start(start) => self.start(&start, before)?,
+                Event::End(end) => self.end(end.local_name().into_inner(), each)?,
+                Event::Empty(start) => {
+                    self.start(&start, before)?;
+                    self.end(start.local_name().into_inner(), each)?;
+                }
+                Event::Text(text) => self.append(&text.xml10_content()),
+                Event::CData(text) => self.append(&text.xml10_content()),
+                Event::GeneralRef(entity) => match entity.resolve_char_ref()? {
+                    Some(character) => self.append(character.encode_utf8(&mut [0; 4])),
+                    None => {
+                        let text = quick_xml::escape::resolve_xml_entity(&entity);
+                        self.append(text.ok_or_else(|| Error::Entity(entity.chars().take(40).collect()))?);
+                    }
+                },
+                _ => {}
+            }
+        }
+        // What follows the root is only counted. It must be read, or the connection could not be used again.
+        self.held.bytes += xml.len() as u64 - used;
+        Ok(xml.len())
+    }
+
+    fn append(&mut self, text: &str) {
+        if let Some(element) = self.open.last_mut().filter(|element| element.children.is_empty()) {
+            element.text.push_str(text);
+        }
+    }
+
+    fn start(&mut self, start: &BytesStart, before: Size) -> Result<(), Error> {
+        if self.open.len() == MAX_DEPTH {
+            return Err(Error::TooDeep);
+        }
+        self.names.push(start).map_err(quick_xml::Error::from)?;
+        let element = begin(start, &self.names)?;
+        if self.item_began.is_none() && element.name == self.item {
+            self.item_began = Some((self.open.len(), before));
+        }
+        self.held.elements += 1;
+        if self.held.elements > MAX_ELEMENTS {
+            return Err(Error::TooLarge);
+        }
+        self.open.push(element);
+        Ok(())
+    }
+
+    fn end(&mut self, name: &str, each: &mut impl FnMut(&Element, Element)) -> Result<(), Error> {
+        let stray =
+            || quick_xml::Error::from(IllFormedError::UnmatchedEndTag(name.chars().take(40).collect()));
+        let mut done = self.open.pop().filter(|open| open.name == name).ok_or_else(stray)?;
+        self.names.pop();
+        if !done.children.is_empty() {
+            done.text = String::new();
+        }
+        let item = self.item_began.take_if(|(depth, _)| *depth == self.open.len());
+        match (self.open.last_mut(), item) {
+            (None, _) => self.root = Some(done),
+            (Some(parent), None) => parent.children.push(done),
+            (Some(parent), Some((_, before))) => {
+                self.item_bytes += self.held.bytes - before.bytes;
+                if self.item_bytes > MAX_ITEM_BYTES {
+                    return Err(Error::TooLong);
+                }
+                self.held = before;
+                each(parent, done);
+            }
+        }
+        Ok(())
+    }
 }
 
 fn begin(start: &BytesStart, names: &NamespaceResolver) -> Result<Element, quick_xml::Error> {

@@ -74,6 +74,23 @@ proptest! {
     }
 
     #[test]
+    fn where_the_network_splits_a_reply_makes_no_difference(sizes in proptest::collection::vec(1usize..24, 1..12)) {
+        let xml = "<?xml version='1.0'?><s:r xmlns:s='s' xmlns:x='http://www.w3.org/2001/XMLSchema-instance'><!-- <o> -->\
+                   <o x:type='a' type='b>'>é&lt;&#x1F600;\r\n<![CDATA[<o>]]></o><k><o/></k><t>end</t></s:r>\n";
+        let read_all = |sizes: &[usize]| {
+            let (mut rest, mut items) = (bytes::Bytes::from(xml), Vec::new());
+            let parts = sizes.iter().cycle().map_while(|size| {
+                (!rest.is_empty()).then(|| std::io::Result::Ok(rest.split_to(rest.len().min(*size))))
+            });
+            let source = tokio_util::io::StreamReader::new(futures::stream::iter(parts));
+            (block_on(read(source, "o", |_, item| items.push(item))).unwrap(), items)
+        };
+        let (root, items) = read_all(&sizes);
+        prop_assert_eq!(Vec::from_iter(items.iter().map(|item| &item.text)), ["é<\u{1F600}\n<o>", ""]);
+        prop_assert_eq!((root, items), read_all(&[xml.len()]));
+    }
+
+    #[test]
     fn a_reply_that_is_cut_short_is_an_error(cut in 0usize..200) {
         let xml = Element::call("Do", &MoRef::new("A", "b"), []).envelope();
         prop_assert!(parse(&xml.as_bytes()[..xml.len() - 1 - cut]).is_err());
