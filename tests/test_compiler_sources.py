@@ -6,8 +6,13 @@ import shutil
 import subprocess
 import sys
 
+import jinja2
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from saltext.halosphere.compiler.memo import Memo
+from saltext.halosphere.compiler.templates import Templates
 from test_compiler_support import Site, host
 
 pytestmark = pytest.mark.every_salt
@@ -125,6 +130,16 @@ def test_the_masters_jinja_settings_and_a_files_own_apply(tmp_path):
     }
     site = Site(tmp_path, files, {"jinja_sls_env": {"line_statement_prefix": "%%"}})
     assert sorted(site.names(mods=["a", "b"])) == ["a", "b"]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@given(st.text("a {}%#\n\r\t\x0c\u2028", max_size=8), st.booleans())
+def test_text_with_no_markup_comes_out_as_from_jinja(text, trim):
+    text = text.replace("{", "{ ")
+    blocks = {"trim_blocks": trim, "lstrip_blocks": trim}
+    context = {"sls": "s", "saltenv": "base", "salt": {"match.ifelse": None}}
+    rendered = Templates({"jinja_sls_env": blocks}, Memo()).render(text, context, None, True)
+    assert rendered == jinja2.Template(text, **blocks).render() + "\n" * text.endswith("\n")
 
 
 def test_master_tops_adds_states_for_each_host_and_its_failure_is_an_error(tmp_path):

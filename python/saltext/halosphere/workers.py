@@ -1,5 +1,6 @@
 """What each forked worker runs. Each imports its own half, so a fault in one leaves the other working."""
 
+import gc
 import os
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,9 @@ def compiler(opts: dict[str, Any], options: dict[str, Any], socket: Path) -> Non
     from saltext.halosphere.compiler import Compiler, CompilerError
 
     os.nice(COMPILER_NICENESS)
+    # A compile makes thousands of short-lived objects. Collections are rarer, and skip the master's own.
+    gc.freeze()
+    gc.set_threshold(20_000)
     instance: Compiler | None = None
 
     def handle(op: str, args: dict[str, Any]) -> Any:

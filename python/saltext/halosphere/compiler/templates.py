@@ -6,6 +6,7 @@ values of the object that first imported them.
 
 import json
 import os
+import re
 import traceback
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -26,6 +27,9 @@ from .memo import Memo
 
 _MAX_COMPILED = 1000
 _HEADER = "#jinja2:"
+# Without these, Jinja gives a text back as it is, unless it has a setting that is not about blocks.
+_NOT_PLAIN = re.compile(r"\{[{%#]|\r")
+_ABOUT_BLOCKS = {"trim_blocks", "lstrip_blocks"}
 
 
 class Templates:
@@ -41,6 +45,8 @@ class Templates:
         ending = "\n" if source.endswith("\n") else ""
         source, own_settings = _split_header(source)
         settings = {**(self._sls_settings if context["sls"] else self._top_settings), **own_settings}
+        if settings.keys() <= _ABOUT_BLOCKS and not _NOT_PLAIN.search(source):
+            return source.removesuffix("\n") + ending
         environment = _Environment(
             extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols", _Serializers],
             loader=_Loader(tree, context["saltenv"]),
