@@ -1,9 +1,9 @@
 //! Keeps one copy of a value that many objects hold.
 
-use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
 
+use hashbrown::HashSet;
 use parking_lot::Mutex;
 
 /// Equal values come back as the same `Arc`. Values that nobody holds are dropped as the pool grows.

@@ -16,6 +16,9 @@ use crate::salt::pillar::Pillar;
 /// Salt has no event for an edited file, so the files are looked at this often.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
+/// Pillar is rolled in at most this many steps. The objects of a step share one reading of the files.
+const ROLLING_GROUPS: usize = 240;
+
 /// The outcome of a compile, with the pillar that it used.
 pub struct Compilation {
     pub compiled: Compiled,
@@ -35,7 +38,8 @@ impl Monitor {
             let turn = monitor.compiler.turn(lane).await;
             monitor.tracked(&object).lock().queued[lane as usize] = false;
             if !object.is_removed() {
-                monitor.refresh_in(&object, turn).await;
+                // Boxed, since every object's task may be waiting for its turn at once.
+                Box::pin(monitor.refresh_in(&object, turn)).await;
             }
         });
     }
@@ -189,14 +193,15 @@ impl Monitor {
     pub(super) async fn roll_pillar(self: &Arc<Self>) {
         loop {
             let objects = self.inventory.objects();
-            let gap = self.inventory.config.pillar_interval / objects.len().max(1) as u32;
+            let groups = objects.chunks(objects.len().div_ceil(ROLLING_GROUPS).max(1));
+            let gap = self.inventory.config.pillar_interval / groups.len().max(1) as u32;
             if objects.is_empty() {
                 tokio::time::sleep(gap.min(LOOK_EVERY * 5)).await;
             }
-            for object in objects {
+            for group in groups {
                 tokio::time::sleep(gap).await;
                 self.compiler.begin_epoch();
-                self.recompile(&object, Lane::Background);
+                group.iter().for_each(|object| self.recompile(object, Lane::Background));
             }
         }
     }

@@ -1,4 +1,4 @@
-//! An object's highstate, parsed once and shared by every object whose compile gave the same.
+//! An object's highstate, parsed once. Objects share it, or those states of it, that their compiles gave alike.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
@@ -13,23 +13,20 @@ use crate::states::{Declared, Refusal};
 
 pub struct Desired {
     pub chunks: Vec<Chunk>,
-    /// For each distinct chunk, the state to judge, or the verdict that it always gets.
-    pub states: Vec<(Arc<Declaration>, Result<Declared, Verdict>)>,
+    /// One for each distinct chunk.
+    pub states: Vec<Arc<DesiredState>>,
+}
+
+pub struct DesiredState {
+    chunk: Chunk,
+    pub declaration: Arc<Declaration>,
+    /// The state to judge, or the verdict that it always gets.
+    pub declared: Result<Declared, Verdict>,
 }
 
 impl Desired {
-    fn new(chunks: Vec<Chunk>) -> Self {
-        // Salt 3008 lists the target of a `prereq` twice.
-        let mut tags = HashSet::new();
-        let states = (0..chunks.len())
-            .filter(|index| tags.insert(chunks[*index].tag()))
-            .map(|index| (declaration(&chunks[index]).into(), declare(&chunks, index)))
-            .collect();
-        Self { chunks, states }
-    }
-
     pub fn declared(&self) -> impl Iterator<Item = &Declared> {
-        self.states.iter().filter_map(|(_, declared)| declared.as_ref().ok())
+        self.states.iter().filter_map(|state| state.declared.as_ref().ok())
     }
 
     /// Whether a change to an object below could change a verdict.
@@ -39,8 +36,7 @@ impl Desired {
     }
 }
 
-fn declare(chunks: &[Chunk], index: usize) -> Result<Declared, Verdict> {
-    let chunk = &chunks[index];
+fn declare(chunk: &Chunk) -> Result<Declared, Verdict> {
     let declared = Declared::new(chunk).map_err(|refusal| match refusal {
         Refusal::NotAvailable if chunk.state() == "test" => {
             Verdict::NotChecked("it describes no setting".into())
@@ -53,7 +49,7 @@ fn declare(chunks: &[Chunk], index: usize) -> Result<Declared, Verdict> {
     if let Some(reason) = run::unsupported(chunk) {
         return Err(Verdict::Unknown(reason));
     }
-    if run::is_conditional(chunks, index) {
+    if run::is_conditional(chunk) {
         return Err(Verdict::NotChecked("it runs only when another state changes or fails".into()));
     }
     Ok(declared)
@@ -74,29 +70,78 @@ fn declaration(chunk: &Chunk) -> Declaration {
     Declaration { tag: chunk.tag(), fingerprint: hex::encode(&sha256(&meaning)[..16]), label }
 }
 
-fn sha256(value: &Value) -> Vec<u8> {
+pub(super) fn sha256(value: &Value) -> Vec<u8> {
     digest::digest(&digest::SHA256, value.to_string().as_bytes()).as_ref().to_vec()
 }
 
+/// What has been made from each lowstate or chunk, for as long as some object holds it.
+struct Known<T>(Mutex<HashMap<Vec<u8>, Weak<T>>>);
+
+impl<T> Default for Known<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Known<T> {
+    fn share(&self, low: &Value, make: impl FnOnce() -> Result<T, run::Error>) -> Result<Arc<T>, run::Error> {
+        let key = sha256(low);
+        if let Some(made) = self.0.lock().get(&key).and_then(Weak::upgrade) {
+            return Ok(made);
+        }
+        let made = Arc::new(make()?);
+        let mut known = self.0.lock();
+        if known.len() == known.capacity() {
+            known.retain(|_, made| made.strong_count() > 0);
+        }
+        known.insert(key, Arc::downgrade(&made));
+        Ok(made)
+    }
+}
+
 #[derive(Default)]
-pub struct Highstates(Mutex<HashMap<Vec<u8>, Weak<Desired>>>);
+pub struct Highstates {
+    whole: Known<Desired>,
+    states: Known<DesiredState>,
+}
 
 impl Highstates {
     pub fn share(&self, low: &Value) -> Result<Arc<Desired>, run::Error> {
-        let key = sha256(low);
-        if let Some(desired) = self.0.lock().get(&key).and_then(Weak::upgrade) {
-            return Ok(desired);
-        }
-        let desired = Arc::new(Desired::new(chunks(low)?));
-        let mut known = self.0.lock();
-        if known.len() == known.capacity() {
-            known.retain(|_, desired| desired.strong_count() > 0);
-        }
-        known.insert(key, Arc::downgrade(&desired));
-        Ok(desired)
+        self.whole.share(low, || {
+            let states = low.as_array().into_iter().flatten().map(|low| self.state(low));
+            let mut states = states.collect::<Result<Vec<_>, _>>()?;
+            let chunks = states.iter().map(|state| state.chunk.clone()).collect();
+            // Salt 3008 lists the target of a `prereq` twice.
+            let mut tags = HashSet::new();
+            states.retain(|state| tags.insert(state.declaration.tag.clone()));
+            Ok(Desired { chunks, states })
+        })
+    }
+
+    fn state(&self, low: &Value) -> Result<Arc<DesiredState>, run::Error> {
+        self.states.share(low, || {
+            let chunk = Chunk::new(low.clone())?;
+            Ok(DesiredState { declaration: declaration(&chunk).shared(), declared: declare(&chunk), chunk })
+        })
     }
 }
 
 pub fn chunks(low: &Value) -> Result<Vec<Chunk>, run::Error> {
     low.as_array().into_iter().flatten().cloned().map(Chunk::new).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn objects_share_the_states_that_are_alike_and_no_other() {
+        let state = |name: &str, value: &str| json!({"state": "vmware_esxi", "fun": "advanced_config", "__id__": name, "name": name, "value": value});
+        let highstates = Highstates::default();
+        let [one, other] = ["one", "other"]
+            .map(|own| highstates.share(&json!([state("common", "x"), state("own", own)])).unwrap());
+        assert!(Arc::ptr_eq(&one.states[0], &other.states[0]));
+        assert_eq!([&one, &other].map(|desired| desired.chunks[1].get("value")), ["one", "other"]);
+        assert_ne!(one.states[1].declaration, other.states[1].declaration);
+    }
 }

@@ -9,10 +9,11 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::Monitor;
+use super::desired::sha256;
 use super::record::Record;
 use crate::input::items;
 use crate::inventory::{Health, Object, VCenter};
-use crate::store::{self, Store, Write, history, time};
+use crate::store::{self, Write, history, time};
 
 /// How often it is written down that a vCenter is being watched. After a crash, this much may count as unwatched.
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -28,7 +29,7 @@ pub(super) fn changes(
     object: &Object,
     before: &Record,
     after: &Record,
-    last_summary: &mut Value,
+    last_summary: &mut Vec<u8>,
 ) -> Vec<Write> {
     let now = store::now();
     let mut old: HashMap<_, _> =
@@ -41,9 +42,10 @@ pub(super) fn changes(
     }
     writes.extend(old.into_keys().map(|tag| history::add(object.serial, tag, now, None)));
     let summary = summary(object, after);
-    if *last_summary != summary {
+    let digest = sha256(&summary);
+    if *last_summary != digest {
         writes.push(history::add(object.serial, history::OBJECT, now, Some(&summary)));
-        *last_summary = summary;
+        *last_summary = digest;
     }
     writes
 }
@@ -101,19 +103,14 @@ impl Monitor {
         self.outbox.send(writes, Vec::new());
     }
 
-    /// `as_of` is in Unix milliseconds.
-    pub async fn report(&self, store: &Store, as_of: Option<i64>) -> anyhow::Result<String> {
-        let (mut problems, mut objects) = (Vec::new(), Vec::new());
+    /// The report's JSON, an object at a time. `as_of` is in Unix milliseconds.
+    pub async fn report(self: Arc<Self>, as_of: Option<i64>) -> anyhow::Result<impl Iterator<Item = String>> {
+        let (mut problems, mut past, mut present) = (Vec::new(), Vec::new(), Vec::new());
         match as_of {
-            Some(at) => objects = self.past(store, at).await?,
+            Some(at) => past = self.past(at).await?,
             None => {
-                let mut present = self.inventory.objects();
+                present = self.inventory.objects();
                 present.sort_by_cached_key(|object| (object.kind, object.id()));
-                for object in present {
-                    // As text at once: the tree for every state of every object would be ten times the size.
-                    objects.push(self.present(&object).to_string());
-                    tokio::task::coop::consume_budget().await;
-                }
                 for vcenter in self.inventory.vcenters.iter().filter(|vcenter| !vcenter.is_current()) {
                     let state = if let Health::Down(reason) = vcenter.health() {
                         format!("down: {reason}")
@@ -126,10 +123,11 @@ impl Monitor {
         }
         let (generated, as_of, problems) =
             (json!(time(store::now())), json!(as_of.map(time)), json!(problems));
-        Ok(format!(
-            r#"{{"generated":{generated},"as_of":{as_of},"problems":{problems},"objects":[{}]}}"#,
-            objects.join(",")
-        ))
+        let head = format!(r#"{{"generated":{generated},"as_of":{as_of},"problems":{problems},"objects":["#);
+        let objects = present.into_iter().map(move |object| self.present(&object).to_string()).chain(past);
+        let objects =
+            objects.enumerate().map(|(index, row)| if index == 0 { row } else { format!(",{row}") });
+        Ok([head].into_iter().chain(objects).chain(["]}".into()]))
     }
 
     fn present(&self, object: &Object) -> Value {
@@ -144,7 +142,7 @@ impl Monitor {
         let declared: HashMap<_, _> = desired
             .iter()
             .flat_map(|desired| &desired.states)
-            .map(|(known, declared)| (&known.tag, declared))
+            .map(|state| (&state.declaration.tag, &state.declared))
             .collect();
         let state = |state: &super::record::StateRecord| {
             let reads = declared
@@ -164,12 +162,12 @@ impl Monitor {
         row
     }
 
-    async fn past(&self, store: &Store, at: i64) -> anyhow::Result<Vec<String>> {
+    async fn past(&self, at: i64) -> anyhow::Result<Vec<String>> {
         let oldest = store::now() - self.inventory.config.retention.as_millis() as i64;
         ensure!(at >= oldest, "history is kept from {} on; see the engine's `retention`", time(oldest));
         self.note_coverage();
         let (rows, covered) =
-            store.read(move |db| Ok((history::as_of(db, at)?, history::covered_until(db, at)?))).await?;
+            self.store.read(move |db| Ok((history::as_of(db, at)?, history::covered_until(db, at)?))).await?;
         let mut objects: IndexMap<i64, Value> = IndexMap::new();
         for (serial, state, mut entry) in rows {
             if state == history::OBJECT {

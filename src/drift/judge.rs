@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Map;
 
-use super::desired::Desired;
+use super::desired::{Desired, DesiredState};
 use super::policy::Policy;
-use super::record::{Declaration, Deviation, Verdict};
+use super::record::{Deviation, Verdict};
 use super::transition::Judgement;
 use crate::inventory::{Inventory, Object};
 use crate::kind::Kind;
@@ -26,12 +26,13 @@ pub fn judge(
 ) -> Result<Judgement, Unread> {
     let mut judge = Judge { inventory, unread: Vec::new() };
     let settings = object.snapshot();
-    let verdict = |(declaration, declared): &(Arc<Declaration>, Result<Declared, Verdict>)| {
+    let verdict = |state: &Arc<DesiredState>| {
+        let DesiredState { declaration, declared, .. } = &**state;
         let verdict = declared
             .as_ref()
             .map_or_else(Clone::clone, |declared| judge.declared(object, &settings, declared));
         let verdict = match (policy.waiver(&declaration.label, store::now()), verdict) {
-            (Some(waiver), Verdict::Drifted(deviation)) => Verdict::Waived(deviation, waiver.clone()),
+            (Some(waiver), Verdict::Drifted(deviation)) => Verdict::Waived(deviation, waiver.clone().into()),
             (_, verdict) => verdict,
         };
         (Arc::clone(declaration), verdict)

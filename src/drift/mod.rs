@@ -34,14 +34,17 @@ use crate::salt::compiler::Compiler;
 use crate::settings::Family;
 use crate::store::{self, Store};
 
+/// The notices that are taken at a time.
+const BATCH: usize = 256;
+
 #[derive(Default)]
 struct Tracked {
     /// `None` until first compiled.
     desired: Option<Result<Arc<Desired>, String>>,
     policy: Arc<Policy>,
     record: Record,
-    /// The object's last row in the history.
-    summary: Value,
+    /// A digest of the object's last row in the history.
+    summary: Vec<u8>,
     /// When it is due to be judged again although nothing has changed, in Unix milliseconds.
     alarm: Option<i64>,
     /// Whether `record` reflects what is known now, and not just the last run or connection.
@@ -60,6 +63,7 @@ pub struct Monitor {
     inventory: Arc<Inventory>,
     compiler: Arc<Compiler>,
     outbox: Outbox,
+    store: Store,
     index: Arc<Index>,
     tracked: Mutex<HashMap<i64, Arc<Mutex<Tracked>>>>,
     highstates: Highstates,
@@ -90,6 +94,7 @@ impl Monitor {
             inventory,
             compiler,
             outbox,
+            store: store.clone(),
             index,
             tracked: Mutex::new(tracked.collect()),
             highstates: Highstates::default(),
@@ -106,8 +111,12 @@ impl Monitor {
         let revision = self.first_revision().await;
         let listen = async {
             let mut batch = Vec::new();
-            while notices.recv_many(&mut batch, 256).await > 0 {
+            while let count @ 1.. = notices.recv_many(&mut batch, BATCH).await {
                 self.take(batch.drain(..));
+                // In a wave, verdicts would otherwise pile up in memory faster than they can be stored.
+                if count == BATCH {
+                    let _ = self.store.write(Vec::new()).await;
+                }
                 tokio::task::yield_now().await;
             }
         };

@@ -1,11 +1,12 @@
 //! What is remembered of an object's compliance. Stored as JSON: add fields with defaults, and never rename one.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::evidence::cloud;
+use crate::shared::Pool;
 use crate::store::time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -31,7 +32,7 @@ pub enum Cause {
 }
 
 /// How events and reports name a state.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Label {
     pub state_id: String,
     pub sls: Option<String>,
@@ -44,13 +45,24 @@ pub struct Label {
 }
 
 /// A state of the highstate, as far as its history depends on it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Declaration {
     /// Its key in a highstate return.
     pub tag: String,
     /// A digest of its function, name and arguments.
     pub fingerprint: String,
     pub label: Label,
+}
+
+impl Declaration {
+    pub fn shared(self) -> Arc<Self> {
+        static POOL: LazyLock<Pool<Declaration>> = LazyLock::new(Pool::default);
+        POOL.share(self)
+    }
+
+    fn read_shared<'de, D: Deserializer<'de>>(from: D) -> Result<Arc<Self>, D::Error> {
+        Self::deserialize(from).map(Self::shared)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,7 +86,7 @@ pub struct Waiver {
 pub enum Verdict {
     Holds,
     Drifted(Box<Deviation>),
-    Waived(Box<Deviation>, Waiver),
+    Waived(Box<Deviation>, Box<Waiver>),
     Unknown(String),
     NotChecked(String),
 }
@@ -93,6 +105,7 @@ impl Verdict {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StateRecord {
+    #[serde(deserialize_with = "Declaration::read_shared")]
     pub declaration: Arc<Declaration>,
     pub verdict: Verdict,
     /// When its status last changed, in Unix milliseconds.

@@ -6,7 +6,7 @@ use anyhow::Context;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::control::Request;
+use super::control::{Answer, Request, whole};
 use super::status;
 use crate::capture;
 use crate::drift::record::Cause;
@@ -16,15 +16,15 @@ use crate::{dates, mend, store};
 pub(super) async fn answer(
     services: Arc<Services>,
     Request { command, args }: Request,
-) -> anyhow::Result<String> {
+) -> anyhow::Result<Answer> {
     // These two can be long, so they go straight to text.
     if command == "find" {
-        return Ok(serde_json::to_string(
+        return Ok(whole(serde_json::to_string(
             &services.index.find(serde_json::from_value(args)?, &services.master).await?,
-        )?);
+        )?));
     }
     if command != "report" {
-        return Ok(value(&services, &command, args).await?.to_string());
+        return Ok(whole(value(&services, &command, args).await?.to_string()));
     }
     // A day alone means its last moment, or now if that is today.
     let as_of = args.get("as_of").filter(|as_of| !as_of.is_null()).map(dates::parse).transpose()?;
@@ -34,7 +34,7 @@ pub(super) async fn answer(
         args["as_of"]
     );
     let as_of = as_of.map(|as_of| as_of.start.max(as_of.end - 1).min(store::now()));
-    services.monitor.report(&services.store, as_of).await
+    Ok(Box::new(services.monitor.clone().report(as_of).await?))
 }
 
 async fn value(services: &Arc<Services>, command: &str, args: Value) -> anyhow::Result<Value> {

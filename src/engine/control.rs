@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 use tokio::net::{UnixListener, UnixStream};
 
 const SOCKET: &str = "control.sock";
@@ -23,13 +23,19 @@ pub struct Request {
     pub args: Value,
 }
 
-/// `answer` gives its result as JSON text.
+/// A result as JSON text. It comes in pieces, so that a long one is never held whole.
+pub(super) type Answer = Box<dyn Iterator<Item = String> + Send>;
+
+pub(super) fn whole(json: String) -> Answer {
+    Box::new(std::iter::once(json))
+}
+
 pub(super) async fn serve<F>(
     run_dir: PathBuf,
     answer: impl Fn(Request) -> F + Send + Sync + 'static,
 ) -> anyhow::Result<Infallible>
 where
-    F: Future<Output = anyhow::Result<String>> + Send,
+    F: Future<Output = anyhow::Result<Answer>> + Send,
 {
     let path = run_dir.join(SOCKET);
     let _ = std::fs::remove_file(&path);
@@ -49,10 +55,14 @@ where
                 }
             };
             let (key, value) = outcome.map_or_else(
-                |error| ("error", json!(format!("{error:#}")).to_string()),
+                |error| ("error", whole(json!(format!("{error:#}")).to_string())),
                 |value| ("ok", value),
             );
-            stream.write_all(format!("{{\"{key}\":{value}}}\n").as_bytes()).await
+            let mut stream = BufWriter::new(stream);
+            for piece in [format!("{{\"{key}\":")].into_iter().chain(value).chain(["}\n".into()]) {
+                stream.write_all(piece.as_bytes()).await?;
+            }
+            stream.flush().await
         });
     }
 }

@@ -51,7 +51,8 @@ pub(super) async fn stand_idle(master: &Master, active: &str) -> anyhow::Result<
     });
     let refusal = format!("this master's engine stands idle; ask the one on {active}");
     control::serve(master.run_dir.clone(), move |request: Request| {
-        std::future::ready((request.command == "status").then(|| status.to_string()).context(refusal.clone()))
+        let answer = (request.command == "status").then(|| control::whole(status.to_string()));
+        std::future::ready(answer.context(refusal.clone()))
     })
     .await
 }

@@ -1,6 +1,6 @@
 //! Brings the set of objects in line with what a vCenter shows: ids, targets and inventory events.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::json;
@@ -18,6 +18,7 @@ const BULK: usize = 50;
 #[derive(Default)]
 pub(super) struct Estate {
     pub by_id: HashMap<String, Arc<Object>>,
+    pub by_serial: BTreeMap<i64, Arc<Object>>,
     pub by_moid: HashMap<String, HashMap<String, Arc<Object>>>,
     /// The object that stands for each vCenter.
     pub roots: HashMap<String, Arc<Object>>,
@@ -30,6 +31,7 @@ impl Estate {
     pub fn insert(&mut self, object: &Arc<Object>) {
         let vcenter = &object.vcenter.name;
         self.by_id.insert(object.id(), object.clone());
+        self.by_serial.insert(object.serial, object.clone());
         self.by_moid.entry(vcenter.clone()).or_default().insert(object.moref.id.clone(), object.clone());
         if object.kind == Kind::VCenter {
             self.roots.insert(vcenter.clone(), object.clone());
@@ -43,6 +45,7 @@ impl Estate {
     fn take(&mut self, vcenter: &str, moid: &str) -> Option<Arc<Object>> {
         let object = self.by_moid.get_mut(vcenter)?.remove(moid)?;
         self.by_id.remove(&object.id());
+        self.by_serial.remove(&object.serial);
         self.roots.retain(|_, root| root.serial != object.serial);
         Some(object)
     }
@@ -80,6 +83,7 @@ impl Inventory {
         quiet: bool,
     ) {
         let mut estate = self.estate.write();
+        let last_serial = estate.last_serial;
         let mut kept = Vec::new();
         for mut sighting in seen {
             let mut known = estate.get(&vcenter.name, &sighting.profile.moid);
@@ -102,7 +106,10 @@ impl Inventory {
                 estate.by_id.remove(&object.id());
             }
         }
-        kept.sort_by_key(|(known, _)| known.as_ref().map_or(i64::MAX, |object| object.serial));
+        // New hosts before new VMs, so that they are targets long before the last VM is compiled.
+        kept.sort_by_key(|(known, new)| {
+            (known.as_ref().map_or(i64::MAX, |object| object.serial), new.profile.kind)
+        });
         let (mut stale, mut settings) = (Vec::new(), Vec::new());
         let mut vacated = Vec::new();
         for (known, sighting) in kept {
@@ -121,7 +128,11 @@ impl Inventory {
             }
             settings.push((object, sighting.settings));
         }
-        if !stale.is_empty() || !removed.is_empty() {
+        // Without a filter, only an object that comes or goes can change which VMs are targets.
+        if !removed.is_empty()
+            || estate.last_serial != last_serial
+            || (!stale.is_empty() && self.config.vm_targets.is_some())
+        {
             stale.extend(self.choose_targets(&estate));
         }
         drop(estate);
@@ -162,9 +173,9 @@ impl Inventory {
 
     /// Makes VMs targets while there is room, keeping those that are. Returns the ones that changed.
     pub(super) fn choose_targets(&self, estate: &Estate) -> Vec<Arc<Object>> {
-        let mut vms: Vec<_> = estate.by_id.values().filter(|object| object.kind == Kind::Vm).collect();
+        let mut vms: Vec<_> = estate.by_serial.values().filter(|object| object.kind == Kind::Vm).collect();
         let mut room = self.config.max_targets.saturating_sub(estate.by_id.len() - vms.len());
-        vms.sort_by_cached_key(|vm| (!vm.is_target(), vm.serial));
+        vms.sort_by_cached_key(|vm| !vm.is_target());
         let mut changed = Vec::new();
         for vm in vms {
             let mut state = vm.state();

@@ -1,6 +1,7 @@
 //! Puts an object's grains together from its providers, in their fixed order.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
@@ -30,6 +31,20 @@ const CORE_OF_HOST: &[&str] = &[
     "hwaddr_interfaces",
     "timezone",
 ];
+
+/// Grains in an eighth of the room of their tree, which only a target needs to keep.
+#[derive(Default)]
+pub struct PackedGrains(Box<[u8]>);
+
+impl PackedGrains {
+    pub fn new(grains: &Map<String, Value>) -> Self {
+        Self(rmp_serde::to_vec(grains).expect("grains are plain data").into())
+    }
+
+    pub fn unpack(&self) -> Arc<Value> {
+        rmp_serde::from_slice(&self.0).unwrap_or_default()
+    }
+}
 
 pub fn is_core(kind: Kind, name: &str) -> bool {
     CORE.contains(&name)

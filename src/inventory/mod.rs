@@ -111,13 +111,12 @@ impl Inventory {
 
     /// Every object, oldest first.
     pub fn objects(&self) -> Vec<Arc<Object>> {
-        let mut objects: Vec<_> = self.estate.read().by_id.values().cloned().collect();
-        objects.sort_by_key(|object| object.serial);
-        objects
+        self.estate.read().by_serial.values().cloned().collect()
     }
 
     pub fn objects_of(&self, vcenter: &VCenter) -> Vec<Arc<Object>> {
-        self.objects().into_iter().filter(|object| object.vcenter.name == vcenter.name).collect()
+        let estate = self.estate.read();
+        estate.by_serial.values().filter(|object| object.vcenter.name == vcenter.name).cloned().collect()
     }
 
     pub fn find(&self, id: &str) -> Option<Arc<Object>> {
@@ -125,7 +124,7 @@ impl Inventory {
     }
 
     pub fn find_serial(&self, serial: i64) -> Option<Arc<Object>> {
-        self.estate.read().by_id.values().find(|object| object.serial == serial).cloned()
+        self.estate.read().by_serial.get(&serial).cloned()
     }
 
     pub fn find_moid(&self, vcenter: &VCenter, moid: &str) -> Option<Arc<Object>> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Map, Value, json};
 
+use super::grains::PackedGrains;
 use super::{Health, Profile, VCenter};
 use crate::kind::Kind;
 use crate::outbox::Event;
@@ -34,7 +35,7 @@ pub struct Object {
 pub(super) struct State {
     pub id: String,
     pub profile: Arc<Profile>,
-    pub grains: Arc<Value>,
+    pub grains: PackedGrains,
     /// From `grains.setval`.
     pub set_grains: Map<String, Value>,
     /// From the user's Python functions.
@@ -62,7 +63,7 @@ impl Object {
             state: Mutex::new(State {
                 id,
                 profile: profile.into(),
-                grains: Arc::default(),
+                grains: PackedGrains::default(),
                 set_grains: Map::new(),
                 provided: Vec::new(),
                 pillar: None,
@@ -98,7 +99,7 @@ impl Object {
     pub fn identity(&self) -> Registration {
         let state = self.state();
         let pillar = state.pillar.clone().unwrap_or_else(Pillar::empty);
-        Registration { id: state.id.clone(), grains: state.grains.clone(), pillar }
+        Registration { id: state.id.clone(), grains: state.grains.unpack(), pillar }
     }
 
     /// The watched copy of its settings.

@@ -104,7 +104,7 @@ impl Inventory {
             }
             self.add_grains(&mut all, object, &provider.grains, &provider.name);
         }
-        state.grains = Arc::new(all.into());
+        state.grains = grains::PackedGrains::new(&all);
     }
 
     /// The grains that the user's Python functions are given.

@@ -12,7 +12,10 @@ use crate::salt::bridge::{Bridge, Keys, Registration};
 use crate::salt::link::Error;
 use crate::salt::matcher::{Subject, Target};
 
+/// Keys are looked at when an event says that one changed. For what fires none, they are also looked at this often,
+/// or less often when there are many, so that the looks cost the same share of a core.
 const CHECK_EVERY: Duration = Duration::from_secs(5);
+const CHECK_PAUSE_PER_KEY: Duration = Duration::from_millis(10);
 /// How old the list of minion keys may be when a new id is claimed.
 const KEYS_FRESH: Duration = Duration::from_millis(500);
 const BATCH: usize = 100;
@@ -65,6 +68,11 @@ impl Registry {
             as_of,
         });
         Ok(keys)
+    }
+
+    fn check_every(&self) -> Duration {
+        let accepted = self.accepted.borrow();
+        CHECK_EVERY.max(CHECK_PAUSE_PER_KEY * (accepted.minions.len() + accepted.objects.len()) as u32)
     }
 
     /// Notes a key that an earlier run left, with what the master has cached for it.
@@ -122,7 +130,7 @@ impl Registry {
 fn wanted(object: &Object) -> Option<Registration> {
     let state = object.state();
     let pillar = state.pillar.clone().filter(|_| state.is_target && !state.removed)?;
-    Some(Registration { id: state.id.clone(), grains: state.grains.clone(), pillar })
+    Some(Registration { id: state.id.clone(), grains: state.grains.unpack(), pillar })
 }
 
 impl Inventory {
@@ -246,14 +254,15 @@ pub(super) async fn run(inventory: Arc<Inventory>) {
             queue.drain(..size).collect()
         };
         let (objects, waiting): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-        let mut check = checked.elapsed() > CHECK_EVERY;
+        let every = registry.check_every();
+        let mut check = checked.elapsed() > every;
         check |= checked.elapsed() > KEYS_FRESH
             && objects.iter().any(|object| !inventory.is_registered(&object.id()));
         if objects.is_empty() && !check {
             tokio::select! {
                 () = registry.queued.notified() => continue,
                 () = registry.keys_changed.notified() => tokio::time::sleep(KEYS_FRESH.saturating_sub(checked.elapsed())).await,
-                () = tokio::time::sleep(CHECK_EVERY.saturating_sub(checked.elapsed())) => {}
+                () = tokio::time::sleep(every.saturating_sub(checked.elapsed())) => {}
             }
             check = true;
         }

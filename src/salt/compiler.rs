@@ -13,6 +13,9 @@ use super::bus::to_json;
 use super::link::{Error, Link, take};
 use super::pillar::Pillar;
 
+/// While jobs fill every compiler, background work pauses this long before each of its turns.
+const YIELD_TO_JOBS: Duration = Duration::from_millis(200);
+
 /// Kinds of work take turns, so that a long queue of one kind never starves another.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Lane {
@@ -135,6 +138,9 @@ impl Compiler {
 
     pub async fn turn(&self, lane: Lane) -> Turn<'_> {
         let _permit = self.lanes[lane as usize].acquire().await.expect("lanes are never closed");
+        if lane == Lane::Background && self.lanes[Lane::Job as usize].available_permits() == 0 {
+            tokio::time::sleep(YIELD_TO_JOBS).await;
+        }
         Turn { compiler: self, _permit }
     }
 

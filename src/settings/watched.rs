@@ -87,7 +87,12 @@ pub struct NeedsLiveRead;
 impl Slot {
     fn install(&mut self, reading: &Reading, as_of: Instant) -> bool {
         self.as_of = as_of;
-        std::mem::replace(&mut self.current, reading.clone()) != *reading
+        // An equal table is not taken, so that it stays one with vCenter's and the journal's.
+        let changed = self.current != *reading;
+        if changed {
+            self.current = reading.clone();
+        }
+        changed
     }
 }
 

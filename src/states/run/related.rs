@@ -58,8 +58,8 @@ fn gather(chunks: &[Chunk], wanted: &[usize], with_triggered: bool) -> Vec<Chunk
 }
 
 /// Whether a chunk runs only on another's change or failure, so that drift must not judge it alone.
-pub fn is_conditional(chunks: &[Chunk], index: usize) -> bool {
-    let declares =
-        |chunk, kind: Kind| kind.is_condition() && references(chunk, kind.keyword()).next().is_some();
-    chunks.get(index).is_some_and(|chunk| Kind::ALL.into_iter().any(|kind| declares(chunk, kind)))
+pub fn is_conditional(chunk: &Chunk) -> bool {
+    Kind::ALL
+        .into_iter()
+        .any(|kind| kind.is_condition() && references(chunk, kind.keyword()).next().is_some())
 }

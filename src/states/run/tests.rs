@@ -168,7 +168,7 @@ fn related_states_are_those_needed_or_triggered() {
     let kept = related(&chunks, &[1]);
     let ids: Vec<_> = kept.iter().map(Chunk::id).collect();
     assert_eq!(ids, ["base", "drifted", "tool", "reaction", "watcher", "listener", "before"]);
-    let conditional: Vec<_> = (0..chunks.len()).filter(|&index| is_conditional(&chunks, index)).collect();
+    let conditional: Vec<_> = (0..chunks.len()).filter(|&index| is_conditional(&chunks[index])).collect();
     assert_eq!(conditional, [4, 7]);
 }
 
