@@ -87,7 +87,9 @@ class Lab:
         jids = set()
 
         def answered():
-            returns = self.events.seen("salt/job/*/ret/esx*", lambda data: data["jid"] in jids and data["return"])
+            returns = self.events.seen(
+                "salt/job/*/ret/esx*", lambda data: data["jid"] in jids and data["return"]
+            )
             if {data["id"] for _, data in returns} == set(HOSTS):
                 return True
             jids.add(self.publish("test.ping")["jid"])

@@ -1,0 +1,91 @@
+"""Halosphere on a real master, over a simulated vCenter."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+from salt.exceptions import SaltRunnerError
+
+from jobs import USUAL, Job, Times, Ways
+from saltext.halosphere import binary, control
+from saltext.halosphere.demo.lab import Master, wait_until
+from support.vsphere import Simulator
+from usage import cpu, family
+from workload import Workload
+
+HOSTS_PER_CLUSTER = 32
+#: Seconds. The largest estate takes minutes to load.
+LONGEST_START = 1800
+#: The share of a core below which the engine counts as having no work left.
+RESTING = 0.1
+
+
+@dataclass
+class Estate:
+    master: Master
+    vcenter: Simulator
+    workload: Workload
+    hosts: int
+    #: Seconds from starting `salt-master` to `ready`.
+    start: float = 0.0
+    ways: Ways = USUAL
+
+    def status(self) -> dict[str, Any]:
+        with suppress(SaltRunnerError):
+            return dict(control.ask(self.master.config, "status"))
+        return {}
+
+    def wait_ready(self) -> None:
+        wait_until(lambda: self.status().get("ready"), LONGEST_START, what="the engine to be ready")
+
+    @property
+    def engine(self) -> psutil.Process:
+        """The Rust process."""
+        return psutil.Process(self.status()["pid"])
+
+    def processes(self) -> list[psutil.Process]:
+        """All of ours: the supervisor, the Rust process, the bridge and the compilers."""
+        return family(self.engine.ppid())
+
+    def load(self, seconds: float) -> float:
+        """The share of one core that our processes use over that time."""
+        processes = self.processes()
+        before = cpu(processes)
+        time.sleep(seconds)
+        return (cpu(processes) - before) / seconds
+
+    def settle(self) -> None:
+        """Waits out what the last job left to do, so that the next is timed alone."""
+        wait_until(lambda: self.load(0.5) < RESTING, LONGEST_START, what="the engine to rest")
+
+    @property
+    def ping(self) -> Job:
+        return Job("esx*", self.hosts)
+
+    @property
+    def states(self) -> Job:
+        return Job("esx*", self.hosts, states=True, witness=self.workload.own_state)
+
+    def time_ping(self, rounds: int) -> Times:
+        return self.ping.time(self.master, rounds, self.settle, self.ways)
+
+    def time_states(self, rounds: int) -> Times:
+        """Each run comes straight after an edit of the SLS."""
+        return self.states.time(self.master, rounds, lambda: (self.settle(), self.workload.edit()), self.ways)
+
+
+@contextmanager
+def estate(hosts: int, *, vms: int = 0, latency_ms: int = 0, **options: Any) -> Iterator[Estate]:
+    shape = ["--hosts", hosts, "--clusters", -(-hosts // HOSTS_PER_CLUSTER), "--vms", vms]
+    with Simulator(binary.find(), *shape, "--latency-ms", latency_ms) as vcenter:
+        kinds = ["vcenter", "datacenter", "cluster", "esxi", *(["vm"] if vms else [])]
+        master = Master({"vcenters": {"vc1": vcenter.config()}, "kinds": kinds} | options)
+        found, began = Estate(master, vcenter, Workload(master), hosts), time.perf_counter()
+        with master:
+            found.wait_ready()
+            found.start = time.perf_counter() - began
+            found.settle()
+            yield found

@@ -1,0 +1,187 @@
+"""The parts of the benchmark. Each starts what it needs, and returns its figures."""
+
+import json
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+
+import peers
+from drift import Probe
+from estate import Estate, estate
+from floor import canned
+from jobs import EVERY, Job, WrongAnswerError
+from saltext.halosphere.demo.lab import Minion, wait_until
+from saltext.halosphere.demo.processes import environment
+from usage import cpu, peak_pss, peak_rss, pss
+from workload import host_ids
+
+Figures = dict[str, Any]
+LATENCY_MS = 20
+
+
+@dataclass(frozen=True)
+class Sizes:
+    few: int = 100
+    tenth: int = 250
+    many: int = 1000
+    most: int = 2500
+    vms: int = 40_000
+    max_targets: int = 3000
+    rounds: int = 3
+    #: Single changes, at rest and again under load; and pings of the real minion.
+    samples: int = 300
+    pings: int = 40
+    idle_seconds: int = 60
+    proxy: str = ""
+
+
+TINY = Sizes(2, 2, 4, 6, vms=8, max_targets=12, rounds=1, samples=2, pings=1, idle_seconds=1)
+
+
+def _cost(ours: Estate, rounds: int) -> Figures:
+    """What is measured at every size."""
+    figures = {"hosts": ours.hosts, "start": ours.start}
+    return figures | {"ping": ours.time_ping(rounds), "states": ours.time_states(rounds)}
+
+
+def _memory(ours: Estate) -> Figures:
+    return {"rust": peak_rss(ours.engine.pid), "pss": pss(ours.processes())}
+
+
+def few(sizes: Sizes) -> Figures:
+    with estate(sizes.few) as ours:
+        jobs = (ours.ping, ours.states)
+        peak = peak_pss(ours.processes, lambda: [job.through_client(ours.master) for job in jobs])
+        figures = _cost(ours, sizes.rounds) | _memory(ours)
+        return figures | {"pss": max(peak, figures["pss"]), "floor": _floor(ours, sizes.rounds)}
+
+
+def resources(sizes: Sizes) -> Figures:
+    return peers.resources(sizes.few)
+
+
+def proxies(sizes: Sizes) -> Figures:
+    return peers.proxies(sizes.few, sizes.proxy)
+
+
+def tenth(sizes: Sizes) -> Figures:
+    with estate(sizes.tenth) as ours:
+        return _cost(ours, sizes.rounds) | _memory(ours) | {"floor": _floor(ours, sizes.rounds)}
+
+
+def many(sizes: Sizes) -> Figures:
+    with estate(sizes.many, backfill=False) as ours:
+        ours.ways = EVERY
+        figures = _cost(ours, sizes.rounds)
+        ours.settle()
+        probe = Probe(ours.master, ours.vcenter, host_ids(ours.hosts))
+        figures["at_once"] = probe.at_once(ours.hosts, ours.engine.pid)
+        ours.settle()
+        figures |= _memory(ours) | {"restart": _restart(ours), "minion": _minion_ping(ours, sizes.pings)}
+        figures["floor"] = _floor(ours, sizes.rounds)
+        return figures | {"minion_alone": _minion_ping(ours, sizes.pings)}
+
+
+def latency(sizes: Sizes) -> Figures:
+    with estate(sizes.many, latency_ms=LATENCY_MS) as ours:
+        figures = _cost(ours, sizes.rounds)
+        ours.master.stop()
+        return figures | {"loop": peers.pyvmomi_loop(ours.vcenter, ours.hosts)}
+
+
+def most(sizes: Sizes) -> Figures:
+    with estate(sizes.most, sweep_interval="30d") as ours:
+        figures = _cost(ours, sizes.rounds)
+        ours.settle()
+        figures |= _memory(ours) | {"idle": ours.load(sizes.idle_seconds)}
+        probe = Probe(ours.master, ours.vcenter, host_ids(2 * sizes.samples))
+        figures["drift"] = _percentiles(probe.one_by_one(sizes.samples))
+        figures["drift_in_run"] = _percentiles(_during_a_run(ours, probe, sizes.samples))
+        return figures | {"floor": _floor(ours, sizes.rounds)}
+
+
+def vms(sizes: Sizes) -> Figures:
+    with estate(sizes.most, vms=sizes.vms, max_targets=sizes.max_targets) as ours:
+        figures = {"hosts": ours.hosts, "start": ours.start, "ping": ours.time_ping(1)}
+        began = time.perf_counter()
+        report = json.loads(ours.master.halosphere("report", "--format", "json").stdout)
+        figures["report"] = time.perf_counter() - began
+        judged = [row for row in report["objects"] if row["kind"] == "vm" and row["status"] == "compliant"]
+        figures |= {"vms": sizes.vms, "reported": len(judged), "targets": ours.status()["targets"]}
+        return figures | {"sweep": _sweep(ours, sizes.idle_seconds)} | _memory(ours)
+
+
+PARTS: dict[str, Callable[[Sizes], Figures]] = {
+    part.__name__: part for part in (few, resources, proxies, tenth, many, latency, most, vms)
+}
+
+
+def _percentiles(delays: list[float]) -> Figures:
+    ranked = sorted(delays)
+    return {"median": statistics.median(ranked), "p99": ranked[len(ranked) * 99 // 100], "count": len(ranked)}
+
+
+def _during_a_run(ours: Estate, probe: Probe, count: int) -> list[float]:
+    ours.settle()
+    ours.workload.edit()
+    with subprocess.Popen(
+        ours.states.command(ours.master), env=environment(), stdout=subprocess.DEVNULL
+    ) as cli:
+        wait_until(lambda: ours.status()["queues"]["jobs"] or cli.poll() is not None, what="the run to begin")
+        return probe.one_by_one(count, going=lambda: cli.poll() is None)
+
+
+def _floor(ours: Estate, rounds: int) -> Figures:
+    """Leaves the master running with the same keys and no engine."""
+    master, one = ours.master, host_ids(1)[0]
+    answer = master.cmd(one, "state.apply", ["host", "test=True"])[one]["ret"]
+    master.config["engines"] = []
+    master.restart()
+    with canned(master, answer) as listening:
+        jobs = {"ping": ours.ping, "states": Job("esx*", ours.hosts, states=True)}
+        return {name: job.time(master, rounds, listening.wait, ours.ways) for name, job in jobs.items()}
+
+
+def _restart(ours: Estate) -> float:
+    """Seconds from killing the Rust process until a host has answered a ping."""
+    master, engine, one = ours.master, ours.engine, host_ids(1)[0]
+    began = time.perf_counter()
+    engine.kill()
+    wait_until(lambda: not engine.is_running(), what="the engine to end")
+    if master.client.cmd(one, "test.ping") != {one: True}:
+        raise WrongAnswerError(f"{one} did not answer the first ping after a restart")
+    took = time.perf_counter() - began
+    ours.wait_ready()
+    ours.settle()
+    return took
+
+
+def _minion_ping(ours: Estate, count: int) -> Figures:
+    with Minion(ours.master, "web1"):
+        ping = Job("web1", 1)
+        ping.through_client(ours.master)
+        return {
+            "cli": statistics.median(ping.through_cli(ours.master) for _ in range(-(-count // 4))),
+            "client": statistics.median(ping.through_client(ours.master) for _ in range(count)),
+        }
+
+
+def _sweep(ours: Estate, seconds: int) -> Figures:
+    """What the engine asks of vCenter with no job running and the default `sweep_interval`."""
+    ours.settle()
+    simulator = psutil.Process(ours.vcenter.process.pid)
+    ours.vcenter.reset_stats()
+    before, received = cpu([simulator]), simulator.io_counters().write_chars
+    load = ours.load(seconds)
+    return {
+        "calls": {name: count / seconds for name, count in ours.vcenter.stats()["calls"].items()},
+        "bytes": (simulator.io_counters().write_chars - received) / seconds,
+        "load": load,
+        "simulator_load": (cpu([simulator]) - before) / seconds,
+        "simulator_pss": pss([simulator]),
+    }
