@@ -33,11 +33,7 @@ def unseen_change(site, fault, **where):
     site.wait_tidy()
 
 
-def last_error(site):
-    return site.health()["last_error"]
-
-
-@scenario()
+@scenario(timeout=5)
 def a_request_that_is_refused_or_dropped_loses_no_change(site):
     for fault in ("unavailable", "drop", "hang"):
         unseen_change(site, fault)
@@ -64,13 +60,13 @@ def paging_that_stops_early_is_carried_on(site):
 @scenario()
 def a_page_that_leaves_out_settings_does_not_leave_the_old_ones_in_force(site):
     unseen_change(site, "omit", after=PAGES - 1)
-    assert "leaves out esx" in last_error(site)
+    site.wait_error("leaves out esx")
 
 
 @scenario()
 def a_page_that_leaves_out_a_folder_or_a_new_host_is_found_out(site):
     site.reload("omit", after=1)
-    wait_until(lambda: "leaves out" in last_error(site), what="the gap to be found")
+    site.wait_error("leaves out")
     site.settle()
     site.vc.stop()
     site.add("new")
@@ -78,14 +74,14 @@ def a_page_that_leaves_out_a_folder_or_a_new_host_is_found_out(site):
     site.vc.inject("omit", matching=LOAD)
     site.vc.start()
     site.settle()
-    assert "leaves out" in last_error(site)
+    assert "leaves out" in site.health()["last_error"]
 
 
 def leave_out_the_next_update(site):
     site.vc.page(1)
     site.vc.inject("omit", matching="<WaitForUpdatesEx")
-    # The fault is for the wait that follows this change.
-    site.lock(min(site.hosts))
+    # The fault is for the wait that follows this change. Should it take the change too, the sweep finds that.
+    site.set_option(min(site.hosts), 3)
     site.meet()
 
 
@@ -132,7 +128,7 @@ def a_restart_loses_none_of_the_changes_made_meanwhile(site):
     assert site.estate.events.wait(f"vsphere/esxi/{first}/drift").data["cause"] == "change"
 
 
-@scenario()
+@scenario(timeout=5)
 def a_hang_makes_its_objects_unknown(site):
     site.vc.inject("hang", times=10_000)
     site.vc.expire_sessions()
@@ -147,7 +143,7 @@ def a_login_whose_reply_is_lost_leaves_no_session(site):
     site.reload("lost", "<Login")
 
 
-@scenario(auditor=True)
+@scenario(auditor=True, timeout=5)
 def a_damaged_or_late_login_leaves_no_session_even_for_an_account_that_may_not_end_one(site):
     for fault in ("cut", "late"):
         site.reload(fault, "<Login")
@@ -171,17 +167,16 @@ def a_view_is_freed_though_the_outage_outlasts_the_first_try(site):
     site.meet()
 
 
-@scenario(timeout=60)
+@scenario()
 def paging_without_end_and_a_reply_past_the_limit_are_refused(site):
     site.vc.inject("endless", times=10_000, matching=LOAD)
     site.vc.expire_sessions()
     site.wait_down("more than 100 empty pages")
     site.reload("huge")
-    wait_until(lambda: "is over 16 MiB" in last_error(site), what="a refusal")
+    site.wait_error("is over 16 MiB")
     site.settle()
     site.reload("huge", "/tagging/tag")
-    refusal = f"tags of vCenter {site.name}: its reply cannot be read: it is over 32 MiB"
-    wait_until(lambda: refusal in site.estate.master.log(), what=refusal)
+    site.wait_error("its reply cannot be read: it is over 32 MiB")
 
 
 def one_round_of_the_sweep_finds_it(site):
@@ -195,17 +190,17 @@ def one_round_of_the_sweep_finds_it(site):
     site.vc.deny("QueryOptions", denied=False)
 
 
-@scenario(auditor=True, timeout=60)
+@scenario(auditor=True)
 def one_round_of_the_sweep_finds_an_unpushed_change_with_a_read_only_account(site):
     one_round_of_the_sweep_finds_it(site)
 
 
-@scenario(timeout=60)
+@scenario()
 def one_round_of_the_sweep_finds_an_unpushed_change(site):
     one_round_of_the_sweep_finds_it(site)
 
 
-@scenario(timeout=60)
+@scenario()
 def the_sweep_has_vcenter_look_at_services_and_time(site):
     first = min(site.hosts)
     site.vc.hold(first)
@@ -236,7 +231,7 @@ def chosen(request):
 @pytest.fixture(scope="module")
 def estate(binary, chosen):
     vcenters = {short: SCENARIOS[name][1] for name, short in chosen.items()}
-    vcenters |= {"sound": {"timeout": 60}, "stuck": {"timeout": 3600, "max_calls": 1}}
+    vcenters |= {"sound": {}, "stuck": {"timeout": 3600, "max_calls": 1}}
     engine = {"sweep_interval": 12, "tags_interval": 3600}
     with faults.start(binary, vcenters, engine) as estate, estate.master.events() as estate.events:
         yield estate
@@ -274,6 +269,7 @@ def test_jobs_that_wait_for_one_vcenter_hold_up_none_for_another(estate):
     master, sound, stuck = estate.master, estate.sites["sound"], estate.sites["stuck"]
     stuck.vc.inject(None, times=0)
     stuck.vc.stop(), stuck.vc.start()
+    wait_until(lambda: stuck.health().get("state") == "up", what="the vCenter to load")
     stuck.settle()
     stuck.vc.inject("hang", times=10_000)
     jids = [master.client.cmd_async("esx*.stuck.test", "state.apply") for _ in range(4)]

@@ -98,7 +98,7 @@ def is_heard(site, id_):
     jid = site.top.client.pub(id_, "test.true", timeout=60)["jid"]
     with contextlib.suppress(TimeoutError):
         return site.events.wait(f"salt/job/{jid}/ret/{id_}", timeout=3)
-    return site.events.seen(f"salt/job/*/ret/{id_}")
+    return site.events.seen(f"salt/job/*/ret/{id_}", lambda data: data["fun"] == "test.true")
 
 
 def from_top(site, tgt, fun, ids, arg=(), tgt_type="glob"):

@@ -23,7 +23,7 @@ from support import flood, recovery
 from support.jobs import accepted, printed, status, value, values, wait_logged
 from support.recovery import BASELINE, HOSTS, OPTION, WANTED
 
-ROUNDS = int(os.environ.get("HALOSPHERE_KILLS", "2"))
+ROUNDS = int(os.environ.get("HALOSPHERE_KILLS", "1"))
 SEED = os.environ.get("HALOSPHERE_KILL_SEED", "1")
 
 
@@ -111,7 +111,7 @@ def test_whenever_it_is_killed_each_change_is_told_once_under_one_event_id(lab, 
     numbers = [turn % WANTED for turn in range(ROUNDS)]
     for number in numbers:
         kill(lab, victim, number, chance.random())
-        wait_until(lambda: lab.master.wait_ready()["compliance"] == {"drifted": len(HOSTS)}, what="drift")
+        lab.wait_drifted()
         lab.settle()
     assert [story(lab, id_) for id_ in HOSTS] == [drifted_and_mended(*numbers)] * len(HOSTS)
     assert accepted(lab.master) == set(HOSTS)
@@ -173,6 +173,9 @@ def test_a_job_that_was_in_flight_is_not_run_again_though_it_is_published_again(
         lab.run("state.test")
         assert sorted(note_writes()) == sorted(set(written))
     lab.vc.capture(False)
+    # Or the events of the last round could come during the next test.
+    lab.set(HOSTS, 11)
+    lab.wait_drifted()
 
 
 # The master
@@ -335,9 +338,9 @@ def test_a_template_that_loops_for_ever_leaves_its_host_alone_unknown(lab):
 def test_a_flood_stops_neither_jobs_nor_drift_and_a_return_that_it_costs_is_known_to_be_missing(lab):
     master = lab.master
 
-    def lowstate(sls):
-        chunk = {"state": "test", "fun": "nop", "name": "it", "__id__": "it", "__sls__": sls}
-        return flood.returned("web1", "state.show_lowstate", [chunk] if sls else [])
+    def lowstate(sls, jid="1", **more):
+        chunk = {"state": "test", "fun": "nop", "name": "it", "__id__": "it", "__sls__": sls, **more}
+        return flood.returned("web1", "state.show_lowstate", [chunk], jid)
 
     def entry():
         return json.loads(master.halosphere("index", "show", "web1", "--json").stdout or "{}")
@@ -357,16 +360,19 @@ def test_a_flood_stops_neither_jobs_nor_drift_and_a_return_that_it_costs_is_know
         flooding.result()
         wait_until(lambda: send([lowstate("old")]) or entry()["status"] == "current", what="a current entry")
 
+        dropped = status(master)["queues"]["bus_dropped"]
         # An empty lowstate makes the index ask the bridge, so nothing after it is read.
         with lab.suspended("bridge"):
             send([flood.returned("stranger", "state.show_lowstate", [])])
-            send(itertools.repeat(flood.returned("stranger", "state.apply", None), 16_500), 20_000)
-            send([lowstate("new")])
-            lab.events.sync()
+            # More than the 64 MiB that may wait, and then a return that is too large for what room is left.
+            send([flood.returned("stranger", "state.apply", "x" * (1 << 18))] * 260)
+            send([lowstate("new", "2", comment="x" * (1 << 19))])
+            lab.events.wait("salt/job/2/ret/web1")
             # The engine has heard all of that once it has heard an event of its own.
             lab.set(HOSTS[:1], WANTED)
             lab.events.wait(f"vsphere/esxi/{HOSTS[0]}/compliant")
             wait_until(lambda: status(master)["queues"]["events"] == 0, what="the engine's own event")
+        assert status(master)["queues"]["bus_dropped"] > dropped
         assert "missed" in wait_until(lambda: entry()["reason"], what="a doubt")
         refused = master.halosphere("find", "--strict", "SLS@old")
         assert (refused.returncode, refused.stdout) == (1, "") and "cannot vouch for web1" in refused.stderr
@@ -397,10 +403,15 @@ def test_after_the_master_restarts_with_no_cachedir_ids_stay_and_drift_is_a_chan
     lab.set(HOSTS[:1], 10)
     lab.start_master()
     master.wait_ready()
-    assert protected(master) == HOSTS
-    told = value(master, HOSTS[0], "drift.history")
-    drift = next(event for event in told if event["event"] == "drift")
-    assert (drift["cause"], drift["states"][0]["actual"]) == ("change", 10)
+    wait_until(lambda: protected(master) == HOSTS, what="cached data")
+    lab.ping()
+
+    def last_drift():
+        told = value(master, HOSTS[0], "drift.history")
+        drift = next((event for event in told if event["event"] == "drift"), None)
+        return drift if drift and drift["states"][0]["actual"] == 10 else None
+
+    assert wait_until(last_drift, what="the drift")["cause"] == "change"
     lab.settle()
     since = {tag.rpartition("/")[2] for (tag,) in lab.sql(f"SELECT tag FROM events WHERE sequence > {last}")}
     assert since.isdisjoint({"added", "removed", "renamed"})

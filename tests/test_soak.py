@@ -175,7 +175,7 @@ def all_answer(estate):
 
 def test_after_every_round_of_faults_the_engine_agrees_with_vcenter(binary):
     chance, met, made = random.Random(SEED), Counter(), Counter()
-    vcenters = {f"vc{number}": {} for number in range(VCENTERS)}
+    vcenters = {f"vc{number}": {"timeout": 5} for number in range(VCENTERS)}
     engine, config = {"sweep_interval": 5 * VCENTERS}, {"loop_interval": 2, "gather_job_timeout": 1}
     with faults.start(binary, vcenters, engine, config) as estate, ThreadPoolExecutor(VCENTERS) as pool:
         tormentors = [Tormentor(site) for site in estate.sites.values()]

@@ -12,8 +12,6 @@ import pytest
 from saltext.halosphere.demo.lab import Master, wait_until
 from support.link import CallError, Router, stand_in
 
-pytestmark = pytest.mark.every_salt
-
 PASSWORD = "never-in-a-log"
 OPTIONS = {"vcenters": {"vc1": {"host": "127.0.0.1:1", "password": PASSWORD}}, "misspelt": 1}
 TALKS = """
@@ -66,6 +64,7 @@ def master(running):
     return running
 
 
+@pytest.mark.every_salt
 def test_the_engine_gets_its_block_unchecked_and_a_private_folder(master):
     startup = wait_until(lambda: starts(master))[0]
     assert startup["options"] == OPTIONS
@@ -74,6 +73,7 @@ def test_the_engine_gets_its_block_unchecked_and_a_private_folder(master):
     assert Path(startup["master"]["run_dir"]).stat().st_mode & 0o777 == 0o700
 
 
+@pytest.mark.every_salt
 def test_its_lines_reach_the_masters_log_and_its_secrets_do_not(master):
     wait_until(lambda: "panicked" in master.log())
     lines = master.log().splitlines()

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import sqlite3
@@ -124,6 +125,15 @@ class Site:
 
     def wait_down(self, reason):
         wait_until(lambda: reason in (self.health().get("error") or ""), what=f"{self.name}: {reason}")
+
+    def wait_error(self, reason):
+        """From the log, since `status` keeps only the last error."""
+
+        def logged():
+            lines = self.estate.master.log().splitlines()
+            return any(reason in line and re.search(rf"vCenter {self.name}\b", line) for line in lines)
+
+        wait_until(logged, what=f"{self.name}: {reason}")
 
     def wait_tidy(self):
         """Waits until the engine has one session, one view and one collector there, which is all it needs."""
@@ -281,7 +291,7 @@ def start(binary, vcenters, engine, config=None):
             shape = ["--clusters", 2, "--hosts", 2, "--vms", 0, "--domain", f"{name}.test"]
             vc = simulators[name] = stack.enter_context(Simulator(binary, *shape))
             vc.page(2)
-            options = {"timeout": 5, **options}
+            options = dict(options)
             user = vc.read_only_user if options.pop("auditor", False) else vc.user
             entries[name] = vc.config(user=user, **options)
         master = Master(
@@ -292,4 +302,7 @@ def start(binary, vcenters, engine, config=None):
         stack.enter_context(master).wait_ready()
         estate = Estate(master)
         estate.sites = {name: Site(estate, name, vc) for name, vc in simulators.items()}
+        # The engine is ready even if a vCenter's first load ran out of time.
+        for site in estate.sites.values():
+            site.settle()
         yield estate

@@ -14,6 +14,14 @@ SCRIPTS = {"salt": "salt_main", "salt-master": "salt_master", "salt-run": "salt_
 LEFT_OUT = ["halosphere*", "saltext", "playwright", "libcloud", "pyVmomi", "hypothesis", "*.opt-?.pyc"]
 
 
+def share(source, target):
+    """A link is far quicker than a copy, both to make and to remove."""
+    try:
+        os.link(os.path.realpath(source), target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
 class Onedir:
     def __init__(self, root):
         self.home = root / "opt/saltstack/salt"
@@ -27,16 +35,23 @@ class Onedir:
             "LANG": "C.UTF-8",
         }
 
+        # Salt's grains run programs such as `dpkg`.
+        self.link.parent.mkdir(parents=True)
+        for tool in Path("/usr/bin").iterdir():
+            if not tool.name.startswith(("python", "cargo", "rust", "salt", "halosphere")):
+                self.link.with_name(tool.name).symlink_to(tool)
+
         stdlib = Path(sysconfig.get_path("stdlib"))
         unused = shutil.ignore_patterns("site-packages", "test", "config-*", "idlelib", *LEFT_OUT)
-        shutil.copytree(stdlib, self.home / sys.platlibdir / stdlib.name, ignore=unused)
+        shutil.copytree(stdlib, self.home / sys.platlibdir / stdlib.name, ignore=unused, copy_function=share)
         for library in Path(sysconfig.get_config_var("LIBDIR")).glob(f"lib{stdlib.name}*.so.*"):
             shutil.copy(library, self.home / "lib")
         self.python.parent.mkdir()
         shutil.copy(sys.executable, self.python)
         self.site = Path(self.run(self.python, "-c", "import site; print(site.getsitepackages()[0])").strip())
         assert self.site.is_relative_to(self.home)
-        shutil.copytree(sysconfig.get_path("purelib"), self.site, ignore=shutil.ignore_patterns(*LEFT_OUT))
+        unused = shutil.ignore_patterns(*LEFT_OUT)
+        shutil.copytree(sysconfig.get_path("purelib"), self.site, ignore=unused, copy_function=share)
         (self.site / "extras.pth").write_text(f"{self.extras}\n")
         for name, function in SCRIPTS.items():
             script = f"#!{self.python}\nimport salt.scripts\nsalt.scripts.{function}()\n"
@@ -51,7 +66,6 @@ class Onedir:
     def install(self, wheel):
         """As `salt-pip install` and the README's link."""
         self.run(self.python, "-m", "pip", "install", "--no-index", f"--target={self.extras}", wheel)
-        self.link.parent.mkdir(parents=True)
         os.symlink(self.extras / "bin/halosphere", self.link)
 
 
@@ -60,6 +74,8 @@ class OnedirMaster(Master):
         super().__init__(engine, config)
         self.onedir = onedir
         self.root.chmod(0o755)
+        # By default these are in folders that root would make for itself.
+        self.config |= {"api_logfile": str(self.root / "api-log"), "api_pidfile": str(self.root / "api-pid")}
 
     def program(self, name):
         return str(self.onedir.link if name == "halosphere" else self.onedir.home / name)

@@ -60,6 +60,9 @@ class Lab:
         shows = lambda data: any(state["actual"] == value for state in data["states"])  # noqa: E731
         return self.events.wait(f"vsphere/esxi/{id_}/drift", shows).data
 
+    def wait_drifted(self):
+        wait_until(lambda: self.master.wait_ready()["compliance"] == {"drifted": len(HOSTS)}, what="drift")
+
     def settle(self):
         """Puts every host right, and waits until the engine has said all that it has to say."""
         self.set(HOSTS, WANTED)
@@ -161,8 +164,10 @@ def end(processes):
 def start(binary):
     shape = ["--clusters", 1, "--hosts", len(HOSTS), "--vms", 0]
     with Simulator(binary, *shape) as vc, pytest.MonkeyPatch.context() as patch:
-        options = {"kinds": ["esxi"], "flap_limit": 10_000, "backfill": False, "compile_timeout": 6}
-        master = Master(None, {"engines": [{"eager": {"vcenters": {"vc1": vc.config()}, **options}}]})
+        options = {"kinds": ["esxi"], "flap_limit": 10_000, "backfill": False, "compile_timeout": 10}
+        engines = [{"eager": {"vcenters": {"vc1": vc.config()}, **options}}]
+        # The master rotates its key only once in a `loop_interval`.
+        master = Master(None, {"engines": engines, "loop_interval": 3})
         master.config["engines_dirs"] = [str(master.write("engines/eager.py", EAGER_ENGINE).parent)]
         # With this signal ignored, a limit on file size fails a write as a full disk does.
         wrapper = master.write(
