@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import psutil
@@ -14,7 +14,7 @@ from saltext.halosphere import binary, control
 from saltext.halosphere.demo.lab import Master, wait_until
 from support.vsphere import Simulator
 from usage import cpu, family
-from workload import Workload
+from workload import Workload, host_ids
 
 HOSTS_PER_CLUSTER = 32
 #: Seconds. The largest estate takes minutes to load.
@@ -32,6 +32,8 @@ class Estate:
     #: Seconds from starting `salt-master` to `ready`.
     start: float = 0.0
     ways: Ways = USUAL
+    #: What one host returns for the workload while all its states hold.
+    answer: dict[str, Any] = field(default_factory=dict)
 
     def status(self) -> dict[str, Any]:
         with suppress(SaltRunnerError):
@@ -74,6 +76,8 @@ class Estate:
 
     def time_states(self, rounds: int) -> Times:
         """Each run comes straight after an edit of the SLS."""
+        [one] = host_ids(1)
+        self.answer = self.master.cmd(one, "state.apply", ["host", "test=True"])[one]["ret"]
         return self.states.time(self.master, rounds, lambda: (self.settle(), self.workload.edit()), self.ways)
 
 

@@ -138,11 +138,10 @@ def _during_a_run(ours: Estate, probe: Probe, count: int) -> list[float]:
 
 def _floor(ours: Estate, rounds: int) -> Figures:
     """Leaves the master running with the same keys and no engine."""
-    master, one = ours.master, host_ids(1)[0]
-    answer = master.cmd(one, "state.apply", ["host", "test=True"])[one]["ret"]
+    master = ours.master
     master.config["engines"] = []
     master.restart()
-    with canned(master, answer) as listening:
+    with canned(master, ours.answer) as listening:
         jobs = {"ping": ours.ping, "states": Job("esx*", ours.hosts, states=True)}
         return {name: job.time(master, rounds, listening.wait, ours.ways) for name, job in jobs.items()}
 

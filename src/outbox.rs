@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::salt::bridge::Bridge;
 use crate::salt::bus::Bus;
 use crate::salt::link;
-pub use crate::store::events::Event;
+pub use crate::store::events::{Event, PackedJob};
 use crate::store::{self, Health, Store, Write, events};
 
 impl Event {
@@ -65,7 +65,10 @@ impl Outbox {
 
     /// Publishes a job that the engine ran by itself, as an event with nothing but that job.
     pub fn send_job(&self, job: Value) {
-        self.send(Vec::new(), vec![Event { job: Some(job), ..Event::new(String::new(), None, Value::Null) }]);
+        self.send(
+            Vec::new(),
+            vec![Event { job: Some(PackedJob::new(&job)), ..Event::new(String::new(), None, Value::Null) }],
+        );
     }
 
     /// Events that are not yet on the bus.
@@ -77,7 +80,7 @@ impl Outbox {
         self,
         mut batches: mpsc::UnboundedReceiver<Batch>,
         bus: Bus,
-        jobs: mpsc::UnboundedSender<(String, Value)>,
+        jobs: mpsc::UnboundedSender<(String, PackedJob)>,
     ) {
         let (mut gathered, mut events) = (Vec::new(), Vec::new());
         while batches.recv_many(&mut gathered, IN_FLIGHT).await > 0 {
@@ -109,7 +112,7 @@ impl Outbox {
                 Health::Failing(reason) => {
                     tracing::error!("{reason}. Events wait until it can be written");
                     let event = Event::of_engine("store_down", json!({"reason": reason}));
-                    bus.deliver(&[(event.tag, &event.data)]).await;
+                    bus.deliver(&[(event.tag, event.data)]).await;
                 }
                 Health::Lost(_) => {}
             }
@@ -117,10 +120,10 @@ impl Outbox {
     }
 
     /// Apart from the bus, so that a slow job cache never delays an event.
-    async fn save_jobs(self, mut fired: mpsc::UnboundedReceiver<(String, Value)>, bridge: Bridge) {
+    async fn save_jobs(self, mut fired: mpsc::UnboundedReceiver<(String, PackedJob)>, bridge: Bridge) {
         let mut batch = Vec::new();
         while fired.recv_many(&mut batch, 50).await > 0 {
-            let (ids, jobs): (Vec<_>, Vec<_>) = batch.drain(..).unzip();
+            let (ids, jobs): (Vec<_>, Vec<_>) = batch.drain(..).map(|(id, job)| (id, job.unpack())).unzip();
             loop {
                 match bridge.store_synthetic(&jobs).await {
                     Ok(()) => break,
@@ -139,10 +142,11 @@ impl Outbox {
 }
 
 /// The event itself, then the return of its job.
-fn on_the_bus(event: &Event) -> impl Iterator<Item = (String, &Value)> {
+fn on_the_bus(event: &Event) -> impl Iterator<Item = (String, Value)> {
     let returned = event.job.as_ref().map(|job| {
-        let text = |key: &str| job["return"][key].as_str().unwrap_or_default();
-        (format!("salt/job/{}/ret/{}", text("jid"), text("id")), &job["return"])
+        let load = job.unpack()["return"].take();
+        let text = |key: &str| load[key].as_str().unwrap_or_default();
+        (format!("salt/job/{}/ret/{}", text("jid"), text("id")), load)
     });
-    (!event.tag.is_empty()).then(|| (event.tag.clone(), &event.data)).into_iter().chain(returned)
+    (!event.tag.is_empty()).then(|| (event.tag.clone(), event.data.clone())).into_iter().chain(returned)
 }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::record::{Record, StateRecord, Status, Verdict};
 use super::transition::News;
 use crate::inventory::Object;
-use crate::outbox::Event;
+use crate::outbox::{Event, PackedJob};
 use crate::salt::job::{Job, Reply, new_jid};
 
 pub fn event(object: &Object, record: &Record, news: &News) -> Event {
@@ -47,7 +47,8 @@ pub fn event(object: &Object, record: &Record, news: &News) -> Event {
     let id = event.data["id"].as_str().unwrap_or_default();
     let (arg, metadata) =
         (json!([{"test": true, "__kwarg__": true}]), json!({"halosphere": what, "event_id": event.event_id}));
-    event.job = Some(Job::synthetic(&jid, id, "state.apply", arg, metadata, dry_run(record)));
+    event.job =
+        Some(PackedJob::new(&Job::synthetic(&jid, id, "state.apply", arg, metadata, dry_run(record))));
     event
 }
 

@@ -1,5 +1,7 @@
 //! Events: the queue of those not yet sent, and each object's history.
 
+use std::sync::Arc;
+
 use rusqlite::{Connection, Result, params};
 use serde_json::Value;
 
@@ -12,13 +14,27 @@ pub struct Event {
     pub time: i64,
     pub tag: String,
     pub data: Value,
-    /// A synthetic job to publish with it: `{load, return}`.
-    pub job: Option<Value>,
+    pub job: Option<PackedJob>,
+}
+
+/// A synthetic job, `{load, return}`, as text. Thousands can be waiting, and a tree is eight times the size.
+#[derive(Clone, Debug)]
+pub struct PackedJob(Arc<str>);
+
+impl PackedJob {
+    pub fn new(job: &Value) -> Self {
+        Self(to_text(job).into())
+    }
+
+    pub fn unpack(&self) -> Value {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
 }
 
 pub fn insert(event: &Event) -> Write {
     let Event { event_id, object, time, tag, data, job } = event;
-    let values = (event_id.clone(), *object, *time, tag.clone(), to_text(data), job.as_ref().map(to_text));
+    let job = job.as_ref().map(|job| job.0.clone());
+    let values = (event_id.clone(), *object, *time, tag.clone(), to_text(data), job);
     Box::new(move |db| {
         let sql =
             "INSERT OR IGNORE INTO events (event_id, object, time, tag, data, job) VALUES (?, ?, ?, ?, ?, ?)";
@@ -56,7 +72,8 @@ fn select(db: &Connection, clause: &'static str, values: impl rusqlite::Params) 
         db.prepare_cached(&format!("SELECT event_id, object, time, tag, data, job FROM events {clause}"))?;
     let events = query.query_map(values, |row| {
         let (event_id, object, time, tag) = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
-        Ok(Event { event_id, object, time, tag, data: json_at(row, 4)?, job: json_at(row, 5)? })
+        let job = json_at::<Option<Value>>(row, 5)?.as_ref().map(PackedJob::new);
+        Ok(Event { event_id, object, time, tag, data: json_at(row, 4)?, job })
     })?;
     events.collect()
 }

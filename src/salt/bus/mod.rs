@@ -103,14 +103,14 @@ impl Bus {
     }
 
     /// Fires events in order, and again if need be, until the master is seen to have published them.
-    pub async fn deliver(&self, events: &[(String, &Value)]) {
+    pub async fn deliver(&self, events: &[(String, Value)]) {
         let Some((last, _)) = events.last() else { return };
         loop {
             let (echoed, echo) = oneshot::channel();
             let left = events.iter().filter(|(tag, _)| tag == last).count();
             self.health.awaited.lock().push(Awaited { tag: last.clone(), left, echoed });
             for (tag, data) in events {
-                self.fire(tag, (*data).clone()).await;
+                self.fire(tag, data.clone()).await;
             }
             if let Ok(Ok(())) = tokio::time::timeout(ECHO_WAIT, echo).await {
                 return;
