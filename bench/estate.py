@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 from salt.exceptions import SaltRunnerError
 
-from jobs import USUAL, Job, Times, Ways
+from jobs import Job, Times
 from saltext.halosphere import binary, control
 from saltext.halosphere.demo.lab import Master, wait_until
 from support.vsphere import Simulator
@@ -31,7 +31,6 @@ class Estate:
     hosts: int
     #: Seconds from starting `salt-master` to `ready`.
     start: float = 0.0
-    ways: Ways = USUAL
     #: What one host returns for the workload while all its states hold.
     answer: dict[str, Any] = field(default_factory=dict)
 
@@ -72,13 +71,13 @@ class Estate:
         return Job("esx*", self.hosts, states=True, witness=self.workload.own_state)
 
     def time_ping(self, rounds: int) -> Times:
-        return self.ping.time(self.master, rounds, self.settle, self.ways)
+        return self.ping.time(self.master, rounds, self.settle)
 
     def time_states(self, rounds: int) -> Times:
         """Each run comes straight after an edit of the SLS."""
         [one] = host_ids(1)
         self.answer = self.master.cmd(one, "state.apply", ["host", "test=True"])[one]["ret"]
-        return self.states.time(self.master, rounds, lambda: (self.settle(), self.workload.edit()), self.ways)
+        return self.states.time(self.master, rounds, lambda: (self.settle(), self.workload.edit()))
 
 
 @contextmanager

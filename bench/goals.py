@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 Results = dict[str, Any]
-WAYS = {"cli": "salt", "json": "salt --out=json", "client": "LocalClient"}
+WAYS = {"cli": "salt", "client": "LocalClient"}
 JOBS = {"ping": "ping", "states": "20 states"}
 
 

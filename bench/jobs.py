@@ -1,6 +1,5 @@
 """Times a job through the stock CLI and through `LocalClient`. A wrong or missing answer is an error."""
 
-import json
 import re
 import statistics
 import subprocess
@@ -16,8 +15,6 @@ from workload import STATES
 #: Seconds. No side may lose a return because the client gave up on it.
 TIMEOUT = 600
 Times = dict[str, float]
-Ways = tuple[str, ...]
-USUAL, EVERY = ("cli", "client"), ("cli", "json", "client")
 
 
 class WrongAnswerError(Exception):
@@ -51,26 +48,14 @@ class Job:
         self._expect(len(re.findall(right, done.stdout, re.MULTILINE)), done.stdout[-1000:] + done.stderr)
         return took
 
-    def through_json(self, master: Master) -> float:
-        """The CLI with its cheapest outputter."""
-        began = time.perf_counter()
-        command = [*self.command(master), "--out=json", "--out-indent=-1"]
-        done = subprocess.run(command, env=environment(), capture_output=True, text=True)
-        took = time.perf_counter() - began
-        self._check(dict(json.loads(line).popitem() for line in done.stdout.splitlines()))
-        return took
-
     def through_client(self, master: Master) -> float:
         function, *arguments = self._call
         kind = "compound" if self.compound else "glob"
         began = time.perf_counter()
         returns = master.client.cmd(self.target, function, arguments, tgt_type=kind, timeout=TIMEOUT)
         took = time.perf_counter() - began
-        self._check(returns)
-        return took
-
-    def _check(self, returns: dict[str, Any]) -> None:
         self._expect(sum(self._is_right(*answer) for answer in returns.items()), str(returns)[-1000:])
+        return took
 
     def _is_right(self, id_: str, answer: Any) -> bool:
         if not self.states:
@@ -83,14 +68,12 @@ class Job:
         if right != self.count:
             raise WrongAnswerError(f"{right} of {self.count} answered {self._call[0]} rightly:\n{output}")
 
-    def time(
-        self, master: Master, rounds: int, before: Callable[[], object] = lambda: None, ways: Ways = USUAL
-    ) -> Times:
+    def time(self, master: Master, rounds: int, before: Callable[[], object] = lambda: None) -> Times:
         """The median seconds by each way. `before` runs ahead of each job, untimed."""
 
         def once(way: Callable[[Master], float]) -> float:
             before()
             return way(master)
 
-        known = {"cli": self.through_cli, "json": self.through_json, "client": self.through_client}
-        return {way: statistics.median(once(known[way]) for _ in range(rounds)) for way in ways}
+        ways = {"cli": self.through_cli, "client": self.through_client}
+        return {name: statistics.median(once(way) for _ in range(rounds)) for name, way in ways.items()}

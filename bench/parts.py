@@ -14,7 +14,7 @@ import peers
 from drift import Probe
 from estate import Estate, estate
 from floor import canned
-from jobs import EVERY, Job, WrongAnswerError
+from jobs import Job, WrongAnswerError
 from saltext.halosphere.demo.lab import Minion, wait_until
 from saltext.halosphere.demo.processes import environment
 from usage import cpu, peak_pss, peak_rss, pss
@@ -76,7 +76,6 @@ def tenth(sizes: Sizes) -> Figures:
 
 def many(sizes: Sizes) -> Figures:
     with estate(sizes.many, backfill=False) as ours:
-        ours.ways = EVERY
         figures = _cost(ours, sizes.rounds)
         ours.settle()
         probe = Probe(ours.master, ours.vcenter, host_ids(ours.hosts))
@@ -143,7 +142,7 @@ def _floor(ours: Estate, rounds: int) -> Figures:
     master.restart()
     with canned(master, ours.answer) as listening:
         jobs = {"ping": ours.ping, "states": Job("esx*", ours.hosts, states=True)}
-        return {name: job.time(master, rounds, listening.wait, ours.ways) for name, job in jobs.items()}
+        return {name: job.time(master, rounds, listening.wait) for name, job in jobs.items()}
 
 
 def _restart(ours: Estate) -> float:

@@ -42,7 +42,7 @@ pub fn shown(key: &str, value: Value) -> Value {
 pub fn scrub(element: &mut Element) {
     let option = element.text_at("key").map(String::from);
     for child in &mut element.children {
-        let key = option.as_ref().filter(|_| child.name == "value").unwrap_or(&child.name);
+        let key = option.as_deref().filter(|_| child.name == "value").unwrap_or(&child.name);
         if child.children.is_empty() && shown(key, child.to_json()) == MASK {
             child.text = MASK.into();
         }

@@ -6,6 +6,7 @@ mod tests;
 
 use std::fmt::{self, Display, Write};
 
+use compact_str::CompactString;
 pub use read::{Error, read};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -29,9 +30,10 @@ impl MoRef {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Element {
-    pub name: String,
+    /// Held inline, as `kind` is: a host's options are 3,500 elements.
+    pub name: CompactString,
     /// The `xsi:type`, without its prefix.
-    pub kind: Option<String>,
+    pub kind: Option<CompactString>,
     /// The `type` of a managed object reference.
     pub class: Option<String>,
     pub text: String,
@@ -129,8 +131,8 @@ impl Element {
         let mut fields = Map::new();
         for child in &self.children {
             let value = child.to_json();
-            match fields.get_mut(&child.name) {
-                None => drop(fields.insert(child.name.clone(), value)),
+            match fields.get_mut(child.name.as_str()) {
+                None => drop(fields.insert(child.name.to_string(), value)),
                 Some(Value::Array(items)) => items.push(value),
                 Some(first) => *first = Value::Array(vec![first.take(), value]),
             }

@@ -177,7 +177,7 @@ impl Tree<'_> {
 }
 
 fn begin(start: &BytesStart, names: &NamespaceResolver) -> Result<Element, quick_xml::Error> {
-    let mut element = Element { name: start.local_name().into_inner().to_owned(), ..Element::default() };
+    let mut element = Element { name: start.local_name().into_inner().into(), ..Element::default() };
     for attribute in start.attributes().with_checks(false) {
         let attribute = attribute?;
         let (namespace, name) = names.resolve_attribute(attribute.key);
