@@ -238,11 +238,14 @@ def test_a_minion_that_asks_for_our_id_gets_nothing_of_the_object(lab):
     # A new name is the occasion for a new id.
     for state in ("minions_denied", "minions"):
         (pki / state / id_).unlink(missing_ok=True)
-    wait_until(lambda: master.halosphere("index", "show", id_).returncode, what="the key to be missed")
     host = lab.vc.host(id_)
-    for name in ("spare.lab.test", id_):
+
+    def rename(name):
         lab.vc.rename(host, name)
-        lab.events.wait(f"vsphere/esxi/{name}/renamed")
+        return lab.events.wait("vsphere/esxi/*/renamed", lambda data: data["name"] == name).data["id"]
+
+    # The id is free once the engine has looked at the keys again.
+    wait_until(lambda: rename("spare.lab.test") and rename(id_) == id_, what="the host to have its id back")
 
 
 # The store
