@@ -215,7 +215,12 @@ def test_the_switch_over_keeps_every_id_the_history_and_the_pause(site, tmp_path
     vc.reset_stats()
     new.write("pki/minions/web1", "a minion's key")
     restart(new, shared)
-    assert (accepted(new), vc.stats()["logins"], vc.stats()["soap_sessions"]) == ({"web1"}, 0, 2)
+    # Not `logins`, which counts those with which the working engine reads tags.
+    assert (accepted(new), vc.stats()["calls"].get("Login"), vc.stats()["soap_sessions"]) == (
+        {"web1"},
+        None,
+        2,
+    )
     file = str(tmp_path / "backup.db")
     assert old.halosphere("backup", f"{file}.nightly").returncode == 0
     assert "using its store" in old.halosphere("restore", f"{file}.nightly").stderr
