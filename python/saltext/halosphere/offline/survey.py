@@ -75,7 +75,7 @@ def _missing_returners(opts: dict[str, Any]) -> list[list[str]]:
 
 
 def _files(value: object) -> set[str]:
-    found = set()
+    found: set[str] = set()
     for key, item in value.items() if isinstance(value, dict) else ():
         is_file = str(key).lower() in ("password_file", "ca_file") and isinstance(item, str)
         found |= {item.strip()} if is_file else _files(item)
