@@ -1,7 +1,7 @@
 //! What the engine says of itself.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value, json};
 
@@ -18,12 +18,15 @@ fn is_ready(services: &Services) -> bool {
     services.bus.connected()
         && !services.compiler.files_digest().is_empty()
         && inventory.vcenters.iter().all(|vcenter| matches!(vcenter.health(), Health::Up | Health::Down(_)))
-        && inventory.objects().iter().all(|object| services.monitor.status(object).is_some())
+        // The newest are evaluated last, so the search ends at once.
+        && inventory.objects().iter().rev().all(|object| services.monitor.status(object).is_some())
 }
 
 pub(super) async fn announce_ready(services: &Services) {
-    while !is_ready(services) {
-        tokio::time::sleep(Duration::from_millis(100)).await;
+    while let (began, false) = (Instant::now(), is_ready(services)) {
+        // With many objects, looking must not take the time that loading them needs.
+        tokio::time::sleep((began.elapsed() * 50).clamp(Duration::from_millis(100), Duration::from_secs(1)))
+            .await;
     }
     services
         .outbox

@@ -119,8 +119,8 @@ impl Inventory {
                 vacated.extend(levels.filter_map(|level| estate.get(&vcenter.name, &level.moid)));
             }
             let (object, changed) = match known {
-                Some(object) => (object.clone(), update(&mut estate, &object, sighting.profile)),
-                None => (add(&mut estate, vcenter, sighting.profile, quiet), true),
+                Some(object) => (object.clone(), update(&mut estate, &object, *sighting.profile)),
+                None => (add(&mut estate, vcenter, *sighting.profile, quiet), true),
             };
             if changed {
                 self.compose_grains(&object);

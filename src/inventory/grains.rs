@@ -32,12 +32,12 @@ const CORE_OF_HOST: &[&str] = &[
     "timezone",
 ];
 
-/// Grains in an eighth of the room of their tree, which only a target needs to keep.
+/// Grains in an eighth of the room of their tree.
 #[derive(Default)]
 pub struct PackedGrains(Box<[u8]>);
 
 impl PackedGrains {
-    pub fn new(grains: &Map<String, Value>) -> Self {
+    pub fn new(grains: &impl serde::Serialize) -> Self {
         Self(rmp_serde::to_vec(grains).expect("grains are plain data").into())
     }
 

@@ -49,7 +49,7 @@ pub async fn read(config: &Config, vcenter: &VCenter, client: &Arc<Client>) -> R
             Err(_) => {}
         }
     }
-    let profiles = tree.take_changes().0.into_iter().map(|sighting| sighting.profile);
+    let profiles = tree.take_changes().0.into_iter().map(|sighting| *sighting.profile);
     Ok(profiles.filter(|profile| estate::admits(config, profile)).collect())
 }
 

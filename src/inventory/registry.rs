@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, oneshot, watch};
 
+use super::grains::PackedGrains;
 use super::{Health, Inventory, Object};
 use crate::salt::bridge::{Bridge, Keys, Registration};
 use crate::salt::link::Error;
 use crate::salt::matcher::{Subject, Target};
+use crate::salt::pillar::Pillar;
 
 /// Keys are looked at when an event says that one changed. For what fires none, they are also looked at this often,
 /// or less often when there are many, so that the looks cost the same share of a core.
@@ -22,7 +24,8 @@ const BATCH: usize = 100;
 
 struct Entry {
     object: Arc<Object>,
-    registration: Registration,
+    grains: PackedGrains,
+    pillar: Arc<Pillar>,
     /// False until the master is known to hold exactly this.
     written: bool,
 }
@@ -83,11 +86,11 @@ impl Registry {
     }
 
     fn put(&self, object: &Arc<Object>, registration: Registration, written: bool) {
+        let Registration { id, grains, pillar } = registration;
+        let entry = Entry { object: object.clone(), grains: PackedGrains::new(&grains), pillar, written };
         let mut entries = self.entries.write();
-        entries.ids.insert(object.serial, registration.id.clone());
-        entries
-            .by_id
-            .insert(registration.id.clone(), Entry { object: object.clone(), registration, written });
+        entries.ids.insert(object.serial, id.clone());
+        entries.by_id.insert(id, entry);
     }
 
     /// Stops answering under the object's id unless that is `keep`, and returns the id given up.
@@ -105,7 +108,11 @@ impl Registry {
         match (entries.ids.get(&object.serial), wanted) {
             (None, None) => true,
             (Some(id), Some(wanted)) => entries.by_id.get(id).is_some_and(|entry| {
-                entry.written && entry.object.serial == object.serial && entry.registration == *wanted
+                let is_same = *id == wanted.id && entry.pillar == wanted.pillar;
+                entry.written
+                    && entry.object.serial == object.serial
+                    && is_same
+                    && entry.grains.unpack() == wanted.grains
             }),
             _ => false,
         }
@@ -139,15 +146,18 @@ impl Inventory {
         let entries = self.registry.entries.read();
         // Under `not`, a pillar that is merely unknown would match.
         let undecided = Some(&entries.lacking_pillar).filter(|_| target.reads_pillar());
-        let pick = |entry: &Entry| {
-            let Registration { id, grains, pillar } = &entry.registration;
+        let reads_grains = target.reads_grains();
+        let pick = |(id, entry): (&String, &Entry)| {
+            let grains = if reads_grains { entry.grains.unpack() } else { Arc::default() };
             let is_decided = undecided.is_none_or(|serials| !serials.contains(&entry.object.serial));
-            (is_decided && target.matches(&Subject { id, grains, pillar: &pillar.value }))
+            (is_decided && target.matches(&Subject { id, grains: &grains, pillar: &entry.pillar.value }))
                 .then(|| (id.clone(), entry.object.clone()))
         };
         match target.ids() {
-            Some(ids) => ids.into_iter().filter_map(|id| entries.by_id.get(id)).filter_map(pick).collect(),
-            None => entries.by_id.values().filter_map(pick).collect(),
+            Some(ids) => {
+                ids.into_iter().filter_map(|id| entries.by_id.get_key_value(id)).filter_map(pick).collect()
+            }
+            None => entries.by_id.iter().filter_map(pick).collect(),
         }
     }
 

@@ -33,7 +33,8 @@ struct Node {
 
 /// An object as it now is.
 pub struct Sighting {
-    pub profile: Profile,
+    /// Boxed, since a first load moves and sorts a list of every object's.
+    pub profile: Box<Profile>,
     pub settings: Snapshot,
 }
 
@@ -42,7 +43,7 @@ pub struct Tree {
     /// False for a standalone host, whose one datacenter is a fiction.
     is_vcenter: bool,
     instance: Option<String>,
-    nodes: HashMap<String, Node>,
+    nodes: HashMap<String, Box<Node>>,
     field_names: Result<HashMap<String, String>, String>,
     vcenter_options: Option<Reading>,
     tags: Option<Attached>,
@@ -56,7 +57,7 @@ impl Tree {
         let facts = facts::of_product(|field| content.about(field));
         let node = Node { class: "Folder".into(), name: Some(vcenter.into()), facts, ..Node::default() };
         Self {
-            nodes: HashMap::from([(root.clone(), node)]),
+            nodes: HashMap::from([(root.clone(), node.into())]),
             root,
             is_vcenter: content.is_vcenter(),
             instance: content.is_vcenter().then(|| content.about("instanceUuid").into()),
@@ -131,7 +132,7 @@ impl Tree {
 
     /// The node and those above it, as far as they are visible.
     fn lineage<'a>(&'a self, moid: Option<&'a str>) -> impl Iterator<Item = (&'a str, &'a Node)> {
-        let find = |moid: Option<&'a str>| moid.and_then(|moid| Some((moid, self.nodes.get(moid)?)));
+        let find = |moid: Option<&'a str>| moid.and_then(|moid| Some((moid, &**self.nodes.get(moid)?)));
         std::iter::successors(find(moid), move |(_, node)| find(node.parent.as_deref())).take(MAX_DEPTH)
     }
 
@@ -144,13 +145,14 @@ impl Tree {
     /// A host in no cluster has a compute resource of its own, and it is that which moves between folders.
     fn parent(&self, node: &Node) -> Option<String> {
         let wrapper = node.parent.as_ref().and_then(|parent| self.nodes.get(parent));
-        wrapper.filter(|parent| parent.class == "ComputeResource").unwrap_or(node).parent.clone()
+        wrapper.filter(|parent| parent.class == "ComputeResource").map_or(node, Box::as_ref).parent.clone()
     }
 
     /// Leaves out the root and the four folders that every datacenter has.
     fn folder(&self, node: &Node) -> Option<String> {
         let made_by_user = |node: &Node| {
-            let parent = node.parent.as_ref().map(|parent| self.nodes.get(parent).and_then(Node::kind));
+            let parent =
+                node.parent.as_ref().map(|parent| self.nodes.get(parent).and_then(|node| node.kind()));
             node.class == "Folder" && parent.is_some_and(|kind| kind != Some(Kind::Datacenter))
         };
         let above = self.lineage(node.parent.as_deref()).map(|(_, node)| node);
@@ -203,7 +205,7 @@ impl Tree {
             }
             _ => {}
         }
-        Some(Sighting { profile, settings })
+        Some(Sighting { profile: profile.into(), settings })
     }
 
     fn portgroups(&self, datacenter: &str, moids: &mut Vec<String>) -> Reading {
@@ -254,6 +256,7 @@ impl Node {
         for family in Family::of(kind) {
             if let Some(path) = family.paths(kind).into_iter().find(|known| *known == path) {
                 self.parts.retain(|(known, source, _)| (*known, *source) != (family, path));
+                self.parts.reserve_exact(1);
                 self.parts.push((family, path, family.read(path, properties)));
             }
         }

@@ -75,6 +75,7 @@ impl Watched {
     fn slot(&mut self, family: &Family, reading: &Reading, as_of: Instant) -> Option<&mut Slot> {
         let index = self.0.iter().position(|slot| slot.family == *family);
         if index.is_none() {
+            self.0.reserve_exact(1);
             self.0.push(Slot { family: family.clone(), current: reading.clone(), pushed: None, as_of });
         }
         index.map(|index| &mut self.0[index])

@@ -27,6 +27,8 @@ engine_log = logging.getLogger("saltext.halosphere.engine")
 LOGOUT_TIME = 4.0
 MAX_LOG_LINE = 1 << 20
 PR_SET_PDEATHSIG = 1
+# By default glibc keeps up to eight heaps for each core, and large blocks in them once they are freed.
+ALLOCATOR = {"MALLOC_ARENA_MAX": "2", "MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
 LEVELS = {"TRACE": TRACE, "DEBUG": logging.DEBUG, "INFO": logging.INFO, "WARN": logging.WARNING}
 
 
@@ -55,6 +57,7 @@ class Program:
         # In a session of its own, Ctrl-C at the master's terminal cannot end it before it has logged out.
         self._process = subprocess.Popen(
             [binary.find(), "engine"],
+            env=ALLOCATOR | dict(os.environ),
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

@@ -135,6 +135,11 @@ impl Target {
         }
     }
 
+    /// Whether the answer can depend on the subject's grains.
+    pub fn reads_grains(&self) -> bool {
+        self.0.leaves().iter().any(|test| matches!(test, Test::Grain(_) | Test::Subnet(_)))
+    }
+
     /// Whether the answer can depend on the subject's pillar.
     pub fn reads_pillar(&self) -> bool {
         self.0.leaves().iter().any(|test| matches!(test, Test::Pillar(_)))
