@@ -40,7 +40,16 @@ class Estate:
         return {}
 
     def wait_ready(self) -> None:
-        wait_until(lambda: self.status().get("ready"), LONGEST_START, what="the engine to be ready")
+        """`status` counts every object, so it is asked less often when that takes long."""
+
+        def ready() -> bool:
+            began = time.perf_counter()
+            if self.status().get("ready"):
+                return True
+            time.sleep(min(2.0, (time.perf_counter() - began) * 10))
+            return False
+
+        wait_until(ready, LONGEST_START, what="the engine to be ready")
 
     @property
     def engine(self) -> psutil.Process:
