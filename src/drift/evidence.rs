@@ -74,10 +74,14 @@ impl Monitor {
             let mut health = vcenter.health.subscribe();
             while health.wait_for(|health| *health == Health::Up).await.is_ok() {
                 // Verdicts from before an outage stand in the history until each object is judged again.
-                while vcenter.is_current()
-                    && self.inventory.objects_of(vcenter).iter().any(|object| self.status(object).is_none())
-                {
-                    tokio::time::sleep(Duration::from_millis(100)).await;
+                let awaited = |object: &Arc<Object>| {
+                    vcenter.is_current() && !object.is_removed() && self.status(object).is_none()
+                };
+                // The newest is judged last, so the others are looked at only once it has been.
+                while let Some(object) = self.inventory.objects_of(vcenter).into_iter().rfind(awaited) {
+                    while awaited(&object) {
+                        tokio::time::sleep(Duration::from_millis(100)).await;
+                    }
                 }
                 let began = store::now();
                 while vcenter.is_current() {
