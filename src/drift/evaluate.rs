@@ -1,0 +1,124 @@
+//! Judges one object now, and stores and announces what came of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::record::{self, Cause, Record, Verdict};
+use super::transition::{self, Clock, News};
+use super::{Monitor, Tracked, announce, evidence, judge};
+use crate::inventory::{Health, Object};
+use crate::settings::Family;
+use crate::store;
+
+impl Monitor {
+    pub(super) fn evaluate(self: &Arc<Self>, object: &Arc<Object>) {
+        self.compare_hosts_soon(object);
+        let tracked = self.tracked(object);
+        let mut tracked = tracked.lock();
+        tracked.current = false;
+        let judgement = match &tracked.desired {
+            None => return,
+            Some(Err(reason)) => Err(reason.clone()),
+            Some(Ok(_)) if matches!(object.vcenter.health(), Health::Starting | Health::Loading) => return,
+            Some(Ok(desired)) => match judge::judge(&self.inventory, object, desired, &tracked.policy) {
+                Ok(judgement) => judgement,
+                Err(_) if tracked.reading => return,
+                Err(unread) => {
+                    tracked.reading = true;
+                    tokio::spawn(self.clone().read_then_evaluate(object.clone(), unread));
+                    return;
+                }
+            },
+        };
+        let config = &self.inventory.config;
+        let clock = Clock {
+            now: store::now(),
+            flap_window: config.flap_window.as_millis() as i64,
+            flap_limit: config.flap_limit,
+        };
+        let (mut record, news) = transition::advance(&tracked.record, judgement, clock);
+        record.problems.clone_from(&tracked.policy.problems);
+        self.publish(object, &mut tracked, &record, &news, clock.now);
+        self.set_alarm(object, &mut tracked, &record, clock);
+        (tracked.record, tracked.current) = (record, true);
+        self.evaluated.notify_waiters();
+    }
+
+    fn publish(&self, object: &Object, tracked: &mut Tracked, record: &Record, news: &[News], now: i64) {
+        let mut writes = evidence::changes(object, &tracked.record, record, &mut tracked.summary);
+        if *record != tracked.record {
+            writes.push(store::objects::save_compliance(object.serial, record));
+        }
+        let mut events: Vec<_> = news.iter().map(|news| announce::event(object, record, news)).collect();
+        for event in events.iter_mut().filter(|event| event.data["target"] == false) {
+            // A rule on a top master can reach this engine only by a job, and a job needs a target.
+            if let Some(nearest) = self.inventory.above(object).last() {
+                event.data["via"] = nearest.id().into();
+            }
+        }
+        for (news, event) in news.iter().zip(&events) {
+            let News::Drift(new) = news else { continue };
+            let _ = self.drifts.send(event.data.clone());
+            // Drift that is only told again, after an outage, is no new move.
+            let is_move = |index: &usize| {
+                record.states[*index].cause == Cause::Change && record.states[*index].since == now
+            };
+            self.moved.lock().extend(new.iter().any(is_move).then_some(object.serial));
+        }
+        if !writes.is_empty() {
+            self.outbox.send(writes, events);
+        }
+    }
+
+    /// Time alone ends a waiver and a spell of flapping.
+    fn set_alarm(
+        self: &Arc<Self>,
+        object: &Arc<Object>,
+        tracked: &mut Tracked,
+        record: &Record,
+        clock: Clock,
+    ) {
+        let ends = |state: &record::StateRecord| match &state.verdict {
+            Verdict::Waived(_, waiver) => Some(waiver.expires),
+            _ => state.drifts.last().filter(|_| state.flapping).map(|last| last + clock.flap_window),
+        };
+        // At least hourly, in case the clock is set.
+        let due = record
+            .states
+            .iter()
+            .filter_map(ends)
+            .min()
+            .filter(|_| record.reason.is_none())
+            .map(|due| due.min(clock.now + 3_600_000));
+        if let Some(due) = due.filter(|due| tracked.alarm.is_none_or(|alarm| *due < alarm)) {
+            tracked.alarm = Some(due);
+            let (monitor, object) = (self.clone(), object.clone());
+            tokio::spawn(async move {
+                tokio::time::sleep(Duration::from_millis((due - clock.now).max(0) as u64 + 10)).await;
+                monitor.tracked(&object).lock().alarm.take_if(|alarm| *alarm == due);
+                monitor.evaluate(&object);
+            });
+        }
+    }
+
+    async fn read_then_evaluate(self: Arc<Self>, object: Arc<Object>, unread: judge::Unread) {
+        let mut by_object: IndexMap<i64, (Arc<Object>, Vec<Family>)> = IndexMap::new();
+        for (object, family) in unread {
+            if let Family::Property(path) = &family {
+                object.vcenter.watch_property(object.kind, path);
+            }
+            let families = &mut by_object.entry(object.serial).or_insert((object, Vec::new())).1;
+            if !families.contains(&family) {
+                families.push(family);
+            }
+        }
+        futures::future::join_all(
+            by_object.values().map(|(object, families)| self.inventory.read_live(object, families)),
+        )
+        .await;
+        self.tracked(&object).lock().reading = false;
+        self.evaluate(&object);
+    }
+}
