@@ -88,20 +88,20 @@ def many(sizes: Sizes) -> Figures:
 
 def latency(sizes: Sizes) -> Figures:
     with estate(sizes.many, latency_ms=LATENCY_MS) as ours:
-        figures = _cost(ours, sizes.rounds)
+        figures = {"hosts": ours.hosts, "states": ours.time_states(1)}
         ours.master.stop()
         return figures | {"loop": peers.pyvmomi_loop(ours.vcenter, ours.hosts)}
 
 
 def most(sizes: Sizes) -> Figures:
     with estate(sizes.most, sweep_interval="30d") as ours:
-        figures = _cost(ours, sizes.rounds)
+        figures = _cost(ours, 1)
         ours.settle()
         figures |= _memory(ours) | {"idle": ours.load(sizes.idle_seconds)}
         probe = Probe(ours.master, ours.vcenter, host_ids(2 * sizes.samples))
         figures["drift"] = _percentiles(probe.one_by_one(sizes.samples))
         figures["drift_in_run"] = _percentiles(_during_a_run(ours, probe, sizes.samples))
-        return figures | {"floor": _floor(ours, sizes.rounds)}
+        return figures | {"floor": _floor(ours, 1)}
 
 
 def vms(sizes: Sizes) -> Figures:
