@@ -237,9 +237,7 @@ def test_stopping_logs_out_and_a_misspelt_engine_option_changes_nothing(lab):
     engine = psutil.Process(master.wait_ready()["pid"])
     master.stop()
     wait_until(lambda: not engine.is_running() or engine.status() == psutil.STATUS_ZOMBIE)
-    assert lab.vc.stats()["soap_sessions"] == 0
-    # Tags are read every two seconds, and a login for them that is in flight at the stop cannot be undone.
-    assert lab.vc.stats()["rest_sessions"] <= 1
+    assert (lab.vc.stats()["soap_sessions"], lab.vc.stats()["rest_sessions"]) == (0, 0)
 
     keys, block = accepted(master), master.config["engines"][0]["halosphere"]
     block["vcenter"] = block.pop("vcenters")

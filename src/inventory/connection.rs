@@ -255,7 +255,10 @@ impl Connection<'_> {
     }
 
     async fn read_tags(&self) -> Result<(), Error> {
-        let tags = self.vcenter.tags.lock().await.read(self.client).await?;
+        // In a task of its own: a login that was abandoned would leave a session that nobody can end.
+        let (mut reader, client) = (self.vcenter.tags.clone().lock_owned().await, self.client.clone());
+        let reading = tokio::spawn(async move { reader.read(&client).await });
+        let tags = reading.await.expect("reading tags does not panic")?;
         self.tree.lock().0.set_tags(tags);
         Ok(())
     }

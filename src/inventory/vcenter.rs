@@ -40,7 +40,7 @@ pub struct VCenter {
     pub(super) unpushed: Mutex<HashSet<String>>,
     /// Families, by moid, that need a live read before the load that is under way counts as whole.
     pub(super) doubted: Mutex<HashMap<String, HashSet<Family>>>,
-    pub(super) tags: tokio::sync::Mutex<tags::Reader>,
+    pub(super) tags: Arc<tokio::sync::Mutex<tags::Reader>>,
 }
 
 impl VCenter {
