@@ -1,7 +1,8 @@
 """Halosphere on a real master, over a simulated vCenter."""
 
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -59,6 +60,25 @@ class Estate:
     def processes(self) -> list[psutil.Process]:
         """All of ours: the supervisor, the Rust process, the bridge and the compilers."""
         return family(self.engine.ppid())
+
+    def profile(self, work: Callable[[], float]) -> Times:
+        """The seconds that `work` says it took, and the CPU seconds of each party meanwhile."""
+        engine, ours = self.engine, self.processes()
+        compilers = [process for process in ours if process.nice() > engine.nice()]
+        parties = {
+            "Rust": [engine],
+            "compilers": compilers,
+            "bridge": [process for process in ours if process not in (engine, *compilers)],
+            "master": [process for process in family(self.master.pid) if process not in ours],
+            "simulator": family(self.vcenter.process.pid),
+        }
+
+        def used() -> Times:
+            # A `LocalClient` runs in this process, and `salt` in a child.
+            return {"client": sum(os.times()[:4])} | {name: cpu(each) for name, each in parties.items()}
+
+        before, took = used(), work()
+        return {"seconds": took} | {name: after - before[name] for name, after in used().items()}
 
     def load(self, seconds: float) -> float:
         """The share of one core that our processes use over that time."""

@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import psutil
@@ -49,6 +50,17 @@ def _cost(ours: Estate, rounds: int) -> Figures:
     return figures | {"ping": ours.time_ping(rounds), "states": ours.time_states(rounds)}
 
 
+def _profiles(ours: Estate) -> Figures:
+    profiles = {}
+    for name, job in (("ping", ours.ping), ("states", ours.states)):
+        for way, run in (("cli", job.through_cli), ("client", job.through_client)):
+            ours.settle()
+            if job.states:
+                ours.workload.edit()
+            profiles[f"{name} {way}"] = ours.profile(partial(run, ours.master))
+    return {"profiles": profiles}
+
+
 def _memory(ours: Estate) -> Figures:
     return {"rust": peak_rss(ours.engine.pid), "pss": pss(ours.processes())}
 
@@ -57,7 +69,7 @@ def few(sizes: Sizes) -> Figures:
     with estate(sizes.few) as ours:
         jobs = (ours.ping, ours.states)
         peak = peak_pss(ours.processes, lambda: [job.through_client(ours.master) for job in jobs])
-        figures = _cost(ours, sizes.rounds) | _memory(ours)
+        figures = _cost(ours, sizes.rounds) | _profiles(ours) | _memory(ours)
         return figures | {"pss": max(peak, figures["pss"]), "floor": _floor(ours, sizes.rounds)}
 
 
@@ -76,7 +88,7 @@ def tenth(sizes: Sizes) -> Figures:
 
 def many(sizes: Sizes) -> Figures:
     with estate(sizes.many, backfill=False) as ours:
-        figures = _cost(ours, sizes.rounds)
+        figures = _cost(ours, sizes.rounds) | _profiles(ours)
         ours.settle()
         probe = Probe(ours.master, ours.vcenter, host_ids(ours.hosts))
         figures["at_once"] = probe.at_once(ours.hosts, ours.engine.pid)
