@@ -198,6 +198,8 @@ def schedule(master, id, fun, **kwargs):
         events.wait(f"salt/job/*/ret/{id}", lambda ret: ret.get("schedule") == fun)
     # A scheduled job returns before it ends, and until then the minion refuses other state jobs.
     wait_until(lambda: not master.cmd(id, "saltutil.is_running", [fun])[id]["ret"])
+    # Or it would run again whenever the minion starts.
+    assert master.cmd(id, "schedule.delete", [fun])[id]["ret"]["result"]
 
 
 def shell(master, script, stdin=""):
@@ -505,8 +507,9 @@ def test_the_index_survives_a_restart_and_the_backfill_follows_a_change_to_the_s
     new = [job for jid, job in jobs().items() if jid not in earlier]
     # A verdict on a host is in the job cache too, as a job that was never sent.
     new = [job for job in new if job["User"] != "halosphere" and not job["Function"].startswith("runner.")]
-    sent = {(job["Function"], job["Arguments"][0]["module"]) for job in new}
-    assert sent == {("test.try", f"state.show_{what}") for what in ("top", "highstate", "lowstate")}
+    assert {job["Function"] for job in new} == {"test.try"}, new
+    sent = {job["Arguments"][0]["module"] for job in new}
+    assert sent == {f"state.show_{what}" for what in ("top", "highstate", "lowstate")}
 
 
 def test_simulated_vsphere_objects_are_targets_beside_minions(master, vcenter):
