@@ -137,13 +137,12 @@ def table(results: Results) -> str:
     return "\n".join(["| Work; beside what | Measured | Goal | |", "|---|---|---|---|", *lines])
 
 
-def profiles(results: Results) -> str:
+def profiles(many: Results) -> str:
     """Whose CPU time each job is, in Markdown."""
     parties = ["seconds", "client", "master", "simulator", "compilers", "Rust", "bridge"]
     lines = ["| Work | " + " | ".join(name.capitalize() for name in parties) + " |", "|---" * 8 + "|"]
-    for part in (results[name] for name in ("few", "many") if name in results):
-        for key, profile in part["profiles"].items():
-            job, way = key.split()
-            cells = " | ".join(f"{profile[name]:.2f}" for name in parties)
-            lines.append(f"| {part['hosts']} hosts, {JOBS[job]}, {WAYS[way]} | {cells} |")
+    for key, profile in many["profiles"].items():
+        job, way = key.split()
+        cells = " | ".join(f"{profile[name]:.1f}" for name in parties)
+        lines.append(f"| {many['hosts']} hosts, {JOBS[job]}, {WAYS[way]} | {cells} |")
     return "\n".join(lines)

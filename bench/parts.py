@@ -38,10 +38,12 @@ class Sizes:
     samples: int = 300
     pings: int = 40
     idle_seconds: int = 60
+    #: Whether the floor is measured at every size, for the plot, and not only at `many`.
+    floors: bool = True
     proxy: str = ""
 
 
-TINY = Sizes(2, 2, 4, 6, vms=8, max_targets=12, rounds=1, samples=2, pings=1, idle_seconds=1)
+TINY = Sizes(2, 2, 4, 6, vms=8, max_targets=12, rounds=1, samples=2, pings=1, idle_seconds=1, floors=False)
 
 
 def _cost(ours: Estate, rounds: int) -> Figures:
@@ -69,8 +71,11 @@ def few(sizes: Sizes) -> Figures:
     with estate(sizes.few) as ours:
         jobs = (ours.ping, ours.states)
         peak = peak_pss(ours.processes, lambda: [job.through_client(ours.master) for job in jobs])
-        figures = _cost(ours, sizes.rounds) | _profiles(ours) | _memory(ours)
-        return figures | {"pss": max(peak, figures["pss"]), "floor": _floor(ours, sizes.rounds)}
+        figures = _cost(ours, sizes.rounds) | _memory(ours)
+        return figures | {
+            "pss": max(peak, figures["pss"]),
+            "floor": sizes.floors and _floor(ours, sizes.rounds),
+        }
 
 
 def resources(sizes: Sizes) -> Figures:
@@ -83,7 +88,9 @@ def proxies(sizes: Sizes) -> Figures:
 
 def tenth(sizes: Sizes) -> Figures:
     with estate(sizes.tenth) as ours:
-        return _cost(ours, sizes.rounds) | _memory(ours) | {"floor": _floor(ours, sizes.rounds)}
+        return (
+            _cost(ours, sizes.rounds) | _memory(ours) | {"floor": sizes.floors and _floor(ours, sizes.rounds)}
+        )
 
 
 def many(sizes: Sizes) -> Figures:
@@ -113,7 +120,7 @@ def most(sizes: Sizes) -> Figures:
         probe = Probe(ours.master, ours.vcenter, host_ids(2 * sizes.samples))
         figures["drift"] = _percentiles(probe.one_by_one(sizes.samples))
         figures["drift_in_run"] = _percentiles(_during_a_run(ours, probe, sizes.samples))
-        return figures | {"floor": _floor(ours, 1)}
+        return figures | {"floor": sizes.floors and _floor(ours, 1)}
 
 
 def vms(sizes: Sizes) -> Figures:

@@ -42,7 +42,9 @@ def main() -> None:
         print(f"{name}: done in {time.monotonic() - began:.0f} s", file=sys.stderr, flush=True)
         if args.json:
             args.json.write_text(json.dumps(results, indent=2) + "\n")
-    print(goals.table(results), goals.profiles(results), sep="\n\n")
+    print(goals.table(results))
+    if "many" in results:
+        print("\n" + goals.profiles(results["many"]))
     if not args.json:
         print(json.dumps(results))
 
