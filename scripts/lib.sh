@@ -30,7 +30,7 @@ build_wheel() {
     step "Building the wheel"
     venv .build/tools 'maturin>=1.7,<2'
     rm -rf .build/wheel
-    .build/tools/bin/maturin build --profile dev --compatibility linux --out .build/wheel
+    .build/tools/bin/maturin build --profile dev --features testing --compatibility linux --out .build/wheel
 }
 
 # install_wheel FOLDER EXTRA

@@ -24,10 +24,10 @@ def run(*command, **variables):
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 def test_an_install_from_a_git_url_brings_no_salt_and_runs_the_demo(tmp_path):
     site = tmp_path / "site"
-    # The dependencies are already built there, in that profile.
+    # The dependencies are already built there, with these settings.
     target = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
     install = [sys.executable, "-m", "pip", "install", "--target", site, f"git+{ROOT.as_uri()}"]
-    run(*install, CARGO_TARGET_DIR=str(target), MATURIN_PEP517_ARGS="--profile dev")
+    run(*install, CARGO_TARGET_DIR=str(target), MATURIN_PEP517_ARGS="--profile dev --features testing")
     assert sorted(path.name for path in site.iterdir() if path.suffix != ".dist-info") == ["bin", "saltext"]
     assert not (site / "saltext" / "__init__.py").exists()
 
