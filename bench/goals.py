@@ -15,10 +15,8 @@ class Row(NamedTuple):
     met: bool | None = None
 
 
-def _faster(work: str, ours: float, peer: float, times: float | None, unit: str = "s") -> Row:
+def _faster(work: str, ours: float, peer: float, times: float, unit: str = "s") -> Row:
     measured = f"{ours:.3g} {unit} against {peer:.4g} {unit}: {peer / ours:.1f} times less"
-    if times is None:
-        return Row(work, measured)
     return Row(work, measured, f"{times:g} times" if times > 1 else "less", peer / ours >= times)
 
 
@@ -69,16 +67,9 @@ def _many(many: Results) -> Iterator[Row]:
 
 
 def _latency(latency: Results) -> Iterator[Row]:
-    work, states, loop = (
-        f"{latency['hosts']} hosts, 20 states, 20 ms latency",
-        latency["states"],
-        latency["loop"],
-    )
-    for way, seconds in states.items():
-        yield _faster(f"{work}, {WAYS[way]}; pyvmomi", seconds, loop["by_state"], 10)
-    yield _faster(
-        f"{work}, LocalClient; pyvmomi with one query a host", states["client"], loop["by_host"], None
-    )
+    work = f"{latency['hosts']} hosts, 20 states, 20 ms latency"
+    for way, seconds in latency["states"].items():
+        yield _faster(f"{work}, {WAYS[way]}; pyvmomi", seconds, latency["loop"], 10)
 
 
 def _most(most: Results) -> Iterator[Row]:

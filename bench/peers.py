@@ -74,23 +74,13 @@ def proxies(count: int, command: str, tuning: dict[str, Any] = TUNED) -> dict[st
         return compare(master, ping, states, lambda: family(*(daemon.pid for daemon in daemons)), rounds=1)
 
 
-def pyvmomi_loop(vcenter: Simulator, count: int) -> dict[str, float]:
+def pyvmomi_loop(vcenter: Simulator, count: int) -> float:
     """Seconds to read the workload's options from each host in turn, in one session and with no Salt.
 
-    `by_state` asks once for each state, as saltext.vmware does. `by_host` asks once for each host.
+    It asks once for each state, as saltext.vmware does.
     """
-    keys = [*OPTIONS, OWN]
-
-    def by_state(manager: Any) -> dict[str, object]:
-        return {key: manager.QueryOptions(key)[0].value for key in keys}
-
-    def by_host(manager: Any) -> dict[str, object]:
-        return {option.key: option.value for option in manager.QueryOptions() if option.key in keys}
-
-    times = {}
-    for read in (by_state, by_host):
-        began = time.perf_counter()
-        found = [read(host.configManager.advancedOption) for host in vcenter.all(vim.HostSystem).values()]
-        times[read.__name__] = time.perf_counter() - began
-        assert [len(values) for values in found] == [len(keys)] * count
-    return times
+    keys, began = [*OPTIONS, OWN], time.perf_counter()
+    managers = (host.configManager.advancedOption for host in vcenter.all(vim.HostSystem).values())
+    found = [manager.QueryOptions(key)[0].key for manager in managers for key in keys]
+    assert found == keys * count
+    return time.perf_counter() - began

@@ -25,7 +25,9 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default")
     parser.add_argument("--tiny", action="store_true", help="a few hosts, only to see that it works")
     parser.add_argument("--proxy", metavar="PATH", help="the salt-proxy of Salt 3006; 3008.4's never starts")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write the JSON here, after each part")
+    parser.add_argument(
+        "--json", type=Path, metavar="FILE", help="write the JSON here, keeping parts that are not run"
+    )
     args = parser.parse_args()
     chosen = args.parts or list(PARTS)
     if unknown := set(chosen) - set(PARTS):
@@ -35,7 +37,8 @@ def main() -> None:
     sizes = dataclasses.replace(TINY if args.tiny else Sizes(), proxy=args.proxy)
 
     machine = {"cores": os.cpu_count(), "memory_gib": round(psutil.virtual_memory().total / 2**30)}
-    results: goals.Results = {"salt": salt.version.__version__, "machine": machine}
+    results: goals.Results = json.loads(args.json.read_text()) if args.json and args.json.exists() else {}
+    results |= {"salt": salt.version.__version__, "machine": machine}
     for name in chosen:
         began = time.monotonic()
         results[name] = PARTS[name](sizes)
