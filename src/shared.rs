@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
-use hashbrown::HashSet;
+use hashbrown::{Equivalent, HashSet};
 use parking_lot::Mutex;
 
 /// Equal values come back as the same `Arc`. Values that nobody holds are dropped as the pool grows.
@@ -17,6 +17,11 @@ impl<T> Default for Pool<T> {
 
 impl<T: Eq + Hash> Pool<T> {
     pub fn share(&self, value: T) -> Arc<T> {
+        self.share_as(value, |value| value)
+    }
+
+    /// Looks for `value` as it is, and has `own` make a `T` of it only if it is new.
+    pub fn share_as<Q: Hash + Equivalent<Arc<T>>>(&self, value: Q, own: impl FnOnce(Q) -> T) -> Arc<T> {
         let (values, purge_at) = &mut *self.0.lock();
         if let Some(shared) = values.get(&value) {
             return shared.clone();
@@ -25,7 +30,7 @@ impl<T: Eq + Hash> Pool<T> {
             values.retain(|value| Arc::strong_count(value) > 1);
             *purge_at = values.len() * 2 + 16;
         }
-        let shared = Arc::new(value);
+        let shared = Arc::new(own(value));
         values.insert(shared.clone());
         shared
     }

@@ -234,7 +234,7 @@ impl Node {
 
     fn set(&mut self, path: &str, properties: &Properties) {
         let value = properties.values.get(path);
-        let text = || value.map(|value| value.text.clone());
+        let text = || value.map(|value| value.text.to_string());
         match path {
             "name" => self.name = value.map(|name| decode_name(&name.text)).or(self.name.take()),
             "parent" => self.parent = text(),

@@ -85,7 +85,10 @@ impl Handle<'_> {
             Family::Acceptance => {
                 let level =
                     ask("imageConfigManager", "HostImageConfigGetAcceptance").await?.take("returnval");
-                read::one("level", Setting::Text(level.ok_or_else(|| Error::lacks("acceptance level"))?.text))
+                read::one(
+                    "level",
+                    Setting::Text(level.ok_or_else(|| Error::lacks("acceptance level"))?.text.into()),
+                )
             }
             Family::LockdownExceptions => {
                 let users = ask("hostAccessManager", "QueryLockdownExceptions").await?.texts("returnval");

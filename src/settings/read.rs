@@ -224,7 +224,7 @@ pub fn ha(cluster: &Element) -> Table {
 }
 
 pub fn power(state: &Element) -> Table {
-    one("state", Setting::Text(state.text.clone()))
+    one("state", Setting::Text(state.text.to_string()))
 }
 
 /// (key, text) from a `customValue`, or with `field` as "name", from the definitions.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
+use hashbrown::Equivalent;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -32,7 +33,7 @@ impl Setting {
             Some("long") => number().map(Setting::Long),
             _ => None,
         };
-        typed.unwrap_or_else(|| Setting::Text(value.text.clone()))
+        typed.unwrap_or_else(|| Setting::Text(value.text.to_string()))
     }
 
     pub fn to_any(&self, name: &str) -> Element {
@@ -74,6 +75,16 @@ impl std::fmt::Display for Setting {
 }
 
 type Entry = (String, Setting);
+
+/// An entry as it was read. Nearly all are in the pool already, so the key is copied only if it is not.
+#[derive(Hash)]
+struct Read<'a>(&'a str, Setting);
+
+impl Equivalent<Arc<Entry>> for Read<'_> {
+    fn equivalent(&self, entry: &Arc<Entry>) -> bool {
+        self.1 == entry.1 && self.0 == entry.0
+    }
+}
 
 /// Sorted by key. An entry that many objects have is stored once, so a host's options cost 9 KB.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -123,7 +134,8 @@ impl Table {
 
     /// Each key whose value differs, with its value here and in `other`.
     pub fn diff<'a>(&'a self, other: &'a Table) -> Vec<(&'a str, Option<&'a Setting>, Option<&'a Setting>)> {
-        let (mut here, mut there) = (self.0.iter().peekable(), other.0.iter().peekable());
+        let same = self.0.iter().zip(other.0.iter()).take_while(|(a, b)| Arc::ptr_eq(a, b)).count();
+        let (mut here, mut there) = (self.0[same..].iter().peekable(), other.0[same..].iter().peekable());
         let mut differences = Vec::new();
         while let Some(key) =
             [here.peek().copied(), there.peek().copied()].into_iter().flatten().map(|entry| &entry.0).min()
@@ -137,12 +149,13 @@ impl Table {
     }
 }
 
-impl<K: Into<String>> FromIterator<(K, Setting)> for Table {
+impl<K: AsRef<str>> FromIterator<(K, Setting)> for Table {
     /// Of two entries with one key, the first is kept.
     fn from_iter<I: IntoIterator<Item = (K, Setting)>>(entries: I) -> Self {
         static POOL: LazyLock<Pool<Entry>> = LazyLock::new(Pool::default);
+        let own = |Read(key, value): Read<'_>| (key.to_owned(), value);
         let mut entries: Vec<_> =
-            entries.into_iter().map(|(key, value)| POOL.share((key.into(), value))).collect();
+            entries.into_iter().map(|(key, value)| POOL.share_as(Read(key.as_ref(), value), own)).collect();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         entries.dedup_by(|later, first| later.0 == first.0);
         Self(entries.into())
@@ -165,6 +178,14 @@ mod tests {
             let expected: Vec<_> = ["a", "b", "c", "d", "e"].into_iter().filter(|key| a.get(*key) != b.get(*key)).collect();
             let expected: Vec<_> = expected.into_iter().map(|key| (key, old.get(key), new.get(key))).collect();
             prop_assert_eq!(old.diff(&new), expected);
+        }
+
+        #[test]
+        fn tables_share_the_entries_that_they_agree_on(a in btree_map("[a-e]", 0..2i64, 0..5), b in btree_map("[a-e]", 0..2i64, 0..5)) {
+            let [old, new] = [&a, &b].map(|map| map.iter().map(|(key, n)| (key, Setting::Long(*n))).collect::<Table>());
+            for (here, there) in old.0.iter().flat_map(|here| new.0.iter().map(move |there| (here, there))) {
+                prop_assert_eq!(Arc::ptr_eq(here, there), **here == **there);
+            }
         }
     }
 }

@@ -69,7 +69,7 @@ impl Properties {
         let mut properties =
             Self { object: content.reference_at("obj").unwrap_or_default(), ..Self::default() };
         for mut child in content.children {
-            let path = child.take("name").or_else(|| child.take("path")).map(|path| path.text);
+            let path = child.take("name").or_else(|| child.take("path")).map(|path| path.text.into());
             match (path, child.take("val"), child.get("fault")) {
                 (Some(path), Some(value), _) => drop(properties.values.insert(path, value)),
                 (Some(path), _, Some(fault)) => {

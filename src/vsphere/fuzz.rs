@@ -143,7 +143,7 @@ proptest! {
             let donor = Element { name, kind, text, ..Element::default() };
             let element = nth(&mut tree, at.index(all));
             match how {
-                0 => element.text = other.get(&SCRAPS).to_string(),
+                0 => element.text = (*other.get(&SCRAPS)).into(),
                 1 => element.text = donor.text,
                 2 => element.name = donor.name,
                 3 => element.kind = donor.kind,

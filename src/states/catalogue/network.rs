@@ -105,7 +105,7 @@ pub(super) async fn write(access: &Access<'_>, differences: &[Difference]) -> Re
             }
             let policy = spec.child_mut("policy", if switch.is_some() { SWITCH_ORDER } else { GROUP_ORDER });
             policy.child_mut("security", &[]).child_mut(theirs, &SECURITY.map(|(_, name)| name)).text =
-                value.to_string();
+                value.to_string().into();
             edited = true;
         }
         let request = match switch {

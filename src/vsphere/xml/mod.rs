@@ -6,7 +6,7 @@ mod tests;
 
 use std::fmt::{self, Display, Write};
 
-use compact_str::CompactString;
+use compact_str::{CompactString, format_compact};
 pub use read::{Error, read};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -30,19 +30,19 @@ impl MoRef {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Element {
-    /// Held inline, as `kind` is: a host's options are 3,500 elements.
+    /// Held inline, as `kind` and `text` are: a host's options are 3,500 elements.
     pub name: CompactString,
     /// The `xsi:type`, without its prefix.
     pub kind: Option<CompactString>,
     /// The `type` of a managed object reference.
     pub class: Option<String>,
-    pub text: String,
+    pub text: CompactString,
     pub children: Vec<Element>,
 }
 
 impl Element {
     pub fn leaf(name: &str, text: impl Display) -> Self {
-        Self { name: name.into(), text: text.to_string(), ..Self::default() }
+        Self { name: name.into(), text: format_compact!("{text}"), ..Self::default() }
     }
 
     pub fn node(name: &str, children: impl IntoIterator<Item = Element>) -> Self {
@@ -68,8 +68,9 @@ impl Element {
 
     /// The first element at a dotted path.
     pub fn get(&self, path: &str) -> Option<&Element> {
-        path.split('.')
-            .try_fold(self, |element, name| element.children.iter().find(|child| child.name == name))
+        path.as_bytes().split(|byte| *byte == b'.').try_fold(self, |element, name| {
+            element.children.iter().find(|child| child.name.as_bytes() == name)
+        })
     }
 
     pub fn text_at(&self, path: &str) -> Option<&str> {
@@ -89,7 +90,7 @@ impl Element {
     }
 
     pub fn texts(&self, name: &str) -> Vec<String> {
-        self.all(name).map(|child| child.text.clone()).collect()
+        self.all(name).map(|child| child.text.to_string()).collect()
     }
 
     pub fn reference(&self) -> Option<MoRef> {
@@ -126,7 +127,7 @@ impl Element {
         if self.children.is_empty() {
             let typed = self.text.parse::<Value>().ok().filter(|value| value.is_boolean() || value.is_i64());
             let exact = typed.filter(|value| kind != "string" && value.to_string().len() == self.text.len());
-            return exact.unwrap_or_else(|| self.text.clone().into());
+            return exact.unwrap_or_else(|| self.text.as_str().into());
         }
         let mut fields = Map::new();
         for child in &self.children {

@@ -157,7 +157,7 @@ impl Tree<'_> {
         let mut done = self.open.pop().filter(|open| open.name == name).ok_or_else(stray)?;
         self.names.pop();
         if !done.children.is_empty() {
-            done.text = String::new();
+            done.text = Default::default();
         }
         let item = self.item_began.take_if(|(depth, _)| *depth == self.open.len());
         match (self.open.last_mut(), item) {
