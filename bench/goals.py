@@ -39,7 +39,11 @@ def _beside(ours: Results, peer: Results, name: str, times: float) -> Iterator[R
 
 
 def _resources(few: Results, resources: Results) -> Iterator[Row]:
-    return _beside(few, resources, "Resources", 15)
+    return _beside(few, resources, "Resources, threads", 15)
+
+
+def _forks(few: Results, forks: Results) -> Iterator[Row]:
+    return _beside(few, forks, "Resources, forks", 15)
 
 
 def _proxies(few: Results, proxies: Results) -> Iterator[Row]:
@@ -106,6 +110,7 @@ def _vms(vms: Results) -> Iterator[Row]:
 
 _GROUPS: list[tuple[Callable[..., Iterator[Row]], list[str]]] = [
     (_resources, ["few", "resources"]),
+    (_forks, ["few", "forks"]),
     (_proxies, ["few", "proxies"]),
     (_many, ["many"]),
     (_latency, ["latency"]),

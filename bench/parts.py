@@ -82,6 +82,11 @@ def resources(sizes: Sizes) -> Figures:
     return peers.resources(sizes.few)
 
 
+def forks(sizes: Sizes) -> Figures:
+    """Resources with a process for each job, which is Salt's default."""
+    return peers.resources(sizes.few, peers.TUNED | {"multiprocessing": True})
+
+
 def proxies(sizes: Sizes) -> Figures:
     return peers.proxies(sizes.few, sizes.proxy)
 
@@ -135,7 +140,7 @@ def vms(sizes: Sizes) -> Figures:
 
 
 PARTS: dict[str, Callable[[Sizes], Figures]] = {
-    part.__name__: part for part in (few, resources, proxies, tenth, many, latency, most, vms)
+    part.__name__: part for part in (few, resources, forks, proxies, tenth, many, latency, most, vms)
 }
 
 

@@ -6,6 +6,12 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+PEERS = {
+    "resources": ("Resources, threads", "s"),
+    "forks": ("Resources, forks", "D"),
+    "proxies": ("Proxies", "^"),
+}
+
 
 def main(source: str, picture: str) -> None:
     results = json.loads(Path(source).read_text())
@@ -18,14 +24,14 @@ def main(source: str, picture: str) -> None:
         axes.plot(hosts, [size["floor"][job]["cli"] for size in sizes], "--", label="Floor (canned returns)")
     memory.plot(hosts, [size["pss"] for size in sizes], "o-", label="Halosphere (PSS)")
     memory.plot(hosts, [size["rust"] for size in sizes], "--", label="Its Rust process (peak RSS)")
-    for part, marker in (("resources", "s"), ("proxies", "^")):
+    for part, (label, marker) in PEERS.items():
         peer = results[part]
         for axes, value in (
             (ping, peer["ping"]["cli"]),
             (states, peer["states"]["cli"]),
             (memory, peer["pss"]),
         ):
-            axes.plot(hosts[0], value, marker, label=part.capitalize())
+            axes.plot(hosts[0], value, marker, label=label)
     titles = ("salt test.ping", "salt state.apply test=True, 20 states", "Memory")
     for axes, title, unit in zip((ping, states, memory), titles, ("seconds", "seconds", "MiB"), strict=True):
         axes.set(title=title, xlabel="Simulated hosts", ylabel=unit, xscale="log", yscale="log")
