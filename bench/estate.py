@@ -35,6 +35,18 @@ class Estate:
     #: What one host returns for the workload while all its states hold.
     answer: dict[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self._engines = self.master.config["engines"]
+
+    def set_engine(self, on: bool) -> None:
+        """Restarts the master if that changes anything. The keys stay."""
+        if on != bool(self.master.config["engines"]):
+            self.master.config["engines"] = self._engines if on else []
+            self.master.restart()
+            if on:
+                self.wait_ready()
+                self.settle()
+
     def status(self) -> dict[str, Any]:
         with suppress(SaltRunnerError):
             return dict(control.ask(self.master.config, "status"))

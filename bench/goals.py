@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 Results = dict[str, Any]
 WAYS = {"cli": "salt", "client": "LocalClient"}
 JOBS = {"ping": "ping", "states": "20 states"}
+OURS = ["compilers", "Rust", "bridge"]
 
 
 class Row(NamedTuple):
@@ -60,7 +61,7 @@ def _many(many: Results) -> Iterator[Row]:
         yield _within(
             f"{hosts}, 20 states after an edit, {name}; the floor", states[way], floor["states"][way], None
         )
-    yield _under(f"{hosts} drift at once, to the last event", many["at_once"], 5, "s")
+    yield _under(f"{hosts} drift at once, to the last event", many["at_once"]["seconds"], 5, "s")
     yield _under(f"{hosts}, peak memory of the Rust process", many["rust"], 100, "MiB")
     yield _under(f"{hosts}, starting the master to `ready`", many["start"], 20, "s")
     yield _under(f"{hosts}, killing the engine to an answered ping", many["restart"], 3, "s")
@@ -83,7 +84,8 @@ def _most(most: Results) -> Iterator[Row]:
         p99, median = delays["p99"] * 1000, delays["median"] * 1000
         measured = f"p99 {p99:.1f} ms, median {median:.1f} ms, of {delays['count']}"
         yield Row(work, measured, "50 ms", delays["p99"] <= 0.05)
-    yield _under(f"{most['hosts']} hosts, idle, sweep aside", most["idle"] * 100, 1, "% of a core")
+    load = sum(most["idle"][party] for party in OURS) / most["idle"]["seconds"]
+    yield _under(f"{most['hosts']} hosts, idle, sweep aside", load * 100, 1, "% of a core")
 
 
 def _growth(tenth: Results, most: Results) -> Iterator[Row]:
@@ -133,12 +135,21 @@ def table(results: Results) -> str:
     return "\n".join(["| Work; beside what | Measured | Goal | |", "|---|---|---|---|", *lines])
 
 
-def profiles(many: Results) -> str:
-    """Whose CPU time each job is, in Markdown."""
-    parties = ["seconds", "client", "master", "simulator", "compilers", "Rust", "bridge"]
-    lines = ["| Work | " + " | ".join(name.capitalize() for name in parties) + " |", "|---" * 8 + "|"]
-    for key, profile in many["profiles"].items():
+def _profiled(part: Results) -> Iterator[tuple[str, Results]]:
+    for key, profile in part["profiles"].items():
         job, way = key.split()
-        cells = " | ".join(f"{profile[name]:.1f}" for name in parties)
-        lines.append(f"| {many['hosts']} hosts, {JOBS[job]}, {WAYS[way]} | {cells} |")
+        yield f"{JOBS[job]}, {WAYS[way]}", profile
+    for key, work in (("at_once", "drift at once"), ("idle", "idle")):
+        if key in part:
+            yield work, part[key]
+
+
+def profiles(results: Results) -> str:
+    """Whose CPU time each piece of work is, in Markdown."""
+    parties = ["seconds", "client", "master", "simulator", *OURS]
+    lines = ["| Work | " + " | ".join(name.capitalize() for name in parties) + " |", "|---" * 8 + "|"]
+    for part in (results[name] for name in ("many", "most") if name in results):
+        for work, profile in _profiled(part):
+            cells = " | ".join(f"{profile[name]:.1f}" for name in parties)
+            lines.append(f"| {part['hosts']} hosts, {work} | {cells} |")
     return "\n".join(lines)

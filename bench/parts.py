@@ -4,6 +4,7 @@ import json
 import statistics
 import subprocess
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -34,9 +35,9 @@ class Sizes:
     vms: int = 40_000
     max_targets: int = 3000
     rounds: int = 3
-    #: Single changes, at rest and again under load; and pings of the real minion.
+    #: Single changes, at rest and again under load; and pings of the real minion in a round.
     samples: int = 300
-    pings: int = 40
+    pings: int = 20
     idle_seconds: int = 60
     #: Whether the floor is measured at every size, for the plot, and not only at `many`.
     floors: bool = True
@@ -103,11 +104,10 @@ def many(sizes: Sizes) -> Figures:
         figures = _cost(ours, sizes.rounds) | _profiles(ours)
         ours.settle()
         probe = Probe(ours.master, ours.vcenter, host_ids(ours.hosts))
-        figures["at_once"] = probe.at_once(ours.hosts, ours.engine.pid)
+        figures["at_once"] = ours.profile(partial(probe.at_once, ours.hosts, ours.engine.pid))
         ours.settle()
-        figures |= _memory(ours) | {"restart": _restart(ours), "minion": _minion_ping(ours, sizes.pings)}
-        figures["floor"] = _floor(ours, sizes.rounds)
-        return figures | {"minion_alone": _minion_ping(ours, sizes.pings)}
+        figures |= _memory(ours) | {"restart": _restart(ours)} | _minion_pings(ours, sizes)
+        return figures | {"floor": _floor(ours, sizes.rounds)}
 
 
 def latency(sizes: Sizes) -> Figures:
@@ -119,9 +119,9 @@ def latency(sizes: Sizes) -> Figures:
 
 def most(sizes: Sizes) -> Figures:
     with estate(sizes.most, sweep_interval="30d") as ours:
-        figures = _cost(ours, 1)
+        figures = _cost(ours, sizes.rounds) | _profiles(ours)
         ours.settle()
-        figures |= _memory(ours) | {"idle": ours.load(sizes.idle_seconds)}
+        figures |= _memory(ours) | {"idle": ours.profile(partial(_rest, sizes.idle_seconds))}
         probe = Probe(ours.master, ours.vcenter, host_ids(2 * sizes.samples))
         figures["drift"] = _percentiles(probe.one_by_one(sizes.samples))
         figures["drift_in_run"] = _percentiles(_during_a_run(ours, probe, sizes.samples))
@@ -144,6 +144,11 @@ PARTS: dict[str, Callable[[Sizes], Figures]] = {
 }
 
 
+def _rest(seconds: float) -> float:
+    time.sleep(seconds)
+    return seconds
+
+
 def _percentiles(delays: list[float]) -> Figures:
     ranked = sorted(delays)
     return {"median": statistics.median(ranked), "p99": ranked[len(ranked) * 99 // 100], "count": len(ranked)}
@@ -162,8 +167,7 @@ def _during_a_run(ours: Estate, probe: Probe, count: int) -> list[float]:
 def _floor(ours: Estate, rounds: int) -> Figures:
     """Leaves the master running with the same keys and no engine."""
     master = ours.master
-    master.config["engines"] = []
-    master.restart()
+    ours.set_engine(False)
     with canned(master, ours.answer) as listening:
         jobs = {"ping": ours.ping, "states": Job("esx*", ours.hosts, states=True)}
         return {name: job.time(master, rounds, listening.wait) for name, job in jobs.items()}
@@ -183,14 +187,19 @@ def _restart(ours: Estate) -> float:
     return took
 
 
-def _minion_ping(ours: Estate, count: int) -> Figures:
-    with Minion(ours.master, "web1"):
-        ping = Job("web1", 1)
-        ping.through_client(ours.master)
-        return {
-            "cli": statistics.median(ping.through_cli(ours.master) for _ in range(-(-count // 4))),
-            "client": statistics.median(ping.through_client(ours.master) for _ in range(count)),
-        }
+def _minion_pings(ours: Estate, sizes: Sizes) -> Figures:
+    """With and without the engine by turns, because a machine's speed wanders by more than the difference."""
+    ping = Job("web1", 1)
+    taken: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for side in ("minion", "minion_alone") * sizes.rounds:
+        ours.set_engine(side == "minion")
+        with Minion(ours.master, "web1"):
+            ping.through_client(ours.master)
+            taken[side]["cli"] += [ping.through_cli(ours.master) for _ in range(-(-sizes.pings // 4))]
+            taken[side]["client"] += [ping.through_client(ours.master) for _ in range(sizes.pings)]
+    return {
+        side: {way: statistics.median(each) for way, each in ways.items()} for side, ways in taken.items()
+    }
 
 
 def _sweep(ours: Estate, seconds: int) -> Figures:

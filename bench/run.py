@@ -46,8 +46,8 @@ def main() -> None:
         if args.json:
             args.json.write_text(json.dumps(results, indent=2) + "\n")
     print(goals.table(results))
-    if "many" in results:
-        print("\n" + goals.profiles(results["many"]))
+    if results.keys() & {"many", "most"}:
+        print("\n" + goals.profiles(results))
     if not args.json:
         print(json.dumps(results))
 
