@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 PEERS = {
     "resources": ("Resources, threads", "s"),
@@ -36,6 +37,7 @@ def main(source: str, picture: str) -> None:
     for axes, title, unit in zip((ping, states, memory), titles, ("seconds", "seconds", "MiB"), strict=True):
         axes.set(title=title, xlabel="Simulated hosts", ylabel=unit, xscale="log", yscale="log")
         axes.set_xticks(hosts, map(str, hosts))
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
         axes.grid(alpha=0.3, which="both", axis="y")
