@@ -72,6 +72,8 @@ def lab(binary, repository):
         "pillar/own.sls": "own: {{ grains.id }}\nin_pillar: {{ salt['config.get']('region') }}",
     }
     engine = {
+        # The reference minion runs jobs as threads, which share one retcode, so it must get no other job.
+        "backfill": False,
         "data_file": "site.yaml",
         "grains": {"*": {"layer": "static", "last_word": "static", "os": "DOS"}},
     }

@@ -15,7 +15,7 @@ use crate::salt::arguments::Arguments;
 use crate::store;
 
 /// A minion refuses a state job while any `state.*` function runs, `state.show_lowstate` included. Called
-/// through this one, ours is no state job: it still yields to a user's run, and never makes one fail.
+/// through this one, ours is no state job: it still yields to a user's run, and never blocks one.
 pub(super) const WRAPPER: &str = "test.try";
 /// Each only reads. The top file and the high data name the SLS files that have no state of their own.
 const STEPS: [&str; 3] = ["state.show_top", "state.show_highstate", "state.show_lowstate"];
