@@ -7,7 +7,7 @@ import pytest
 from pyVmomi import VmomiSupport as vmomi
 from pyVmomi import vmodl
 
-TABLE = Path(__file__).parent.parent / "src/simulator/model/schema.txt"
+TABLE = Path(__file__).parent.parent / "simulator/src/model/schema.txt"
 HEADER = f"# vSphere API 8.0.3, read from pyvmomi {version('pyvmomi')} by tests/test_simulator_schema.py"
 API = "vim.version.v8_0_3_0"
 

@@ -2,10 +2,9 @@
 
 use std::process::ExitCode;
 
-use serde_json::json;
-
 use super::master::Master;
 use super::output::{Format, plain};
+use crate::engine::Request;
 use crate::input::items;
 
 #[derive(clap::Args)]
@@ -20,7 +19,7 @@ pub struct Args {
 }
 
 pub async fn run(master: &Master, Args { id, all, format }: Args) -> anyhow::Result<ExitCode> {
-    let captured = master.ask("capture", json!({"id": id, "all": all})).await?;
+    let captured = master.ask(Request::Capture { id, all }).await?;
     format.print(&captured, |captured| captured["sls"].as_str().unwrap_or_default().into())?;
     items(&captured["unread"]).iter().for_each(|reason| eprintln!("halosphere: left out: {}", plain(reason)));
     Ok(ExitCode::SUCCESS)

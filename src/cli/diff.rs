@@ -2,10 +2,11 @@
 
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::master::Master;
 use super::output::{Format, plain};
+use crate::engine::Request;
 use crate::input::items;
 
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ pub struct Args {
 
 /// Exits as `diff` does. Two objects are never called the same while a part of them could not be read.
 pub async fn run(master: &Master, Args { a, b, all, format }: Args) -> anyhow::Result<ExitCode> {
-    let found = master.ask("diff", json!({"a": a, "b": b, "all": all})).await?;
+    let found = master.ask(Request::Diff { a, b, all }).await?;
     format.print(&found, listing)?;
     let (differences, unread) = (items(&found["differences"]), items(&found["unread"]));
     unread.iter().for_each(|reason| eprintln!("halosphere: not compared: {}", plain(reason)));

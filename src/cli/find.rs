@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 
 use super::master::Master;
 use super::output::{Format, plain, print};
+use crate::engine::Request;
+use crate::lowstate::Question;
 pub use crate::lowstate::Source;
 
 const MAX_PATH_LIST: u64 = 8 << 20;
@@ -43,13 +45,14 @@ pub struct Args {
 }
 
 pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
-    let mut question = match (&args.state, &args.files) {
-        (Some(glob), _) => json!({"sls_or_id": glob}),
-        (_, Some(list)) => json!({"files": paths(&read(list)?), "root": args.root}),
-        _ => json!({"query": args.query.join(" ")}),
+    let question = Question {
+        query: (!args.query.is_empty()).then(|| args.query.join(" ")),
+        sls_or_id: args.state,
+        files: args.files.as_deref().map(read).transpose()?.as_deref().map(paths),
+        root: args.root,
+        source: Some(args.source),
     };
-    question["source"] = json!(args.source);
-    let answer = master.ask("find", question).await?;
+    let answer = master.ask(Request::Find(question)).await?;
     let (ids, doubts) = (items(&answer["ids"]), doubts(&answer));
     let refused = args.strict && !doubts.is_empty();
     for line in items(&answer["notes"]).iter().map(plain).chain(doubts) {

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use comfy_table::Table;
 use indicatif::{ProgressBar, ProgressStyle};
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::find::{Source, items};
 use super::master::Master;
 use super::output::{Format, plain};
+use crate::engine::Request;
+use crate::lowstate::Field;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +32,7 @@ enum Command {
     Show { id: String },
     /// Count the minions that have each SLS, id, function or name
     Counts {
-        #[arg(value_enum, ignore_case = true, default_value_t)]
+        #[arg(value_enum, ignore_case = true, default_value = "sls")]
         field: Field,
         /// Which states count
         #[arg(long, value_enum, default_value_t)]
@@ -50,28 +51,17 @@ enum Command {
     },
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Field {
-    #[default]
-    Sls,
-    Id,
-    State,
-    Name,
-}
-
 pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
     let format = Format { json: args.json };
     match args.command {
-        None => format.print(&master.ask("index", json!({"minions": args.minions})).await?, coverage)?,
-        Some(Command::Show { id }) => {
-            format.print(&master.ask("index_show", json!({"id": id})).await?, entry)?
+        None => format.print(&master.ask(Request::Index { minions: args.minions }).await?, coverage)?,
+        Some(Command::Show { id }) => format.print(&master.ask(Request::IndexShow { id }).await?, entry)?,
+        Some(Command::Counts { field, source }) => {
+            format.print(&master.ask(Request::IndexCounts { field, source: Some(source) }).await?, counts)?
         }
-        Some(Command::Counts { field, source }) => format
-            .print(&master.ask("index_counts", json!({"field": field, "source": source})).await?, counts)?,
         Some(Command::Refresh { ids, all, no_wait }) => {
-            let which = if ids.is_empty() { json!({"all": all}) } else { json!({"ids": ids}) };
-            let queued = master.ask("index_refresh", which).await?;
+            let which = (!ids.is_empty()).then(|| ids.iter().cloned().collect());
+            let queued = master.ask(Request::IndexRefresh { ids: which, all }).await?;
             if !no_wait {
                 return follow(master, queued["queued"].as_u64().unwrap_or(0), &ids, format).await;
             }
@@ -85,12 +75,12 @@ pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
 async fn follow(master: &Master, queued: u64, ids: &[String], format: Format) -> anyhow::Result<ExitCode> {
     let style = ProgressStyle::with_template("Refreshing {wide_bar} {pos}/{len} minions, {eta} left")?;
     let bar = ProgressBar::new(queued).with_style(style);
-    while let Some(left @ 1..) = master.ask("index", json!({})).await?["refreshing"].as_u64() {
+    while let Some(left @ 1..) = master.ask(Request::Index { minions: false }).await?["refreshing"].as_u64() {
         bar.set_position(queued.saturating_sub(left));
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
     bar.finish_and_clear();
-    let mut index = master.ask("index", json!({"minions": true})).await?;
+    let mut index = master.ask(Request::Index { minions: true }).await?;
     let asked = |row: &Value| ids.is_empty() || ids.iter().any(|id| row["id"] == *id);
     let failed = items(&index["minions"])
         .iter()

@@ -9,13 +9,15 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::master::Master;
 use super::output::plain;
+use crate::engine::Request;
+use crate::journal::Query;
 use crate::report::text::{printable, printable_json};
 
-const PAGE: usize = 5000;
+const PAGE: u32 = 5000;
 const POLL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
@@ -53,9 +55,13 @@ pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
     let mut out = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     loop {
         // The cursor stands for `since` from the first page on: "2h" would slide past entries not yet read.
-        let query = json!({"after": after, "since": since.take(), "id": args.id, "limit": PAGE});
-        let answer =
-            if args.follow { ask_patiently(master, query).await } else { master.ask("journal", query).await };
+        let query = Request::Journal(Query {
+            after: after.map(i64::try_from).transpose()?,
+            since: since.take().map(Into::into),
+            id: args.id.clone(),
+            limit: Some(PAGE),
+        });
+        let answer = if args.follow { ask_patiently(master, query).await } else { master.ask(query).await };
         let page: Page = serde_json::from_value(answer?)?;
 
         let lines: String = page.entries.iter().map(if args.json { json_line } else { line }).collect();
@@ -82,11 +88,11 @@ pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Waits out an engine that is away. What a running engine refuses is an error, since waiting would not help.
-async fn ask_patiently(master: &Master, query: Value) -> anyhow::Result<Value> {
-    let is_up = async || master.ask("status", Value::Null).await.is_ok();
+async fn ask_patiently(master: &Master, query: Request) -> anyhow::Result<Value> {
+    let is_up = async || master.ask(Request::Status {}).await.is_ok();
     let mut was_up = false;
     loop {
-        let error = match master.ask("journal", query.clone()).await {
+        let error = match master.ask(query.clone()).await {
             Ok(page) => return Ok(page),
             Err(error) => error,
         };

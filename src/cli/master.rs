@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::engine::control;
+use crate::engine::{Request, control};
 
 /// The master that a command is about.
 pub struct Master {
@@ -23,8 +23,8 @@ struct Paths {
 }
 
 impl Master {
-    pub async fn ask(&self, command: &str, args: Value) -> anyhow::Result<Value> {
-        control::ask(&self.run_dir()?, command, args).await
+    pub async fn ask(&self, request: Request) -> anyhow::Result<Value> {
+        control::ask(&self.run_dir()?, request).await
     }
 
     fn run_dir(&self) -> anyhow::Result<PathBuf> {

@@ -10,32 +10,18 @@ mod find;
 mod index;
 mod journal;
 mod master;
+mod mending;
 mod output;
-mod pause;
 mod purge;
 mod report;
 mod salt;
-mod simulate;
 mod status;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-
-/// Makes every vSphere object a Salt target.
-#[derive(Parser)]
-#[command(name = "halosphere", version)]
-struct Cli {
-    /// The Salt master's configuration folder
-    #[arg(short, long, global = true, env = "SALT_CONFIG_DIR", default_value = "/etc/salt")]
-    config_dir: PathBuf,
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
+#[derive(clap::Subcommand)]
+pub enum Command {
     /// Show the product on a private master, minion and simulated vCenter
     Demo(demo::Args),
     /// Show the engine's health
@@ -56,10 +42,8 @@ enum Command {
     Report(report::Args),
     /// Show what changed, when and by whom
     Journal(journal::Args),
-    /// Stop all automatic mending
-    Pause(pause::Args),
-    /// Restart automatic mending, and close the breaker
-    Resume(output::Format),
+    #[command(flatten)]
+    Mending(mending::Command),
     /// Check the set-up, with the engine running or not yet enabled
     Doctor(doctor::Args),
     /// Remove every key and cache entry that the engine registered
@@ -75,16 +59,16 @@ enum Command {
     /// The process that the Salt master starts
     #[command(hide = true)]
     Engine,
-    /// Serve a simulated vCenter
-    Simulate(simulate::Args),
 }
 
-/// Runs the command that the process was started with.
-#[tokio::main]
-pub async fn main() -> ExitCode {
-    let Cli { config_dir, command } = Cli::parse();
+/// `program` describes the whole command line, for the shells' completion scripts.
+pub async fn run(
+    command: Command,
+    config_dir: PathBuf,
+    program: fn() -> clap::Command,
+) -> anyhow::Result<ExitCode> {
     let master = master::Master { config_dir };
-    let outcome = match command {
+    match command {
         Command::Status(format) => status::status(&master, format).await,
         Command::Inventory(format) => status::inventory(&master, format).await,
         Command::Find(args) => find::run(&master, args).await,
@@ -94,20 +78,14 @@ pub async fn main() -> ExitCode {
         Command::Diff(args) => diff::run(&master, args).await,
         Command::Report(args) => report::run(&master, args).await,
         Command::Journal(args) => journal::run(&master, args).await,
-        Command::Pause(args) => pause::pause(&master, args).await,
-        Command::Resume(format) => pause::resume(&master, format).await,
+        Command::Mending(command) => mending::run(&master, command).await,
         Command::Reference => output::print(&crate::jobs::reference::page()).map(|()| ExitCode::SUCCESS),
         Command::Doctor(args) => doctor::run(&master, args).await,
         Command::Purge(args) => purge::run(&master, args),
         Command::Backup(args) => backup::backup(&master, args),
         Command::Restore(args) => backup::restore(&master, args),
-        Command::Completions(args) => completions::run(args),
+        Command::Completions(args) => completions::run(args, program()),
         Command::Engine => crate::engine::run().await,
         Command::Demo(args) => demo::run(args),
-        Command::Simulate(args) => simulate::run(args).await,
-    };
-    outcome.unwrap_or_else(|error| {
-        eprintln!("halosphere: {error:#}");
-        ExitCode::from(2)
-    })
+    }
 }

@@ -2,10 +2,9 @@
 
 use std::process::ExitCode;
 
-use serde_json::json;
-
 use super::master::Master;
 use super::output;
+use crate::engine::Request;
 use crate::report::{By, Format, render};
 
 #[derive(clap::Args)]
@@ -26,7 +25,7 @@ pub struct Args {
 }
 
 pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
-    let answer = master.ask("report", json!({"as_of": args.as_of})).await?;
+    let answer = master.ask(Request::Report { as_of: args.as_of.map(Into::into) }).await?;
     let report = render(&answer, if args.json { Format::Json } else { args.format }, args.by)?;
     output::print(&report.text)?;
     Ok(if report.clean { ExitCode::SUCCESS } else { ExitCode::FAILURE })

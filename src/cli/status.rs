@@ -8,15 +8,16 @@ use serde_json::Value;
 
 use super::master::Master;
 use super::output::{Format, plain};
+use crate::engine::Request;
 use crate::input::{items, join};
 
 pub async fn status(master: &Master, format: Format) -> anyhow::Result<ExitCode> {
-    format.print(&master.ask("status", Value::Null).await?, summary)?;
+    format.print(&master.ask(Request::Status {}).await?, summary)?;
     Ok(ExitCode::SUCCESS)
 }
 
 pub async fn inventory(master: &Master, format: Format) -> anyhow::Result<ExitCode> {
-    format.print(&master.ask("inventory", Value::Null).await?, tree)?;
+    format.print(&master.ask(Request::Inventory {}).await?, tree)?;
     Ok(ExitCode::SUCCESS)
 }
 

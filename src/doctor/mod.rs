@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::config::{Config, Master};
-use crate::engine::control;
+use crate::engine::{Request, control};
 use crate::inventory::preview;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -62,7 +62,7 @@ struct Survey {
 
 pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
     let survey: Survey = salt.ask("survey", Value::Null)?;
-    let status = control::ask(&survey.master.run_dir, "status", Value::Null).await.unwrap_or_default();
+    let status = control::ask(&survey.master.run_dir, Request::Status {}).await.unwrap_or_default();
     let mut report =
         Report { running: !status.is_null(), minions: survey.minions.clone(), ..Report::default() };
     let missing =

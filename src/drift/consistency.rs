@@ -230,7 +230,7 @@ mod tests {
 
     #[test]
     fn what_could_not_be_read_is_not_taken_to_agree() {
-        let (ntp, dns) = (Some(Family::Ntp), Some(Family::Dns));
+        let (ntp, dns) = (Family::named(Kind::Esxi, "ntp"), Family::named(Kind::Esxi, "dns"));
         for gaps in [vec![None], vec![None, None], vec![dns.clone()], vec![ntp.clone(), ntp]] {
             assert_eq!(step(&["ntp.a"], &[], &gaps), ("ntp.a".into(), None), "{gaps:?}");
         }

@@ -1,88 +1,122 @@
 //! What the control socket can be asked.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::Context;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::control::{Answer, Request, whole};
+use super::control::{Answer, whole};
 use super::status;
-use crate::capture;
-use crate::drift::record::Cause;
 use crate::jobs::Services;
-use crate::{dates, mend, store};
+use crate::lowstate::{Field, Question, Source};
+use crate::{capture, dates, journal, mend, store};
 
-pub(super) async fn answer(
-    services: Arc<Services>,
-    Request { command, args }: Request,
-) -> anyhow::Result<Answer> {
-    // These two can be long, so they go straight to text.
-    if command == "find" {
-        return Ok(whole(serde_json::to_string(
-            &services.index.find(serde_json::from_value(args)?, &services.master).await?,
-        )?));
-    }
-    if command != "report" {
-        return Ok(whole(value(&services, &command, args).await?.to_string()));
-    }
-    // A day alone means its last moment, or now if that is today.
-    let as_of = args.get("as_of").filter(|as_of| !as_of.is_null()).map(dates::parse).transpose()?;
-    anyhow::ensure!(
-        as_of.is_none_or(|as_of| as_of.start <= store::now()),
-        "{} is in the future",
-        args["as_of"]
-    );
-    let as_of = as_of.map(|as_of| as_of.start.max(as_of.end - 1).min(store::now()));
-    Ok(Box::new(services.monitor.clone().report(as_of).await?))
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(tag = "command", content = "args", rename_all = "snake_case")]
+pub enum Request {
+    Status {},
+    Inventory {},
+    Capture {
+        id: String,
+        #[serde(default)]
+        all: bool,
+    },
+    Diff {
+        a: String,
+        b: String,
+        #[serde(default)]
+        all: bool,
+    },
+    Find(Question),
+    Index {
+        #[serde(default)]
+        minions: bool,
+    },
+    IndexShow {
+        id: String,
+    },
+    IndexCounts {
+        field: Field,
+        source: Option<Source>,
+    },
+    IndexRefresh {
+        ids: Option<BTreeSet<String>>,
+        #[serde(default)]
+        all: bool,
+    },
+    Journal(journal::Query),
+    Report {
+        as_of: Option<Value>,
+    },
+    #[serde(untagged, skip_deserializing)]
+    Mending(mend::Order),
 }
 
-async fn value(services: &Arc<Services>, command: &str, args: Value) -> anyhow::Result<Value> {
-    let mender = &services.mender;
-    let index = &services.index;
-    let text = |name| argument::<String>(&args, name);
-    match command {
-        "status" => Ok(status::status(services)),
-        "inventory" => Ok(status::inventory(services)),
-        "capture" => Ok(capture::capture(&services.inventory, &text("id")?, args["all"] == true).await?),
-        "diff" => {
-            Ok(capture::diff(&services.inventory, &text("a")?, &text("b")?, args["all"] == true).await?)
+impl Request {
+    /// The error names the argument that is wrong, which serde's own untagged variants would not.
+    pub(super) fn parse(mut line: Value) -> anyhow::Result<Self> {
+        anyhow::ensure!(line.is_object(), "the request is not a JSON object");
+        if line["args"].is_null() {
+            line["args"] = json!({});
         }
-        "index" => Ok(index.coverage(args["minions"] == true)),
-        "index_show" => index.show(&text("id")?),
-        "index_counts" => Ok(index
-            .counts(argument(&args, "field")?, argument::<Option<_>>(&args, "source")?.unwrap_or_default())),
-        "index_refresh" => index.refresh(argument(&args, "ids")?, args["all"] == true).await,
-        "journal" => services.journal.query(serde_json::from_value(args)?).await,
-        "pause" => {
-            mender
-                .switch(Some(argument::<Option<_>>(&args, "reason")?.unwrap_or("no reason was given".into())))
-                .await
-        }
-        "resume" => mender.switch(None).await,
-        "event" => {
-            let event = mender.event(&text("event_id")?).await.map_err(anyhow::Error::msg)?;
-            Ok(json!({"tag": event.tag, "time": store::time(event.time), "data": event.data}))
-        }
-        "mend" => {
-            let object = mender.confirm_drift(&text("event_id")?).await.map_err(anyhow::Error::msg)?;
-            Ok(mender
-                .mend_unasked(
-                    &object,
-                    &mend::Request {
-                        causes: vec![Cause::Change],
-                        whole: false,
-                        user: argument(&args, "user")?,
-                    },
-                )
-                .await)
-        }
-        other => {
-            anyhow::bail!("the running engine has no command '{other}'; restart the master after an upgrade")
-        }
+        let is_other = |error: &serde_path_to_error::Error<_>| error.path().to_string() == "command";
+        let parsed = match serde_path_to_error::deserialize(&line) {
+            Err(error) if is_other(&error) => serde_path_to_error::deserialize(&line).map(Self::Mending),
+            parsed => parsed,
+        };
+        parsed.map_err(|error| match is_other(&error) {
+            true => anyhow::anyhow!(
+                "the running engine has no command '{}'; restart the master after an upgrade",
+                line["command"].as_str().unwrap_or_default()
+            ),
+            false => anyhow::anyhow!("an argument is missing or wrong: {error}"),
+        })
     }
 }
 
-fn argument<T: DeserializeOwned>(args: &Value, name: &str) -> anyhow::Result<T> {
-    T::deserialize(&args[name]).with_context(|| format!("'{name}' is missing or wrong"))
+pub(super) async fn answer(services: Arc<Services>, request: Request) -> anyhow::Result<Answer> {
+    let (index, inventory) = (&services.index, &services.inventory);
+    let value = match request {
+        // These two can be long, so they go straight to text.
+        Request::Find(question) => {
+            return Ok(whole(serde_json::to_string(&index.find(question, &services.master).await?)?));
+        }
+        Request::Report { as_of } => {
+            let as_of = as_of.as_ref().map(last_moment).transpose()?;
+            return Ok(Box::new(services.monitor.clone().report(as_of).await?));
+        }
+        Request::Status {} => status::status(&services),
+        Request::Inventory {} => status::inventory(&services),
+        Request::Capture { id, all } => capture::capture(inventory, &id, all).await?,
+        Request::Diff { a, b, all } => capture::diff(inventory, &a, &b, all).await?,
+        Request::Index { minions } => index.coverage(minions),
+        Request::IndexShow { id } => index.show(&id)?,
+        Request::IndexCounts { field, source } => index.counts(field, source.unwrap_or_default()),
+        Request::IndexRefresh { ids, all } => index.refresh(ids, all).await?,
+        Request::Journal(query) => services.journal.query(query).await?,
+        Request::Mending(order) => services.mender.obey(order).await?,
+    };
+    Ok(whole(value.to_string()))
+}
+
+/// A day alone means its last moment, or now if that is today.
+fn last_moment(given: &Value) -> anyhow::Result<i64> {
+    let span = dates::parse(given)?;
+    anyhow::ensure!(span.start <= store::now(), "{given} is in the future");
+    Ok(span.start.max(span.end - 1).min(store::now()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_that_cannot_be_read_says_what_is_wrong() {
+        let error = |line| Request::parse(line).err().map(|error| error.to_string()).unwrap_or_default();
+        assert_eq!(error(json!({"command": "resume"})), "");
+        assert!(error(json!({"command": "nope"})).contains("no command 'nope'"));
+        assert!(error(json!({"command": "event", "args": {}})).contains("event_id"));
+        assert!(error(json!({"command": "capture", "args": {"id": 1}})).contains("args.id"));
+    }
 }

@@ -8,20 +8,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 use tokio::net::{UnixListener, UnixStream};
 
+use super::Request;
+
 const SOCKET: &str = "control.sock";
 const MAX_REQUEST: u64 = 16 << 20;
-
-#[derive(Serialize, Deserialize)]
-pub struct Request {
-    pub command: String,
-    #[serde(default)]
-    pub args: Value,
-}
 
 /// A result as JSON text. It comes in pieces, so that a long one is never held whole.
 pub(super) type Answer = Box<dyn Iterator<Item = String> + Send>;
@@ -49,7 +43,7 @@ where
             let mut line = String::new();
             BufReader::new((&mut stream).take(MAX_REQUEST)).read_line(&mut line).await?;
             let outcome = match serde_json::from_str(&line) {
-                Ok(request) => answer(request).await,
+                Ok(line) => async { answer(Request::parse(line)?).await }.await,
                 Err(_) => {
                     Err(anyhow::anyhow!("the request is not JSON, or is over {} MiB", MAX_REQUEST >> 20))
                 }
@@ -68,7 +62,7 @@ where
 }
 
 /// Asks the engine whose run folder this is.
-pub async fn ask(run_dir: &Path, command: &str, args: Value) -> anyhow::Result<Value> {
+pub async fn ask(run_dir: &Path, request: Request) -> anyhow::Result<Value> {
     let path = run_dir.join(SOCKET);
     let mut stream = UnixStream::connect(&path).await.map_err(|error| match error.kind() {
         std::io::ErrorKind::PermissionDenied => anyhow::anyhow!("cannot open {}; run this as the master's user", path.display()),
@@ -78,7 +72,7 @@ pub async fn ask(run_dir: &Path, command: &str, args: Value) -> anyhow::Result<V
             path.display()
         ),
     })?;
-    stream.write_all(format!("{}\n", json!(Request { command: command.into(), args })).as_bytes()).await?;
+    stream.write_all(format!("{}\n", json!(request)).as_bytes()).await?;
     let mut line = String::new();
     BufReader::new(stream).read_line(&mut line).await?;
     let mut reply: Value = serde_json::from_str(&line).context("the engine stopped before it answered")?;

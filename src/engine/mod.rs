@@ -17,6 +17,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
+pub use self::commands::Request;
 use crate::config::{Config, Master};
 use crate::drift::Monitor;
 use crate::inventory::Inventory;

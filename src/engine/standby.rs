@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use serde_json::json;
 
-use super::control::{self, Request};
+use super::{Request, control};
 use crate::config::Master;
 use crate::salt::bridge::Bridge;
 
@@ -51,7 +51,7 @@ pub(super) async fn stand_idle(master: &Master, active: &str) -> anyhow::Result<
     });
     let refusal = format!("this master's engine stands idle; ask the one on {active}");
     control::serve(master.run_dir.clone(), move |request: Request| {
-        let answer = (request.command == "status").then(|| control::whole(status.to_string()));
+        let answer = matches!(request, Request::Status {}).then(|| control::whole(status.to_string()));
         std::future::ready(answer.context(refusal.clone()))
     })
     .await

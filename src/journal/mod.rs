@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use authors::{Author, Authors};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
@@ -52,12 +52,12 @@ pub struct Journal {
     baseline: Mutex<Baseline>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Query {
-    after: Option<i64>,
-    since: Option<Value>,
-    id: Option<String>,
-    limit: Option<u32>,
+    pub after: Option<i64>,
+    pub since: Option<Value>,
+    pub id: Option<String>,
+    pub limit: Option<u32>,
 }
 
 impl Journal {

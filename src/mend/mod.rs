@@ -2,6 +2,7 @@
 
 mod confirm;
 mod guards;
+mod orders;
 mod plan;
 mod release;
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::guards::{Guards, Hold};
+pub use self::orders::Order;
 use self::plan::{Guarded, Plan};
 use crate::drift::record::{Cause, Verdict};
 use crate::drift::{Monitor, Policy};

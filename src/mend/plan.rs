@@ -9,7 +9,7 @@ use super::Request;
 use crate::drift::record::{Record, StateRecord, Verdict};
 use crate::drift::{Desired, Policy};
 use crate::settings::Family;
-use crate::states::run::{self, Chunk, Executor, Outcome};
+use crate::states::run::{self, Backend, Chunk, Outcome};
 use crate::states::{Declared, ObjectRun};
 use crate::store;
 
@@ -24,8 +24,7 @@ enum Bar {
 }
 
 fn disrupts(chunk: &Chunk) -> bool {
-    let is_disruptive = |family: &Family| matches!(family, Family::Power | Family::Maintenance);
-    Declared::new(chunk).is_ok_and(|declared| declared.state.reads().iter().any(is_disruptive))
+    Declared::new(chunk).is_ok_and(|declared| declared.state.reads().iter().any(Family::is_runtime))
 }
 
 pub(super) struct Plan<'a> {
@@ -88,7 +87,7 @@ impl Guarded<'_> {
 }
 
 #[async_trait]
-impl Executor for Guarded<'_> {
+impl Backend for Guarded<'_> {
     async fn call(&self, chunk: &Chunk, test: bool) -> Outcome {
         let why = match self.bar(chunk) {
             None => return self.run.call(chunk, test).await,

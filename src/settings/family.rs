@@ -56,6 +56,16 @@ impl Family {
         }
     }
 
+    /// The family of this kind of object that has this name.
+    pub fn named(kind: Kind, name: &str) -> Option<Family> {
+        Self::of(kind).iter().find(|family| family.to_string() == name).cloned()
+    }
+
+    /// It is what an object is doing, not how it is set: power state and maintenance mode.
+    pub fn is_runtime(&self) -> bool {
+        matches!(self, Power | Maintenance)
+    }
+
     /// The object's own properties that [`Family::read`] takes. None where other objects or calls are needed.
     pub fn paths(&self, kind: Kind) -> Vec<&str> {
         match self {

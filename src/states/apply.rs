@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use super::catalogue::{maintenance, options, services};
-use super::run::{Chunk, Executor, Outcome};
+use super::run::{Backend, Chunk, Outcome};
 use super::scope::Reach;
 use super::{Access, Declared, Difference, Failure, Finding, Refusal, Result, Seen, State};
 use crate::inventory::{Inventory, Object};
@@ -254,7 +254,7 @@ fn combine(outcomes: Vec<(String, Outcome)>) -> Outcome {
 }
 
 #[async_trait]
-impl Executor for ObjectRun {
+impl Backend for ObjectRun {
     async fn call(&self, chunk: &Chunk, test: bool) -> Outcome {
         self.dispatch(chunk, test, false).await
     }

@@ -3,7 +3,7 @@
 //! Besides `test.*` there is `plain.*`: the same states in a module that has no `mod_watch`.
 
 use async_trait::async_trait;
-use halosphere::states::run::{Chunk, Executor, Options, Outcome, run};
+use halosphere::states::run::{Backend, Chunk, Options, Outcome, run};
 use halosphere::states::testing;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ struct Job {
 }
 
 #[async_trait]
-impl Executor for Job {
+impl Backend for Job {
     async fn call(&self, chunk: &Chunk, test: bool) -> Outcome {
         testing::call(chunk, test, &self.pillar)
     }

@@ -198,9 +198,9 @@ pub(super) async fn execute(call: &Call, chunks: &[Chunk], context: Context, tes
     }
     let master = &call.services.master;
     let failhard = call.args.get("failhard", input::flag)?.unwrap_or(master.failhard);
-    let executor =
+    let backend =
         ObjectRun::new(&call.services.states, &call.object).with(context.pillar, cached).of_sls(context.sls);
-    let report = run::run(chunks, &executor, &Options { test, failhard, salt_line: master.line() }).await;
+    let report = run::run(chunks, &backend, &Options { test, failhard, salt_line: master.line() }).await;
     call.services.index.learn_of_run(&call.job, &call.object.id(), &report.value);
     Ok(Reply::highstate(report.value, report.retcode))
 }

@@ -13,7 +13,7 @@ use self::dictionary::{Dictionary, Slot};
 use crate::salt::matcher::Glob;
 
 /// The number of each is stored, so add new ones at the end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Field {
     Sls,

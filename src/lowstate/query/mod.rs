@@ -46,14 +46,14 @@ impl Source {
 }
 
 /// One of `query`, `sls_or_id` and `files`.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Question {
-    query: Option<String>,
-    sls_or_id: Option<String>,
-    files: Option<Vec<String>>,
-    root: Option<String>,
-    source: Option<Source>,
+    pub query: Option<String>,
+    pub sls_or_id: Option<String>,
+    pub files: Option<Vec<String>>,
+    pub root: Option<String>,
+    pub source: Option<Source>,
 }
 
 #[derive(Debug, Default, Serialize)]

@@ -5,7 +5,7 @@ use tokio::time::Instant;
 
 use super::keywords::{Retry, as_flag, unsupported};
 use super::report::Entry;
-use super::{Chunk, Executor, Options, Outcome};
+use super::{Backend, Chunk, Options, Outcome};
 use crate::salt::data::{python_str, truthy};
 use crate::states::testing;
 
@@ -19,18 +19,18 @@ pub enum Action<'a> {
 }
 
 pub struct Caller<'a> {
-    executor: &'a dyn Executor,
+    backend: &'a dyn Backend,
     pub options: &'a Options,
     next_number: usize,
 }
 
-pub fn has_watch(chunk: &Chunk, executor: &dyn Executor) -> bool {
-    chunk.state() == "test" || executor.has_watch(chunk)
+pub fn has_watch(chunk: &Chunk, backend: &dyn Backend) -> bool {
+    chunk.state() == "test" || backend.has_watch(chunk)
 }
 
 impl<'a> Caller<'a> {
-    pub fn new(executor: &'a dyn Executor, options: &'a Options) -> Self {
-        Caller { executor, options, next_number: 0 }
+    pub fn new(backend: &'a dyn Backend, options: &'a Options) -> Self {
+        Caller { backend, options, next_number: 0 }
     }
 
     /// The next `__run_num__`. Retries and `mod_watch` each take one, so a return can have gaps.
@@ -98,7 +98,7 @@ impl<'a> Caller<'a> {
     /// A failure that no call and no retry could mend.
     fn refusal(&self, chunk: &Chunk, action: Action) -> Option<Outcome> {
         match action {
-            Action::React(_) if !has_watch(chunk, self.executor) => {
+            Action::React(_) if !has_watch(chunk, self.backend) => {
                 Some(Outcome::not_found(&format!("{}.mod_watch", chunk.state()), chunk.sls()))
             }
             _ => unsupported(chunk).map(Outcome::failed),
@@ -108,10 +108,10 @@ impl<'a> Caller<'a> {
     async fn once(&self, chunk: &Chunk, action: Action<'_>, test: bool) -> Outcome {
         let mut outcome = match (self.refusal(chunk, action), action, chunk.state()) {
             (Some(refusal), ..) => return refusal,
-            (_, Action::Apply, "test") => testing::call(chunk, test, self.executor.pillar()),
+            (_, Action::Apply, "test") => testing::call(chunk, test, self.backend.pillar()),
             (_, Action::React(changed), "test") => testing::on_watch(chunk, changed),
-            (_, Action::Apply, _) => self.executor.call(chunk, test).await,
-            (_, Action::React(_), _) => self.executor.on_watch(chunk, test).await,
+            (_, Action::Apply, _) => self.backend.call(chunk, test).await,
+            (_, Action::React(_), _) => self.backend.on_watch(chunk, test).await,
         };
         if as_flag(chunk.get("no_log")) == Some(true) {
             outcome.changes.values_mut().for_each(mask);

@@ -63,7 +63,7 @@ impl Outcome {
 
 /// The object that a run acts on. It is never asked about `test.*`, nor about an [`unsupported`] chunk.
 #[async_trait]
-pub trait Executor: Send + Sync {
+pub trait Backend: Send + Sync {
     /// With `test`, nothing may be written. A real run asks for that too, for `prereq`.
     async fn call(&self, chunk: &Chunk, test: bool) -> Outcome;
     /// mod_watch; only called when `has_watch`.
@@ -93,9 +93,9 @@ impl Options {
 }
 
 /// Runs the chunks one at a time. Dropping the future stops the run.
-pub async fn run(chunks: &[Chunk], executor: &dyn Executor, options: &Options) -> Report {
-    let mut graph = Graph::new(chunks, executor.rendered_sls(), options.presorted());
-    graph.demote_watches(|chunk| call::has_watch(chunk, executor));
+pub async fn run(chunks: &[Chunk], backend: &dyn Backend, options: &Options) -> Report {
+    let mut graph = Graph::new(chunks, backend.rendered_sls(), options.presorted());
+    graph.demote_watches(|chunk| call::has_watch(chunk, backend));
     if options.presorted() {
         presort::link_prereqs(&mut graph);
         let errors = presort::errors(&graph);
@@ -103,7 +103,7 @@ pub async fn run(chunks: &[Chunk], executor: &dyn Executor, options: &Options) -
             return Report::errors(errors);
         }
     }
-    let mut walk = Walk::new(&graph, executor, options);
+    let mut walk = Walk::new(&graph, backend, options);
     walk.all().await;
     let (mut caller, ran, unprobed) = walk.finish();
     let late = listen::run(&graph, &ran, &unprobed, &mut caller).await;

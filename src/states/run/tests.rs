@@ -14,7 +14,7 @@ const LINES: [u16; 3] = [3006, 3007, 3008];
 struct Host(Mutex<Vec<String>>);
 
 #[async_trait]
-impl Executor for Host {
+impl Backend for Host {
     async fn call(&self, chunk: &Chunk, test: bool) -> Outcome {
         self.0.lock().push(format!("{} {}", if test { "try" } else { "apply" }, chunk.id()));
         let changes = Map::from_iter([("value".to_owned(), json!({"old": "secret", "new": 2}))]);

@@ -11,7 +11,7 @@ use super::graph::{Graph, Need};
 use super::report::Entry;
 use super::requisite::Kind;
 use super::verdict::{Verdict, judge};
-use super::{Executor, Options, Outcome};
+use super::{Backend, Options, Outcome};
 
 const CYCLE: &str = "Recursive requisite found";
 /// How often Salt comes back to a state whose requisites stay unmet before it calls that a cycle.
@@ -62,12 +62,12 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(graph: &'a Graph<'a>, executor: &'a dyn Executor, options: &'a Options) -> Self {
+    pub fn new(graph: &'a Graph<'a>, backend: &'a dyn Backend, options: &'a Options) -> Self {
         let marks =
             graph.nodes.iter().map(|n| Marks { probing: n.probe_needs.is_some(), ..Marks::default() });
         Walk {
             graph,
-            caller: Caller::new(executor, options),
+            caller: Caller::new(backend, options),
             presorted: options.presorted(),
             results: IndexMap::new(),
             marks: marks.collect(),

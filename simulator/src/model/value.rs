@@ -71,9 +71,9 @@ static UNSET: Value = Value(None);
 /// Builds a data object, or the properties of a managed one: `data!("HostNtpConfig" { server: list })`.
 macro_rules! data {
     ($ty:tt { $($field:tt : $value:expr),* $(,)? }) => {
-        $crate::simulator::model::Value::build(
+        $crate::model::Value::build(
             $ty,
-            vec![$((stringify!($field), $crate::simulator::model::Value::from($value))),*],
+            vec![$((stringify!($field), $crate::model::Value::from($value))),*],
         )
     };
 }

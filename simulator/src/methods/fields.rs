@@ -1,8 +1,8 @@
 //! Custom attributes.
 
 use super::{Call, done, inventory, put_item};
-use crate::simulator::model::{Fault, Outcome, Ref, Value, data, schema};
-use crate::simulator::world::World;
+use crate::model::{Fault, Outcome, Ref, Value, data, schema};
+use crate::world::World;
 
 pub fn define(world: &mut World, call: &Call) -> Outcome {
     let (name, ty) = (call.arg("name"), call.arg("moType"));

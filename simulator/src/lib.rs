@@ -2,6 +2,7 @@
 //!
 //! `docs/simulator.md` says what it serves and where it differs from the real thing.
 
+pub mod cli;
 mod collector;
 mod control;
 mod estate;

@@ -1,8 +1,8 @@
 //! `OptionManager`, for hosts and for vCenter.
 
 use super::{Call, done, put_item};
-use crate::simulator::model::{Fault, Outcome, Value};
-use crate::simulator::world::World;
+use crate::model::{Fault, Outcome, Value};
+use crate::world::World;
 
 /// vCenter takes any key under this prefix, as text.
 const FREE_PREFIX: &str = "config.";

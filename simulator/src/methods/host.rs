@@ -1,8 +1,8 @@
 //! A host's services, clock, lockdown, acceptance level and maintenance mode.
 
 use super::{Call, done, item, needs_vcenter, one_of, put_item};
-use crate::simulator::model::{Fault, Outcome, Ref};
-use crate::simulator::world::{HostExtras, World};
+use crate::model::{Fault, Outcome, Ref};
+use crate::world::{HostExtras, World};
 
 const SERVICES: &str = "config.service.service";
 

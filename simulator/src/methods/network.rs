@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use super::{Call, done, inventory, item, put_item};
-use crate::simulator::model::{Fault, Outcome, Ref, Value, data};
-use crate::simulator::world::World;
+use crate::model::{Fault, Outcome, Ref, Value, data};
+use crate::world::World;
 
 const SWITCHES: &str = "config.network.vswitch";
 const GROUPS: &str = "config.network.portgroup";

@@ -1,9 +1,9 @@
 //! Hosts joining, moving within and dropping out of a vCenter. No host is ever contacted.
 
 use super::{Call, done, inventory, needs_vcenter};
-use crate::simulator::estate::{cluster, host, vm};
-use crate::simulator::model::{Fault, Outcome, Ref};
-use crate::simulator::world::World;
+use crate::estate::{cluster, host, vm};
+use crate::model::{Fault, Outcome, Ref};
+use crate::world::World;
 
 pub fn add_to_cluster(world: &mut World, call: &Call) -> Outcome {
     let name = new_name(world, call)?;

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use super::{about, address, entity, network, options};
-use crate::simulator::model::{Ref, Value, data, schema};
-use crate::simulator::world::{HostExtras, World};
+use crate::model::{Ref, Value, data, schema};
+use crate::world::{HostExtras, World};
 
 const VENDOR: &str = "Halosphere";
 const MODEL: &str = "Simulated Server";

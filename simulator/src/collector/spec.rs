@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 
-use crate::simulator::model::schema::{self, Kind, Type};
-use crate::simulator::model::{Fault, Outcome, Ref, Value, data};
-use crate::simulator::world::World;
+use crate::model::schema::{self, Kind, Type};
+use crate::model::{Fault, Outcome, Ref, Value, data};
+use crate::world::World;
 
 pub struct Spec {
     properties: Vec<(&'static Type, Vec<Value>)>,

@@ -6,8 +6,8 @@ use indexmap::IndexSet;
 
 use super::missing;
 use super::spec::{Spec, Walk};
-use crate::simulator::model::{Outcome, Ref, Value, data};
-use crate::simulator::world::World;
+use crate::model::{Outcome, Ref, Value, data};
+use crate::world::World;
 
 pub struct Filter {
     spec: Spec,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use crate::simulator::{self, Config, Estate};
+use crate::{Config, Estate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,7 +47,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { listen, clusters, hosts, vms, domain, standalone, load, .. } = args;
     let estate = Estate { clusters, hosts, vms, domain, standalone };
     let latency = Duration::from_millis(args.latency_ms);
-    let endpoint = simulator::start(Config { listen, estate, load, latency }).await?;
+    let endpoint = crate::start(Config { listen, estate, load, latency }).await?;
     if let Some(file) = args.cert_out {
         std::fs::write(&file, &endpoint.certificate)
             .with_context(|| format!("cannot write {}", file.display()))?;

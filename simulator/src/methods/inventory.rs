@@ -1,9 +1,9 @@
 //! Folders and datacenters; naming, moving and destroying any entity.
 
 use super::{Call, done, host, membership, needs_vcenter, vm};
-use crate::simulator::estate;
-use crate::simulator::model::{Fault, Outcome, Ref, data};
-use crate::simulator::world::World;
+use crate::estate;
+use crate::model::{Fault, Outcome, Ref, data};
+use crate::world::World;
 
 const MAX_NAME: usize = 80;
 

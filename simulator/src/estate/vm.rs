@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use super::{address, entity};
-use crate::simulator::model::{Ref, Value, data};
-use crate::simulator::world::World;
+use crate::model::{Ref, Value, data};
+use crate::world::World;
 
 static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
     let disk = data!("VirtualDisk" {

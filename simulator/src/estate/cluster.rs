@@ -1,8 +1,8 @@
 //! Clusters, and the compute resource that wraps a host outside any.
 
 use super::{allocate, entity};
-use crate::simulator::model::{Ref, Value, data};
-use crate::simulator::world::World;
+use crate::model::{Ref, Value, data};
+use crate::world::World;
 
 /// A new cluster's `configurationEx`: DRS and HA are off.
 pub fn defaults() -> Value {

@@ -1,10 +1,10 @@
 //! The methods that concern sessions and what they own, not the inventory.
 
 use super::{Request, Service, collector_of};
-use crate::simulator::collector::{self, Collector};
-use crate::simulator::methods::{Call, done};
-use crate::simulator::model::{Fault, Outcome, Ref, Value, data};
-use crate::simulator::sessions::Session;
+use crate::collector::{self, Collector};
+use crate::methods::{Call, done};
+use crate::model::{Fault, Outcome, Ref, Value, data};
+use crate::sessions::Session;
 
 impl Service {
     /// A property as one client may see it.

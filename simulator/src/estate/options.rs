@@ -3,7 +3,7 @@
 //! The keys, types, defaults and ranges in `esxi-options.tsv` are facts read from a recording in
 //! `lamw/govc-recordings` on GitHub.
 
-use crate::simulator::model::{Value, data};
+use crate::model::{Value, data};
 
 /// Keys under this prefix have a value and no definition…
 const UNDEFINED: &str = "Vpx.Vpxa.";

@@ -3,9 +3,9 @@
 use chrono::Utc;
 
 use super::{Call, done, host, inventory, needs_vcenter};
-use crate::simulator::estate::vm;
-use crate::simulator::model::{Fault, Outcome, Ref, Value, data};
-use crate::simulator::world::World;
+use crate::estate::vm;
+use crate::model::{Fault, Outcome, Ref, Value, data};
+use crate::world::World;
 
 /// `extraConfig` keys under this prefix are accepted and ignored, as keys are that vSphere manages
 /// through another field of the specification.

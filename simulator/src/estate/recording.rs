@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{add_managers, host};
-use crate::simulator::model::decode::{self, Mode};
-use crate::simulator::model::xml::{self, Element};
-use crate::simulator::model::{Value, schema};
-use crate::simulator::world::World;
+use crate::model::decode::{self, Mode};
+use crate::model::xml::{self, Element};
+use crate::model::{Value, schema};
+use crate::world::World;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -1,9 +1,9 @@
 //! Creating and reconfiguring clusters.
 
 use super::{Call, done, inventory, one_of};
-use crate::simulator::estate::cluster;
-use crate::simulator::model::{Fault, Outcome, Value};
-use crate::simulator::world::World;
+use crate::estate::cluster;
+use crate::model::{Fault, Outcome, Value};
+use crate::world::World;
 
 /// Settings that the schema types as text, with the values that vCenter takes.
 const CHOICES: [(&str, &[&str]); 4] = [

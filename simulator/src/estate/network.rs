@@ -3,8 +3,8 @@
 use chrono::Utc;
 
 use super::entity;
-use crate::simulator::model::{Ref, Value, data};
-use crate::simulator::world::World;
+use crate::model::{Ref, Value, data};
+use crate::world::World;
 
 const SWITCH_KEY: &str = "key-vim.host.VirtualSwitch-vSwitch0";
 const NIC_KEY: &str = "key-vim.host.PhysicalNic-vmnic0";
