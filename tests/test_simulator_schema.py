@@ -16,13 +16,18 @@ SERVED = """
     ServiceInstance SessionManager TaskManager Task CustomFieldsManager OptionManager ContainerView Folder
     Datacenter ClusterComputeResource HostSystem VirtualMachine ResourcePool DistributedVirtualPortgroup
     VmwareDistributedVirtualSwitch HostServiceSystem HostDateTimeSystem HostFirewallSystem HostNetworkSystem
-    HostAccessManager
+    HostAccessManager HostVirtualNicManager Datastore VirtualApp EventManager EventHistoryCollector
 """
 FAULTS = """
     AlreadyExists ConcurrentAccess DuplicateName HostNotConnected InvalidArgument InvalidCollectorVersion
     InvalidLogin InvalidName InvalidPowerState InvalidProperty InvalidRequest InvalidState InvalidType
     ManagedObjectNotFound MethodNotFound NoPermission NotAuthenticated NotFound NotSupported RequestCanceled
-    HostConfigFault Timedout LocalizedMethodFault
+    HostConfigFault Timedout LocalizedMethodFault ResourceInUse PlatformConfigFault
+"""
+EVENTS = """
+    EventEx VmReconfiguredEvent VmRenamedEvent VmPoweredOnEvent VmPoweredOffEvent VmSuspendedEvent
+    ClusterReconfiguredEvent CustomFieldValueChangedEvent DvsReconfiguredEvent DVPortgroupReconfiguredEvent
+    EnteredMaintenanceModeEvent ExitMaintenanceModeEvent
 """
 # After a colon: the privilege of a method for which pyvmomi names none, as it depends on the object.
 METHODS = """
@@ -40,7 +45,8 @@ METHODS = """
     EnterMaintenanceMode_Task ExitMaintenanceMode_Task HostImageConfigGetAcceptance
     UpdateHostImageAcceptanceLevel ReconfigureComputeResource_Task
     ReconfigVM_Task:VirtualMachine.Config.AdvancedConfig PowerOnVM_Task PowerOffVM_Task SuspendVM_Task
-    ReconfigureDVPortgroup_Task:DVPortgroup.Modify
+    ReconfigureDVPortgroup_Task:DVPortgroup.Modify AddVirtualSwitch RemoveVirtualSwitch AddPortGroup
+    RemovePortGroup CreateDVS_Task ReconfigureDvs_Task:DVSwitch.Modify AddDVPortgroup_Task RenameDatastore
 """
 # Families too large to list whole: only the members named above are kept.
 CLOSED = {"DynamicData", "MethodFault", "RuntimeFault", "Event", "ApplyProfile"}
@@ -127,7 +133,7 @@ def generate():
     table = Table()
     for name in SERVED.split():
         table.serve(named(name))
-    for name in FAULTS.split():
+    for name in (FAULTS + EVENTS).split():
         table.add(named(name), with_subtypes=False)
     methods = [table.method(entry) for entry in METHODS.split()]
     return "\n".join([HEADER, *(" ".join(row) for row in sorted([*table.rows.values(), *methods]))]) + "\n"

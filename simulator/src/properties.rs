@@ -2,6 +2,7 @@
 //! so they cannot disagree.
 
 use chrono::Utc;
+use indexmap::IndexSet;
 
 use super::model::{Fault, Outcome, Ref, Value, data};
 use super::world::World;
@@ -37,6 +38,22 @@ impl World {
             ("Folder", "childEntity") => Value::list(self.children(object)),
             ("ComputeResource" | "ClusterComputeResource", "host") => Value::list(self.hosts(object)),
             ("ComputeResource" | "ClusterComputeResource", "summary") => self.compute_summary(object),
+            ("ComputeResource" | "ClusterComputeResource", "datastore") => {
+                let mounted = self.hosts(object).flat_map(|host| self.get(host, "datastore").references());
+                Value::list(mounted.collect::<IndexSet<_>>())
+            }
+            ("Datacenter", "datastore") => {
+                let below = self.link(object, "datastoreFolder").map(|folder| self.descendants(folder));
+                Value::list(below.into_iter().flatten().filter(|it| it.is_a("Datastore")))
+            }
+            // A recording lists these itself, with objects that it may lack.
+            ("Datastore", "host") if !stored("host").is_set() => self.mounts(object),
+            ("Datastore", "vm") if !stored("vm").is_set() => {
+                Value::list(self.users(object, "VirtualMachine"))
+            }
+            ("VmwareDistributedVirtualSwitch", "summary") if stored("config").is_set() => {
+                self.switch_summary(object)
+            }
             ("HostSystem", "vm") => Value::list(self.guests(object)),
             ("HostSystem", "config") if !self.is_connected(object) => Value::default(),
             ("HostSystem", "config") => self.shown_config(object).clone(),
@@ -65,6 +82,7 @@ impl World {
             "dateTimeInfo" => "config.dateTimeInfo",
             "firewallInfo" => "config.firewall",
             "networkInfo" => "config.network",
+            "info" => "config.virtualNicManagerInfo",
             "dnsConfig" => "config.network.dnsConfig",
             "lockdownMode" => "config.lockdownMode",
             _ => return Ok(Value::default()),
@@ -101,6 +119,29 @@ impl World {
         ["parent", "runtime.host"].iter().filter_map(|path| self.link(object, path)).any(|holder| {
             holder == container || recursive && self.ancestors(holder).any(|above| above == container)
         })
+    }
+
+    fn mounts(&self, datastore: &Ref) -> Value {
+        let summary = self.get(datastore, "summary");
+        let path = summary.get("url").text().trim_start_matches("ds://").trim_end_matches('/');
+        let info = data!("HostMountInfo" {
+            path: path, accessMode: "readWrite", mounted: true, accessible: summary.get("accessible"),
+        });
+        let hosts = self.users(datastore, "HostSystem");
+        Value::list(hosts.map(|host| data!("DatastoreHostMount" { key: host, mountInfo: &info })))
+    }
+
+    fn switch_summary(&self, switch: &Ref) -> Value {
+        let config = self.get(switch, "config");
+        let members = config.get("host").items();
+        let names = self.get(switch, "portgroup").references().map(|group| self.get(group, "name"));
+        self.get(switch, "summary")
+            .or(&data!("DVSSummary" { numPorts: config.get("numPorts"), productInfo: config.get("productInfo") }))
+            .with("name", config.get("name"))
+            .with("uuid", config.get("uuid"))
+            .with("hostMember", Value::list(members.iter().map(|member| member.get("config.host"))))
+            .with("portgroupName", Value::list(names.filter(|name| name.is_set())))
+            .with("numHosts", members.len())
     }
 
     fn compute_summary(&self, resource: &Ref) -> Value {

@@ -19,6 +19,8 @@ pub struct World {
     children: HashMap<Ref, IndexSet<Ref>>,
     names: HashMap<(Ref, Box<str>), Ref>,
     guests: HashMap<Ref, IndexSet<Ref>>,
+    /// The hosts and machines that use each datastore.
+    users: HashMap<Ref, IndexSet<Ref>>,
     /// The host that each `configManager` object speaks for.
     managers: HashMap<Ref, Ref>,
     views: HashSet<Ref>,
@@ -96,6 +98,10 @@ impl World {
 
     pub fn guests(&self, host: &Ref) -> impl Iterator<Item = &Ref> {
         self.guests.get(host).into_iter().flatten()
+    }
+
+    pub fn users<'a>(&'a self, datastore: &Ref, ty: &'a str) -> impl Iterator<Item = &'a Ref> + use<'a> {
+        self.users.get(datastore).into_iter().flatten().filter(move |user| user.is_a(ty))
     }
 
     pub fn host_of(&self, manager: &Ref) -> Option<&Ref> {
@@ -211,6 +217,16 @@ impl World {
         let moved = reindex(&mut self.children, &mut self.changed, object, "parent", &old, &new);
         if reindex(&mut self.guests, &mut self.changed, object, "runtime.host", &old, &new) || moved {
             self.changed.extend(self.views.iter().cloned());
+        }
+        if old.get("datastore") != new.get("datastore") {
+            for datastore in old.get("datastore").references() {
+                self.users.entry(datastore.clone()).or_default().swap_remove(object);
+            }
+            for datastore in new.get("datastore").references() {
+                self.users.entry(datastore.clone()).or_default().insert(object.clone());
+            }
+            self.changed
+                .extend([&old, &new].into_iter().flat_map(|it| it.get("datastore").references()).cloned());
         }
         if moved && old.is_set() {
             // All that it holds may have entered or left a view with it.

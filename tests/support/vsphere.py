@@ -126,6 +126,12 @@ class Simulator:
     def portgroup(self, name="dvpg1"):
         return self.find(vim.dvs.DistributedVirtualPortgroup, name)
 
+    def switch(self, name="dvs1"):
+        return self.find(vim.DistributedVirtualSwitch, name)
+
+    def datastore(self, name="datastore1"):
+        return self.find(vim.Datastore, name)
+
     def options(self, host):
         """A host's option manager or, for `None`, vCenter's."""
         return self.content.setting if host is None else self.host(host).configManager.advancedOption
@@ -149,6 +155,68 @@ class Simulator:
 
     def rename(self, entity, name):
         wait(entity.Rename(name))
+
+    # Networks
+
+    def network_system(self, host):
+        return self.host(host).configManager.networkSystem
+
+    def vswitch(self, host, name="vSwitch0"):
+        """A standard switch as vCenter shows it, or `None`."""
+        return next((it for it in self.network_system(host).networkInfo.vswitch if it.name == name), None)
+
+    def host_portgroup(self, host, name="VM Network"):
+        """A standard port group as vCenter shows it, or `None`."""
+        groups = self.network_system(host).networkInfo.portgroup
+        return next((it for it in groups if it.spec.name == name), None)
+
+    def add_vswitch(self, host, name, uplinks=(), **spec):
+        bridge = vim.host.VirtualSwitch.BondBridge(nicDevice=list(uplinks)) if uplinks else None
+        spec = vim.host.VirtualSwitch.Specification(numPorts=128, bridge=bridge, **spec)
+        self.network_system(host).AddVirtualSwitch(name, spec)
+
+    def update_vswitch(self, host, name="vSwitch0", **fields):
+        """Replaces these fields of the switch's specification, and keeps the others."""
+        spec = self.vswitch(host, name).spec
+        for field, value in fields.items():
+            setattr(spec, field, value)
+        self.network_system(host).UpdateVirtualSwitch(name, spec)
+
+    def add_host_portgroup(self, host, name, vswitch="vSwitch0", vlan=0, policy=None):
+        policy = policy or vim.host.NetworkPolicy()
+        spec = vim.host.PortGroup.Specification(name=name, vlanId=vlan, vswitchName=vswitch, policy=policy)
+        self.network_system(host).AddPortGroup(spec)
+
+    def update_host_portgroup(self, host, group="VM Network", **fields):
+        """Replaces these fields of the port group's specification, such as `vlanId`, and keeps the others."""
+        spec = self.host_portgroup(host, group).spec
+        for field, value in fields.items():
+            setattr(spec, field, value)
+        self.network_system(host).UpdatePortGroup(group, spec)
+
+    def connect_vm(self, vm, portgroup):
+        """Puts a machine's network adapter on a standard port group."""
+        vm = self.vm(vm)
+        adapter = next(it for it in vm.config.hardware.device if it.key == 4000)
+        adapter.backing.deviceName = portgroup
+        change = vim.vm.device.VirtualDeviceSpec(operation="edit", device=adapter)
+        wait(vm.Reconfigure(vim.vm.ConfigSpec(deviceChange=[change])))
+
+    def add_switch(self, name, folder=None, **spec):
+        config = vim.dvs.VmwareDistributedVirtualSwitch.ConfigSpec(name=name, **spec)
+        folder = folder or self.datacenter().networkFolder
+        return wait(folder.CreateDVS_Task(vim.DistributedVirtualSwitch.CreateSpec(configSpec=config)))
+
+    def reconfigure_switch(self, switch="dvs1", **spec):
+        switch = self.switch(switch)
+        wait(switch.Reconfigure(type(switch).ConfigSpec(configVersion=switch.config.configVersion, **spec)))
+
+    def add_portgroup(self, name, switch="dvs1"):
+        """A new distributed port group. Another switch may have one of the same name."""
+        switch = self.switch(switch)
+        spec = vim.dvs.DistributedVirtualPortgroup.ConfigSpec(name=name, type="earlyBinding")
+        wait(switch.AddDVPortgroup_Task([spec]))
+        return switch.portgroup[-1]
 
     # HTTP and tags
 
@@ -245,3 +313,15 @@ class Simulator:
 
     def deny(self, method, privilege=None, denied=True):
         self._json("POST", "/simulator/deny", {"method": method, "denied": denied, "privilege": privilege})
+
+    def set_datastore(self, name="datastore1", free_percent=None, accessible=None):
+        body = {"name": name, "free_percent": free_percent, "accessible": accessible}
+        self._json("POST", "/simulator/datastore", body)
+
+    def set_property(self, entity, path, value):
+        """Sets one text, number or flag of an object, with no task. `None` unsets it."""
+        name = entity if isinstance(entity, str) else entity._moId
+        self._json("POST", "/simulator/set", {"name": name, "path": path, "value": value})
+
+    def give_to_nsx(self, portgroup):
+        self.set_property(portgroup, "config.backingType", "nsx")

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{about, address, entity, network, options};
+use super::{about, entity, network, options};
 use crate::model::{Ref, Value, data, schema};
 use crate::world::{HostExtras, World};
 
@@ -48,7 +48,8 @@ const RULESETS: [(&str, bool, i32, &str, &str); 16] = [
 ];
 
 /// Field of `configManager`, type, and the start of the id.
-const MANAGERS: [(&str, &str, &str); 7] = [
+const MANAGERS: [(&str, &str, &str); 8] = [
+    ("virtualNicManager", "HostVirtualNicManager", "virtualNicManager"),
     ("networkSystem", "HostNetworkSystem", "networkSystem"),
     ("serviceSystem", "HostServiceSystem", "serviceSystem"),
     ("firewallSystem", "HostFirewallSystem", "firewallSystem"),
@@ -82,7 +83,7 @@ static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
     let summary = data!("HostListSummary" {
         hardware: data!("HostHardwareSummary" {
             vendor: VENDOR, model: MODEL, memorySize: MEMORY, cpuModel: CPU, cpuMhz: 2400,
-            numCpuPkgs: 2, numCpuCores: 32, numCpuThreads: 64, numNics: 1, numHBAs: 1,
+            numCpuPkgs: 2, numCpuCores: 32, numCpuThreads: 64, numNics: network::NICS, numHBAs: 1,
         }),
         config: data!("HostConfigSummary" {
             port: 443, product: product().prerendered(), vmotionEnabled: true, faultToleranceEnabled: false,
@@ -115,8 +116,7 @@ pub fn add(world: &mut World, host: &Ref, parent: &Ref, name: &str) {
     let suffix = host.id.trim_start_matches("host-");
     let managers = MANAGERS.map(|(field, ty, id)| (field, Ref::new(ty, format!("{id}-{suffix}")).into()));
     let uuid = format!("48414c4f-0000-4000-8000-{number:012x}");
-    let mac = format!("02:00:00:{:02x}:{:02x}:{:02x}", number >> 16 & 255, number >> 8 & 255, number & 255);
-    let network = network::addressed(TEMPLATE.get("config.network"), name, &address(number), &mac);
+    let network = network::addressed(TEMPLATE.get("config.network"), name, number);
     let properties = TEMPLATE
         .with("parent", parent)
         .with("name", name)
@@ -126,6 +126,7 @@ pub fn add(world: &mut World, host: &Ref, parent: &Ref, name: &str) {
         .with("hardware.systemInfo.uuid", uuid)
         .with("hardware.systemInfo.serialNumber", format!("SIM{number:07}"))
         .with("config.host", host)
+        .with("config.virtualNicManagerInfo", network::nic_roles(&network))
         .with("config.network", network);
     world.insert(host, properties);
     world.extras.insert(host.clone(), extras());

@@ -1,8 +1,10 @@
 //! The objects that the simulator starts with, and the templates for those added later.
 
 pub mod cluster;
+pub mod datastore;
+pub mod distributed;
 pub mod host;
-mod network;
+pub mod network;
 mod options;
 pub mod recording;
 pub mod vm;
@@ -37,9 +39,13 @@ impl Estate {
         let (datacenter, hosts) =
             if self.standalone { self.esxi(&mut world) } else { self.vcenter(&mut world) };
         let folder = world.link(&datacenter, "vmFolder").expect("a datacenter has its folders").clone();
+        datastore::add_shared(&mut world, &datacenter, &hosts);
         for (number, host) in (1..=self.vms).zip(hosts.iter().cycle()) {
             let vm = vm::add(&mut world, &folder, host, &format!("vm{number:04}"));
             vm::set_power(&mut world, &vm, "poweredOn");
+        }
+        if !self.standalone {
+            hosts.iter().for_each(|host| datastore::add_local(&mut world, host));
         }
         add_managers(&mut world);
         world
@@ -86,8 +92,9 @@ impl Estate {
             host::add(world, &host, &parent, &name);
             host
         });
-        let hosts = hosts.collect();
-        network::add_distributed_switch(world, &datacenter);
+        let hosts: Vec<_> = hosts.collect();
+        let folder = world.link(&datacenter, "networkFolder").expect("a datacenter has its folders").clone();
+        distributed::add_first(world, &folder, &hosts);
         (datacenter, hosts)
     }
 
@@ -162,7 +169,14 @@ pub fn add_datacenter(world: &mut World, parent: &Ref, name: &str) -> Ref {
         ("network", "group-n", "Network"),
     ] {
         let folder = allocate(world, "Folder", prefix, &format!("ha-folder-{name}"));
-        add_folder(world, &folder, Some(&datacenter), name, ["Folder", holds].into());
+        let switches = (name == "network").then_some("DistributedVirtualSwitch");
+        add_folder(
+            world,
+            &folder,
+            Some(&datacenter),
+            name,
+            Value::list(["Folder", holds].into_iter().chain(switches)),
+        );
         world.set(&datacenter, &format!("{name}Folder"), folder);
     }
     datacenter

@@ -1,67 +1,108 @@
-//! A host's standard networking, and the datacenter's distributed switch.
+//! A host's standard networking.
 
-use chrono::Utc;
+use crate::model::{Value, data};
 
-use super::entity;
-use crate::model::{Ref, Value, data};
-use crate::world::World;
+pub const GUEST_NETWORK: &str = "VM Network";
+const MANAGEMENT_NETWORK: &str = "Management Network";
+const KERNEL_PORT: &str = "key-vim.host.PortGroup.Port-33554432";
+pub const NICS: usize = 4;
 
-const SWITCH_KEY: &str = "key-vim.host.VirtualSwitch-vSwitch0";
-const NIC_KEY: &str = "key-vim.host.PhysicalNic-vmnic0";
-const PORT_GROUPS: [&str; 2] = ["VM Network", "Management Network"];
+pub fn nic_key(device: &str) -> String {
+    format!("key-vim.host.PhysicalNic-{device}")
+}
 
-/// One switch with two port groups, which inherit its policy.
-pub fn standard() -> Value {
+pub fn switch_key(name: &str) -> String {
+    format!("key-vim.host.VirtualSwitch-{name}")
+}
+
+pub fn group_key(name: &str) -> String {
+    format!("key-vim.host.PortGroup-{name}")
+}
+
+/// A switch with the default policy, and with all its uplinks active.
+pub fn switch(name: &str, uplinks: &Value) -> Value {
     let policy = data!("HostNetworkPolicy" {
         security: data!("HostNetworkSecurityPolicy" {
             allowPromiscuous: false, macChanges: true, forgedTransmits: true,
         }),
         nicTeaming: data!("HostNicTeamingPolicy" {
             policy: "loadbalance_srcid", reversePolicy: true, notifySwitches: true, rollingOrder: false,
-            nicOrder: data!("HostNicOrderPolicy" { activeNic: ["vmnic0"] }),
+            failureCriteria: data!("HostNicFailureCriteria" { checkBeacon: false }),
+            nicOrder: data!("HostNicOrderPolicy" { activeNic: uplinks }),
         }),
         shapingPolicy: data!("HostNetworkTrafficShapingPolicy" { enabled: false }),
     });
-    let key = |name| format!("key-vim.host.PortGroup-{name}");
-    let groups = PORT_GROUPS.map(|name| {
+    let bridge = uplinks.is_set().then(|| data!("HostVirtualSwitchBondBridge" { nicDevice: uplinks }));
+    data!("HostVirtualSwitch" {
+        name: name, key: switch_key(name), numPorts: 2560, numPortsAvailable: 2550, mtu: 1500,
+        pnic: Value::list(uplinks.items().iter().map(|nic| nic_key(nic.text()))),
+        spec: data!("HostVirtualSwitchSpec" { numPorts: 128, bridge: bridge, policy: policy }),
+    })
+}
+
+/// One switch with two port groups, which inherit its policy.
+pub fn standard() -> Value {
+    let names = [GUEST_NETWORK, MANAGEMENT_NETWORK];
+    let switch = switch("vSwitch0", &["vmnic0"].into()).with("portgroup", names.map(group_key));
+    let groups = names.map(|name| {
         let own = data!("HostNetworkPolicy" { security: data!("HostNetworkSecurityPolicy" {}) });
         data!("HostPortGroup" {
-            key: key(name),
-            vswitch: SWITCH_KEY,
-            computedPolicy: &policy,
+            key: group_key(name),
+            vswitch: switch.get("key"),
+            computedPolicy: switch.get("spec.policy").prerendered(),
             spec: data!("HostPortGroupSpec" { name: name, vlanId: 0, vswitchName: "vSwitch0", policy: own }),
         })
     });
-    let switch = data!("HostVirtualSwitch" {
-        name: "vSwitch0", key: SWITCH_KEY, numPorts: 2560, numPortsAvailable: 2550, mtu: 1500,
-        portgroup: PORT_GROUPS.map(key),
-        pnic: [NIC_KEY],
-        spec: data!("HostVirtualSwitchSpec" {
-            numPorts: 128,
-            bridge: data!("HostVirtualSwitchBondBridge" { nicDevice: ["vmnic0"] }),
-            policy: policy,
-        }),
+    data!("HostNetworkInfo" { vswitch: [switch.prerendered()], portgroup: groups })
+}
+
+/// `config.virtualNicManagerInfo`: the one adapter carries management traffic, and could carry vMotion.
+pub fn nic_roles(network: &Value) -> Value {
+    let adapter = &network.get("vnic").items()[0];
+    let roles = ["management", "vmotion"].map(|role| {
+        let key = format!("{role}.{}", adapter.get("key").text());
+        data!("VirtualNicManagerNetConfig" {
+            nicType: role,
+            multiSelectAllowed: true,
+            candidateVnic: [adapter.with("key", key.as_str()).with("port", Value::default())],
+            selectedVnic: Value::list((role == "management").then_some(key)),
+        })
     });
-    data!("HostNetworkInfo" { vswitch: [switch], portgroup: groups })
+    data!("HostVirtualNicManagerInfo" { netConfig: roles })
+}
+
+/// A locally administered address: the number of an adapter, then that of its owner.
+pub fn mac(adapter: usize, owner: usize) -> String {
+    format!("02:00:{adapter:02x}:{:02x}:{:02x}:{:02x}", owner >> 16 & 255, owner >> 8 & 255, owner & 255)
 }
 
 /// `network` with one host's own name and addresses.
-pub fn addressed(network: &Value, name: &str, address: &str, mac: &str) -> Value {
+pub fn addressed(network: &Value, name: &str, number: usize) -> Value {
     let (host, domain) = match name.split_once('.') {
         _ if name.parse::<std::net::IpAddr>().is_ok() => ("localhost", ""),
         parts => parts.unwrap_or((name, "")),
     };
-    let physical = data!("PhysicalNic" {
-        key: NIC_KEY, device: "vmnic0", pci: "0000:03:00.0", spec: data!("PhysicalNicSpec" {}),
-        wakeOnLanSupported: false, mac: mac,
+    let link = data!("PhysicalNicLinkInfo" { speedMb: 10_000, duplex: true });
+    let common = data!("PhysicalNic" { linkSpeed: link, spec: data!("PhysicalNicSpec" {}), wakeOnLanSupported: false });
+    let physical = (0..NICS).map(|index| {
+        let device = format!("vmnic{index}");
+        common
+            .with("key", nic_key(&device))
+            .with("device", device)
+            .with("pci", format!("0000:03:00.{index}"))
+            .with("mac", mac(index, number))
     });
+    let (address, own_mac) = (super::address(number), Value::from(mac(0, number)));
     let kernel = data!("HostVirtualNic" {
         device: "vmk0",
         key: "key-vim.host.VirtualNic-vmk0",
-        portgroup: PORT_GROUPS[1],
+        portgroup: MANAGEMENT_NETWORK,
+        port: KERNEL_PORT,
         spec: data!("HostVirtualNicSpec" {
             ip: data!("HostIpConfig" { dhcp: false, ipAddress: address, subnetMask: "255.254.0.0" }),
-            mac: mac,
+            mac: &own_mac,
+            portgroup: MANAGEMENT_NETWORK,
+            netStackInstanceKey: "defaultTcpipStack",
             mtu: 1500,
         }),
     });
@@ -69,70 +110,13 @@ pub fn addressed(network: &Value, name: &str, address: &str, mac: &str) -> Value
         dhcp: false, hostName: host, domainName: domain, address: ["192.0.2.53"],
         searchDomain: Value::list((!domain.is_empty()).then_some(domain)),
     });
-    network.with("pnic", [physical]).with("vnic", [kernel]).with("dnsConfig", dns)
-}
-
-/// Adds `dvs1`, with its uplink port group, `dvpg1` and `dvpg2`.
-pub fn add_distributed_switch(world: &mut World, datacenter: &Ref) {
-    const TYPE: &str = "VmwareDistributedVirtualSwitch";
-    const UUID: &str = "50 00 00 00 00 00 00 00-00 00 00 00 00 00 00 01";
-    let folder = world.link(datacenter, "networkFolder").cloned();
-    let switch = world.allocate(TYPE, "dvs-");
-    let groups = [("dvs1-uplinks", true), ("dvpg1", false), ("dvpg2", false)].map(|(name, uplink)| {
-        let group = world.allocate("DistributedVirtualPortgroup", "dvportgroup-");
-        let config = port_group_config(&group, &switch, name, uplink);
-        let properties = entity("DistributedVirtualPortgroup", folder.as_ref(), name);
-        world.insert(&group, properties.with("key", &*group.id).with("config", config));
-        group
-    });
-    let config = data!("VMwareDVSConfigInfo" {
-        uuid: UUID, name: "dvs1", numStandalonePorts: 0, numPorts: 24, maxPorts: i32::MAX,
-        uplinkPortPolicy: data!("DVSNameArrayUplinkPortPolicy" { uplinkPortName: ["Uplink 1"] }),
-        uplinkPortgroup: [&groups[0]],
-        defaultPortConfig: port_setting(false, false),
-        productInfo: data!("DistributedVirtualSwitchProductSpec" { name: "DVS", version: super::VERSION }),
-        configVersion: "1",
-        contact: data!("DVSContactInfo" {}),
-        createTime: Utc::now(),
-        networkResourceManagementEnabled: true,
-        maxMtu: 1500,
-        linkDiscoveryProtocolConfig: data!("LinkDiscoveryProtocolConfig" { protocol: "cdp", operation: "listen" }),
-    });
-    let properties = entity(TYPE, folder.as_ref(), "dvs1").with("uuid", UUID).with("config", config);
-    world.insert(&switch, properties.with("portgroup", groups));
-}
-
-fn port_group_config(group: &Ref, switch: &Ref, name: &str, uplink: bool) -> Value {
-    data!("DVPortgroupConfigInfo" {
-        key: &*group.id,
-        name: name,
-        numPorts: 8,
-        distributedVirtualSwitch: switch,
-        defaultPortConfig: port_setting(!uplink, uplink),
-        type: "earlyBinding",
-        policy: data!("VMwareDVSPortgroupPolicy" {
-            blockOverrideAllowed: true, shapingOverrideAllowed: false, vendorConfigOverrideAllowed: false,
-            livePortMovingAllowed: false, portConfigResetAtDisconnect: true, vlanOverrideAllowed: false,
-            uplinkTeamingOverrideAllowed: false, securityPolicyOverrideAllowed: false,
-        }),
-        configVersion: "0",
-        uplink: uplink,
-    })
-}
-
-/// The same three flags stand in the old `securityPolicy` and in `macManagementPolicy`.
-fn port_setting(inherited: bool, forged_transmits: bool) -> Value {
-    let flag = |value: bool| data!("BoolPolicy" { inherited: inherited, value: value });
-    data!("VMwareDVSPortSetting" {
-        vlan: data!("VmwareDistributedVirtualSwitchVlanIdSpec" { inherited: inherited, vlanId: 0 }),
-        securityPolicy: data!("DVSSecurityPolicy" {
-            inherited: inherited,
-            allowPromiscuous: flag(false), macChanges: flag(false), forgedTransmits: flag(forged_transmits),
-        }),
-        macManagementPolicy: data!("DVSMacManagementPolicy" {
-            inherited: inherited,
-            allowPromiscuous: false, macChanges: false, forgedTransmits: forged_transmits,
-            macLearningPolicy: data!("DVSMacLearningPolicy" { inherited: inherited, enabled: false }),
-        }),
-    })
+    let port = data!("HostPortGroupPort" { key: KERNEL_PORT, mac: [own_mac], type: "host" });
+    let groups = network.get("portgroup");
+    let management =
+        groups.find("spec.name", MANAGEMENT_NETWORK).expect("a new host has it").with("port", [port]);
+    network
+        .with("portgroup", groups.upsert("key", management))
+        .with("pnic", Value::list(physical))
+        .with("vnic", [kernel])
+        .with("dnsConfig", dns)
 }

@@ -2,9 +2,12 @@
 
 use std::sync::LazyLock;
 
-use super::{address, entity};
+use super::{address, entity, network};
 use crate::model::{Ref, Value, data};
 use crate::world::World;
+
+const DEVICES: &str = "config.hardware.device";
+const GROUPS: &str = "config.network.portgroup";
 
 static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
     let disk = data!("VirtualDisk" {
@@ -13,6 +16,11 @@ static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
             fileName: "[datastore1] disk.vmdk", diskMode: "persistent",
         }),
         capacityInKB: 16_i64 << 20,
+    });
+    let adapter = data!("VirtualVmxnet3" {
+        key: 4000,
+        backing: data!("VirtualEthernetCardNetworkBackingInfo" { deviceName: network::GUEST_NETWORK }),
+        addressType: "assigned",
     });
     let extra = [("svga.present", "TRUE"), ("tools.guest.desktop.autolock", "FALSE")];
     let config = data!("VirtualMachineConfigInfo" {
@@ -26,7 +34,7 @@ static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
         files: data!("VirtualMachineFileInfo" { vmPathName: "[datastore1] vm.vmx" }),
         flags: data!("VirtualMachineFlagInfo" { enableLogging: true }),
         defaultPowerOps: data!("VirtualMachineDefaultPowerOpInfo" {}),
-        hardware: data!("VirtualHardware" { numCPU: 2, numCoresPerSocket: 1, memoryMB: 4096, device: [disk] }),
+        hardware: data!("VirtualHardware" { numCPU: 2, numCoresPerSocket: 1, memoryMB: 4096, device: [disk, adapter] }),
         extraConfig: extra.map(|(key, value)| data!("OptionValue" { key: key, value: value }).prerendered()),
         migrateEncryption: "opportunistic",
         ftEncryptionMode: "ftEncryptionOpportunistic",
@@ -46,8 +54,10 @@ static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
 pub fn add(world: &mut World, folder: &Ref, host: &Ref, name: &str) -> Ref {
     let vm = world.allocate("VirtualMachine", if world.is_vcenter() { "vm-" } else { "" });
     let number = number(&vm);
+    let devices = TEMPLATE.get(DEVICES).items().iter().map(|device| with_mac(&vm, device));
     let config = TEMPLATE
         .get("config")
+        .with("hardware.device", Value::list(devices))
         .with("name", name)
         .with("uuid", format!("42000000-0000-4000-8000-{number:012x}"))
         .with("instanceUuid", format!("50000000-0000-4000-8000-{number:012x}"));
@@ -56,6 +66,7 @@ pub fn add(world: &mut World, folder: &Ref, host: &Ref, name: &str) -> Ref {
         .with("name", config.get("name"))
         .with("resourcePool", pool_of(world, host))
         .with("runtime.host", host)
+        .with("datastore", Value::list(world.get(host, "datastore").references().next()))
         .with("config", config);
     world.insert(&vm, properties);
     vm
@@ -72,8 +83,55 @@ pub fn set_power(world: &mut World, vm: &Ref, state: &str) {
         "poweredOn" => data!("GuestInfo" { ipAddress: address(number(vm)), guestState: "running" }),
         _ => TEMPLATE.get("guest").clone(),
     };
-    world.set(vm, "runtime.powerState", state);
+    replug(world, vm, "runtime.powerState", state.into());
     world.set(vm, "guest", guest);
+}
+
+pub fn set_host(world: &mut World, vm: &Ref, host: &Ref) {
+    replug(world, vm, "runtime.host", host.into());
+}
+
+pub fn set_devices(world: &mut World, vm: &Ref, devices: &Value) {
+    replug(world, vm, DEVICES, Value::list(devices.items().iter().map(|device| with_mac(vm, device))));
+}
+
+/// Gives a network adapter an address, if it has none.
+fn with_mac(vm: &Ref, device: &Value) -> Value {
+    let is_adapter = crate::model::schema::named(device.type_name()).is_a("VirtualEthernetCard");
+    if !is_adapter || device.get("macAddress").is_set() {
+        return device.clone();
+    }
+    let index = device.get("key").number().unwrap_or_default().rem_euclid(100) as usize;
+    device.with("macAddress", network::mac(128 + index, number(vm)))
+}
+
+/// Sets a property that decides which ports of its host's port groups a machine holds.
+fn replug(world: &mut World, vm: &Ref, path: &str, value: Value) {
+    set_ports(world, vm, false);
+    world.set(vm, path, value);
+    set_ports(world, vm, true);
+}
+
+fn set_ports(world: &mut World, vm: &Ref, plugged: bool) {
+    let runs = world.get(vm, "runtime.powerState").text() == "poweredOn";
+    let Some(host) = world.link(vm, "runtime.host").filter(|_| runs).cloned() else { return };
+    let devices = world.get(vm, DEVICES).clone();
+    for adapter in devices.items().iter().filter(|device| device.get("macAddress").is_set()) {
+        let mac = adapter.get("macAddress");
+        let is_own = |port: &Value| port.get("mac").items().contains(mac);
+        let groups = world.get(&host, GROUPS);
+        let group = match plugged {
+            true => groups.find("spec.name", adapter.get("backing.deviceName").text()),
+            false => groups.items().iter().find(|group| group.get("port").items().iter().any(is_own)),
+        };
+        let Some(group) = group else { continue };
+        let key = format!("key-vim.host.PortGroup.Port-{}{}", number(vm), adapter.get("key").text());
+        let own =
+            plugged.then(|| data!("HostPortGroupPort" { key: key, mac: [mac], type: "virtualMachine" }));
+        let ports = group.get("port").items().iter().filter(|port| !is_own(port)).cloned().chain(own);
+        let groups = groups.upsert("key", group.with("port", Value::list(ports)));
+        world.set(&host, GROUPS, groups);
+    }
 }
 
 fn number(vm: &Ref) -> usize {

@@ -72,7 +72,7 @@ pub fn enter_maintenance(world: &mut World, call: &Call) -> Outcome {
         let all = call.arg("evacuatePoweredOffVms").is_true();
         let moves = |vm: &&Ref| all || world.get(vm, "runtime.powerState").text() == "poweredOn";
         for vm in world.guests(&call.this).filter(moves).cloned().collect::<Vec<_>>() {
-            world.set(&vm, "runtime.host", &refuge);
+            crate::estate::vm::set_host(world, &vm, &refuge);
         }
     }
     done()

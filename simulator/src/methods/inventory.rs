@@ -1,8 +1,8 @@
 //! Folders and datacenters; naming, moving and destroying any entity.
 
-use super::{Call, done, host, membership, needs_vcenter, vm};
+use super::{Call, distributed, done, host, membership, needs_vcenter, vm};
 use crate::estate;
-use crate::model::{Fault, Outcome, Ref, data};
+use crate::model::{Fault, Outcome, Ref, Value, data};
 use crate::world::World;
 
 const MAX_NAME: usize = 80;
@@ -23,12 +23,16 @@ fn escape(name: &str) -> String {
 
 /// The stored form of a name that no child of `parent` has.
 pub fn free_name(world: &World, parent: &Ref, name: &str) -> Outcome<String> {
+    let name = stored_name(name)?;
+    check_free(world, parent, &name)?;
+    Ok(name)
+}
+
+pub fn stored_name(name: &str) -> Outcome<String> {
     if name.is_empty() || name.chars().count() > MAX_NAME {
         return Err(Fault::invalid_name(name));
     }
-    let name = escape(name);
-    check_free(world, parent, &name)?;
-    Ok(name)
+    Ok(escape(name))
 }
 
 pub fn check_free(world: &World, parent: &Ref, name: &str) -> Outcome<()> {
@@ -71,12 +75,24 @@ pub fn set_name(world: &mut World, entity: &Ref, name: &str) -> Outcome {
         return done();
     }
     let parent = world.link(entity, "parent").ok_or_else(Fault::not_supported)?.clone();
-    let name = free_name(world, &parent, name)?;
+    let name = stored_name(name)?;
+    match world.link(entity, "config.distributedVirtualSwitch").cloned() {
+        Some(switch) => {
+            distributed::check_free(world, &switch, &name)?;
+            world.touch(&switch);
+        }
+        None => check_free(world, &parent, &name)?,
+    }
     if entity.is_a("HostSystem") && !parent.is_a("ClusterComputeResource") {
         set_name(world, &parent, &name)?;
     }
-    if world.get(entity, "config.name").is_set() {
-        world.set(entity, "config.name", name.as_str());
+    for copy in ["config.name", "summary.name", "info.name"] {
+        if world.get(entity, copy).is_set() {
+            world.set(entity, copy, name.as_str());
+        }
+    }
+    if entity.is_a("DistributedVirtualSwitch") {
+        estate::distributed::set_members(world, entity, world.get(entity, "config.host").clone());
     }
     world.set(entity, "name", name);
     done()
@@ -108,10 +124,42 @@ pub fn destroy(world: &mut World, call: &Call) -> Outcome {
     }
     let below = world.descendants(&entity);
     let guests: Vec<_> = below.iter().chain([&entity]).flat_map(|host| world.guests(host)).cloned().collect();
+    if entity.is_a("Datastore") && world.users(&entity, "ManagedEntity").next().is_some() {
+        return Err(Fault::in_use(world.get(&entity, "name").text()));
+    }
+    for object in below.iter().chain([&entity]) {
+        detach(world, object);
+    }
     for object in guests.iter().chain([&entity]) {
         world.remove(object);
     }
     done()
+}
+
+/// Takes an object out of the lists that name it, and removes what exists only through it.
+fn detach(world: &mut World, object: &Ref) {
+    if object.is_a("HostSystem") {
+        for switch in world.all("DistributedVirtualSwitch").cloned().collect::<Vec<_>>() {
+            let others = estate::distributed::other_members(world.get(&switch, "config.host"), object);
+            world.set(&switch, "config.host", Value::list(others));
+        }
+        let mounted = world.get(object, "datastore").clone();
+        world.set(object, "datastore", Value::default());
+        for datastore in mounted.references() {
+            if world.users(datastore, "HostSystem").next().is_none() {
+                let above: Vec<_> = world.ancestors(datastore).cloned().collect();
+                above.iter().for_each(|holder| world.touch(holder));
+                world.remove(datastore);
+            }
+        }
+    } else if object.is_a("DistributedVirtualSwitch") {
+        estate::distributed::set_members(world, object, Value::default());
+        world.get(object, "portgroup").clone().references().for_each(|group| world.remove(group));
+    } else if let Some(switch) = world.link(object, "config.distributedVirtualSwitch").cloned() {
+        let others =
+            Value::list(world.get(&switch, "portgroup").references().filter(|other| *other != object));
+        world.set(&switch, "portgroup", others);
+    }
 }
 
 pub fn move_into_folder(world: &mut World, call: &Call) -> Outcome {

@@ -1,7 +1,7 @@
 //! Hosts joining, moving within and dropping out of a vCenter. No host is ever contacted.
 
 use super::{Call, done, inventory, needs_vcenter};
-use crate::estate::{cluster, host, vm};
+use crate::estate::{cluster, datastore, host, vm};
 use crate::model::{Fault, Outcome, Ref};
 use crate::world::World;
 
@@ -32,6 +32,7 @@ fn new_name<'a>(world: &World, call: &'a Call) -> Outcome<&'a str> {
 fn add(world: &mut World, parent: &Ref, name: &str, connected: bool) -> Outcome {
     let added = world.allocate("HostSystem", "host-");
     host::add(world, &added, parent, name);
+    datastore::add_local(world, &added);
     connect(world, &added, connected)?;
     Ok(added.into())
 }

@@ -1,12 +1,14 @@
 //! The methods of inventory objects and of their managers.
 
 mod cluster;
+mod distributed;
 mod fields;
 mod host;
 mod inventory;
 mod membership;
 mod network;
 mod options;
+mod switches;
 mod vm;
 
 use super::model::{Fault, Outcome, Ref, Value};
@@ -63,14 +65,26 @@ pub fn find(name: &str) -> Option<(Handler, Option<&'static str>)> {
         "EnterMaintenanceMode_Task" => write(host::enter_maintenance, "HostSystem.enterMaintenanceMode"),
         "ExitMaintenanceMode_Task" => write(host::exit_maintenance, "HostSystem.exitMaintenanceMode"),
         "UpdateDnsConfig" => write(network::set_dns, "host.NetworkSystem.updateDnsConfig"),
-        "UpdateVirtualSwitch" => write(network::set_switch, "host.NetworkSystem.updateVirtualSwitch"),
-        "UpdatePortGroup" => write(network::set_port_group, "host.NetworkSystem.updatePortGroup"),
+        "AddVirtualSwitch" => write(switches::add_switch, "host.NetworkSystem.addVirtualSwitch"),
+        "UpdateVirtualSwitch" => write(switches::update_switch, "host.NetworkSystem.updateVirtualSwitch"),
+        "RemoveVirtualSwitch" => write(switches::remove_switch, "host.NetworkSystem.removeVirtualSwitch"),
+        "AddPortGroup" => write(switches::add_port_group, "host.NetworkSystem.addPortGroup"),
+        "UpdatePortGroup" => write(switches::update_port_group, "host.NetworkSystem.updatePortGroup"),
+        "RemovePortGroup" => write(switches::remove_port_group, "host.NetworkSystem.removePortGroup"),
         "EnableRuleset" => write(|w, c| network::enable(w, c, true), "host.FirewallSystem.enableRuleset"),
         "DisableRuleset" => write(|w, c| network::enable(w, c, false), "host.FirewallSystem.disableRuleset"),
         "UpdateRuleset" => write(network::set_allowed_hosts, "host.FirewallSystem.updateRuleset"),
         "ReconfigureDVPortgroup_Task" => {
-            write(network::reconfigure_distributed, "dvs.DistributedVirtualPortgroup.reconfigure")
+            write(distributed::reconfigure_port_group, "dvs.DistributedVirtualPortgroup.reconfigure")
         }
+        "CreateDVS_Task" => write(distributed::create_switch, "Folder.createDistributedVirtualSwitch"),
+        "ReconfigureDvs_Task" => {
+            write(distributed::reconfigure_switch, "dvs.VmwareDistributedVirtualSwitch.reconfigure")
+        }
+        "AddDVPortgroup_Task" => {
+            write(distributed::add_port_groups, "dvs.VmwareDistributedVirtualSwitch.addPortgroups")
+        }
+        "RenameDatastore" => write(inventory::rename, "Datastore.renameDatastore"),
         "CreateClusterEx" => write(cluster::create, "Folder.createClusterEx"),
         "ReconfigureComputeResource_Task" => write(cluster::reconfigure, "ComputeResource.reconfigureEx"),
         "CreateFolder" => write(inventory::create_folder, "Folder.createFolder"),

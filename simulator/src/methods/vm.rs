@@ -53,11 +53,32 @@ pub fn reconfigure(world: &mut World, call: &Call) -> Outcome {
         return Err(Fault::plain("ConcurrentAccess", "Another operation has changed the virtual machine."));
     }
     check_extra_config(spec)?;
+    let devices = devices(world.get(&call.this, "config.hardware.device"), spec)?;
     if spec.get("name").is_set() {
         inventory::set_name(world, &call.this, spec.get("name").text())?;
     }
     apply(world, &call.this, spec);
+    if spec.get("deviceChange").is_set() {
+        vm::set_devices(world, &call.this, &devices);
+    }
     done()
+}
+
+/// The devices that a machine has once `spec` is applied. A new one gets the next free key.
+fn devices(present: &Value, spec: &Value) -> Outcome {
+    spec.get("deviceChange").items().iter().try_fold(present.clone(), |all, change| {
+        let device = change.get("device");
+        let key = device.get("key").text();
+        match (change.get("operation").text(), all.find("key", key)) {
+            ("add", None) => {
+                let last = all.items().iter().filter_map(|other| other.get("key").number()).max();
+                Ok(all.upsert("key", device.with("key", last.unwrap_or(0) + 1)))
+            }
+            ("edit", Some(_)) => Ok(all.upsert("key", device.clone())),
+            ("remove", Some(_)) => Ok(all.without("key", key)),
+            _ => Err(Fault::invalid_argument("spec.deviceChange")),
+        }
+    })
 }
 
 fn check_extra_config(spec: &Value) -> Outcome<()> {
@@ -94,7 +115,7 @@ pub fn relocate(world: &mut World, call: &Call) -> Outcome {
     }
     if let Some(host) = host {
         world.set(&call.this, "resourcePool", vm::pool_of(world, &host));
-        world.set(&call.this, "runtime.host", host);
+        vm::set_host(world, &call.this, &host);
     }
     done()
 }

@@ -96,6 +96,15 @@ pub fn object(element: &Element, ty: &'static Type, mode: Mode) -> Result<Value,
     Ok(Body::Data(ty, fields.collect()).into())
 }
 
+/// Reads text as a primitive or as a member of an enumeration.
+pub fn text(ty: &'static str, text: &str) -> Result<Value, Error> {
+    match schema::find(ty) {
+        None if PRIMITIVES.contains(&ty) => scalar(ty, text),
+        Some(choice) if choice.members.contains(&text) => Ok(Value::scalar(ty, text)),
+        _ => Err(Error::Lexical(text.to_owned(), ty)),
+    }
+}
+
 /// Reads text as a primitive. Integers and booleans come out in their one canonical spelling.
 fn scalar(ty: &'static str, text: &str) -> Result<Value, Error> {
     let trimmed = text.trim();

@@ -41,6 +41,17 @@ impl Fault {
         Self::plain("NotFound", format!("The object or item referred to could not be found: {what}"))
     }
 
+    pub fn already_exists(name: &str) -> Self {
+        Self::new(
+            data!("AlreadyExists" { name: name }),
+            format!("The specified key, name, or identifier '{name}' already exists."),
+        )
+    }
+
+    pub fn in_use(name: &str) -> Self {
+        Self::new(data!("ResourceInUse" { name: name }), format!("The resource '{name}' is in use."))
+    }
+
     pub fn no_such_object(object: &Ref) -> Self {
         let message = format!("The object '{object:?}' has been deleted or never existed.");
         Self::new(data!("ManagedObjectNotFound" { obj: object }), message)

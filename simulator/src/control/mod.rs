@@ -1,5 +1,7 @@
 //! `/simulator/`: what tests use to look behind the scenes, and to make things go wrong.
 
+mod estate;
+
 use std::collections::BTreeMap;
 
 use hyper::StatusCode;
@@ -147,6 +149,8 @@ fn command(service: &mut Service, path: &str, request: &Request) -> anyhow::Resu
             let host = find(service, "HostSystem", &host)?;
             service.world.hold(&host, held);
         }
+        ("POST", "datastore") => estate::datastore(service, serde_json::from_slice(body)?)?,
+        ("POST", "set") => estate::set(service, serde_json::from_slice(body)?)?,
         ("POST", "fault") => control.injection = serde_json::from_slice(body)?,
         ("POST", "ignore-option") => {
             let Ignore { key, ignored } = serde_json::from_slice(body)?;
@@ -173,8 +177,10 @@ fn end_sessions(service: &mut Service) {
     service.tags.sessions.clear();
 }
 
+/// The object that has this name or this id.
 fn find(service: &Service, ty: &str, name: &str) -> anyhow::Result<Ref> {
-    let found = service.world.all(ty).find(|object| service.world.get(object, "name").text() == name);
+    let is_called = |object: &&Ref| *object.id == *name || service.world.get(object, "name").text() == name;
+    let found = service.world.all(ty).find(is_called);
     found.cloned().ok_or_else(|| anyhow::anyhow!("there is no {ty} called {name}"))
 }
 
