@@ -69,6 +69,7 @@ def test_an_edit_changes_the_revision_and_is_used_at_once(site):
         ("return {'a': object()}", "not JSON serializable"),
         ("return {'a': float('nan')}", "Out of range"),
         ("return {'a': 'x' * 100_000}", "larger than 64 KiB"),
+        ("return {'a': eval('[' * 40 + ']' * 40)}", "nested more than 32 deep"),
     ],
 )
 def test_a_bad_provider_costs_only_its_own_grains(site, body, cause):

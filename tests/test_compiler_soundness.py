@@ -1,6 +1,7 @@
 """Each host gets from the shared compiler exactly what a fresh Salt compile gives it."""
 
 import copy
+import re
 
 import pytest
 
@@ -285,7 +286,9 @@ def test_errors_are_worded_as_salt_words_them(tmp_path, sls):
     files = {"salt/top.sls": "base: {'*': [s]}", "salt/s.sls": sls, "salt/bad.jinja": "{{ 1 + no }}\n"}
     site = Site(tmp_path, files)
     wanted = site.salts_highstate(host(1), {"any": 1}).compile_low_chunks()
-    cached = f"{site.opts['cachedir']}/files/base"
     errors = site.compile()["errors"]
     # Like `state.apply`, it stops at render errors. `show_lowstate` goes on to list their consequences.
-    assert errors == [error.replace(cached, str(tmp_path / "salt")) for error in wanted][: len(errors) or 1]
+    assert 0 < len(errors) <= len(wanted)
+    for error, salts in zip(errors, wanted, strict=False):
+        # Salt's also quote the file, which may hold a secret.
+        assert all(part in salts for part in re.split(r"failed: |; line \d+.*", error)), (error, salts)

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 import salt.version
 
@@ -214,6 +215,34 @@ def test_every_kind_has_the_documented_grains_and_no_others(lab):
         names = {*grains, *(f"vsphere:{name}" for name in grains["vsphere"])}
         assert names - {"vsphere", "layer", "last_word"} == documented, kind
         assert (grains["id"], grains["os"]) == (target, "ESXi" if kind == "esxi" else "vSphere")
+
+
+def test_a_frozen_compiler_is_replaced_and_an_edit_made_meanwhile_is_noticed(lab):
+    supervisor = psutil.Process(lab.master.pid)
+    compilers = [it for it in supervisor.children(recursive=True) if it.nice() > it.parent().nice()]
+    assert len(compilers) == 2
+    for compiler in compilers:
+        compiler.suspend()
+    lab.master.write_pillar("bias.sls", "bias: 17\nthawed: true")
+    wait_until(lambda: lab.call(ONE, "pillar.get", "thawed"), 90, what="the edit to be noticed")
+    assert not any(compiler.is_running() for compiler in compilers)
+
+
+def test_a_host_keeps_its_grains_and_pillar_and_runs_no_state_while_a_provider_fails(lab):
+    lab.master.write_state("_grains_vsphere/site.py", "def rack(grains): return {'row': 'r1'}")
+    lab.master.write_pillar("own.sls", "row: {{ grains.get('row', 'nowhere') }}")
+    wait_until(lambda: lab.call(ONE, "pillar.get", "row", unmask=True) == "r1", 60, what="the provider")
+    lab.master.write_state("_grains_vsphere/site.py", "def rack(grains): raise OSError('Hunter2')")
+    wait_until(lambda: lab.call(ONE, "pillar.get", "_errors"), 60, what="the provider to fail")
+    job = lab.job(ONE, "state.apply", "edited")
+    assert job["retcode"] != 0
+    assert "grains provider site.rack failed" in str(job["ret"])
+    assert "Hunter2" not in str(job["ret"])
+    assert lab.call(ONE, "grains.get", "row") == lab.call(ONE, "pillar.get", "row", unmask=True) == "r1"
+    (lab.master.states / "_grains_vsphere/site.py").unlink()
+    wait_until(lambda: not lab.call(ONE, "pillar.get", "_errors"), 60, what="the error to end")
+    deep = json.loads("[" * 40 + "]" * 40)
+    assert "nested more than 32" in str(lab.job(ONE, "grains.setval", "deep", deep)["ret"])
 
 
 def test_providers_apply_in_order_and_a_bad_one_costs_only_its_own_grains(lab):

@@ -7,6 +7,13 @@ use serde_json::{Map, Value, json};
 
 use super::Profile;
 use crate::kind::Kind;
+use crate::salt::compiler::Provided;
+use crate::{input, invalid};
+
+/// Far less than the 128 levels that the store's JSON can be read back at.
+const MAX_DEPTH: usize = 32;
+/// Of all that `grains.setval` has given one object, as JSON.
+const MAX_SET_BYTES: usize = 256 << 10;
 
 /// Names that only vSphere may give, on every kind, whether or not it has a value for this object.
 pub const CORE: &[&str] = &["id", "os", "os_family", "vsphere"];
@@ -85,4 +92,85 @@ pub fn add<'a>(
     let (clashes, own): (Vec<_>, Vec<_>) = provided.iter().partition(|(name, _)| is_core(kind, name));
     grains.extend(own.into_iter().map(|(name, value)| (name.clone(), value.clone())));
     clashes.into_iter().map(|(name, _)| name.as_str()).collect()
+}
+
+/// Gives each provider that failed the grains that it gave `before`.
+pub fn keep_for_failed(now: &mut [Provided], before: &[Provided]) {
+    // A name is `<file>.<function>`, `<file>` when the file does not load, or empty when it is not known.
+    let covers = |wide: &str, name: &str| {
+        wide.is_empty()
+            || name.strip_prefix(wide).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    let fresh: BTreeSet<_> = now.iter().flat_map(|provider| provider.grains.keys().cloned()).collect();
+    for failed in now.iter_mut().filter(|provider| provider.error.is_some()) {
+        for old in
+            before.iter().filter(|old| covers(&old.name, &failed.name) || covers(&failed.name, &old.name))
+        {
+            // What was kept under a wider name may be the grains of a provider that works again.
+            let is_own = |name: &String| old.name == failed.name || !fresh.contains(name);
+            failed.grains.extend(old.grains.clone().into_iter().filter(|(name, _)| is_own(name)));
+        }
+    }
+}
+
+/// Refuses a value for `grains.setval` that is too deep, or too large beside those already `set`.
+pub fn check_limits(name: &str, value: &Value, set: &Map<String, Value>) -> input::Result<()> {
+    fn is_deeper(value: &Value, levels: usize) -> bool {
+        match value {
+            Value::Array(items) => levels == 0 || items.iter().any(|item| is_deeper(item, levels - 1)),
+            Value::Object(map) => levels == 0 || map.values().any(|item| is_deeper(item, levels - 1)),
+            _ => false,
+        }
+    }
+    if is_deeper(value, MAX_DEPTH) {
+        return Err(invalid!("the value is nested more than {MAX_DEPTH} deep; flatten it"));
+    }
+    let others = set.iter().filter(|(other, _)| *other != name).map(|(name, value)| (name.as_str(), value));
+    let bytes: usize =
+        others.chain([(name, value)]).map(|(name, it)| name.len() + it.to_string().len()).sum();
+    if bytes > MAX_SET_BYTES {
+        let limit = MAX_SET_BYTES >> 10;
+        return Err(invalid!(
+            "an object's set grains may take {limit} KiB in all; keep large data in pillar"
+        ));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn provided(all: Value) -> Vec<Provided> {
+        serde_json::from_value(all).unwrap()
+    }
+
+    #[test]
+    fn a_provider_that_fails_keeps_its_own_last_grains() {
+        let before = provided(json!([
+            {"name": "a.rack", "grains": {"rack": 1}},
+            {"name": "a.row", "grains": {"row": 1}},
+            {"name": "ab.zone", "grains": {"zone": 1}},
+        ]));
+        let mut now = provided(json!([{"name": "a", "error": "no load"}, {"name": "ab.zone", "grains": {}}]));
+        keep_for_failed(&mut now, &before);
+        assert_eq!(json!([now[0].grains, now[1].grains]), json!([{"rack": 1, "row": 1}, {}]));
+
+        let mut next = provided(
+            json!([{"name": "a.rack", "grains": {"rack": 2}}, {"name": "a.row", "error": "raised"}]),
+        );
+        keep_for_failed(&mut next, &now);
+        assert_eq!(json!([next[0].grains, next[1].grains]), json!([{"rack": 2}, {"row": 1}]));
+    }
+
+    #[test]
+    fn set_grains_are_limited_in_depth_and_in_their_size_together() {
+        let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
+        assert!(check_limits("a", &nested(MAX_DEPTH), &Map::new()).is_ok());
+        assert!(check_limits("a", &nested(MAX_DEPTH + 1), &Map::new()).is_err());
+        let half = json!("x".repeat(MAX_SET_BYTES / 2));
+        let set = Map::from_iter([("a".into(), half.clone())]);
+        assert!(check_limits("a", &half, &set).is_ok());
+        assert!(check_limits("b", &half, &set).is_err());
+    }
 }

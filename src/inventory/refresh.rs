@@ -9,13 +9,27 @@ use super::{Inventory, Object, grains, object::State};
 use crate::input;
 use crate::invalid;
 use crate::salt::bridge::Registration;
-use crate::salt::compiler::{Request, Subject, Turn};
+use crate::salt::compiler::{Provided, Request, Subject, Turn};
+use crate::salt::link;
 
-/// An object's identity with its pillar freshly compiled.
+/// An object's identity with its grains and pillar freshly compiled.
 pub struct Prepared {
+    /// While there are errors, it keeps its last grains and pillar, and the pillar lists them under `_errors`.
     pub identity: Registration,
-    /// Why the pillar is not whole. No state may be compiled from it then.
+    /// Why the grains or the pillar are not whole. No state may be compiled from them then.
     pub errors: Vec<String>,
+}
+
+impl Object {
+    /// An error for each grains provider that failed when it was last run.
+    pub fn failed_providers(&self) -> Vec<String> {
+        let state = self.state();
+        let failed = state.provided.iter().filter(|provider| provider.error.is_some());
+        // What it raised may hold a secret.
+        failed
+            .map(|it| format!("The grains provider {} failed; the master's log says why", it.name))
+            .collect()
+    }
 }
 
 impl Registration {
@@ -27,29 +41,61 @@ impl Registration {
 impl Inventory {
     /// Runs the grains providers and compiles the pillar. The caller holds `object.compiling`.
     pub async fn prepare(&self, object: &Object, turn: &Turn<'_>) -> Prepared {
-        let mut errors = Vec::new();
-        let mut provided = Vec::new();
-        if self.has_providers.load(Ordering::Relaxed) {
-            let (id, grains) = (object.id(), Value::from(self.own_grains(object, &object.state())));
-            match turn.grains(Subject { id: &id, grains: &grains }).await {
-                Ok(answer) => provided = answer,
-                Err(error) => errors.push(format!("The grains providers could not be run: {error}")),
-            }
-        }
-        if errors.is_empty() && !(provided.is_empty() && object.state().provided.is_empty()) {
-            object.state().provided = provided;
-            self.compose_grains(object);
-        }
+        let mut errors = match self.run_providers(object, turn).await {
+            Ok(()) => object.failed_providers(),
+            Err(error) => vec![format!("The grains providers could not be run: {error}")],
+        };
         let mut identity = object.identity();
         match turn.pillar(identity.subject(), &Request::default()).await {
             Ok((pillar, failures)) => {
-                identity.pillar = pillar;
                 errors.extend(failures);
+                // A part of a pillar is better than none, for an object that has none yet.
+                if errors.is_empty() || identity.pillar.is_blank() {
+                    identity.pillar = pillar;
+                }
             }
             Err(error) => errors.push(error.to_string()),
         }
+        if !errors.is_empty() {
+            identity.pillar = identity.pillar.with_errors(&errors);
+        }
         object.state().pillar = Some(identity.pillar.clone());
         Prepared { identity, errors }
+    }
+
+    async fn run_providers(&self, object: &Object, turn: &Turn<'_>) -> Result<(), link::Error> {
+        let mut provided = Vec::new();
+        if self.has_providers.load(Ordering::Relaxed) {
+            let (id, own) = (object.id(), Value::from(self.own_grains(object, &object.state())));
+            let answer = turn.grains(Subject { id: &id, grains: &own }).await;
+            let has_failed = !answer.as_ref().is_ok_and(|all| all.iter().all(|it| it.error.is_none()));
+            if has_failed && object.state().provided.is_empty() {
+                self.recall_provided(object, &id, &own).await;
+            }
+            provided = answer?;
+        }
+        let mut state = object.state();
+        if !(provided.is_empty() && state.provided.is_empty()) {
+            grains::keep_for_failed(&mut provided, &state.provided);
+            state.provided = provided;
+            drop(state);
+            self.compose_grains(object);
+        }
+        Ok(())
+    }
+
+    /// After a restart, only the master's cache knows what the providers last gave.
+    async fn recall_provided(&self, object: &Object, id: &String, own: &Value) {
+        if !self.is_registered(id) {
+            return;
+        }
+        let Some(cached) = self.registry.bridge.cached(&[id]).await.ok().and_then(|mut all| all.pop()) else {
+            return;
+        };
+        let mut grains = cached.grains.as_object().cloned().unwrap_or_default();
+        grains.retain(|name, _| own.get(name).is_none() && !grains::is_core(object.kind, name));
+        object.state().provided = vec![Provided { name: String::new(), grains, error: None }];
+        self.compose_grains(object);
     }
 
     /// Registers the object as it now is, or removes it; then fires the events that waited for that.
@@ -86,7 +132,10 @@ impl Inventory {
         }
         let mut state = object.state();
         match value {
-            Some(value) => state.set_grains.insert(name.into(), value),
+            Some(value) => {
+                grains::check_limits(name, &value, &state.set_grains)?;
+                state.set_grains.insert(name.into(), value)
+            }
             None => state.set_grains.shift_remove(name),
         };
         state.unsaved = true;

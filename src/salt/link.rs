@@ -67,6 +67,11 @@ impl Link {
         Ok(link)
     }
 
+    /// Changes whenever a worker connects.
+    pub fn connections(&self) -> watch::Receiver<Option<Bytes>> {
+        self.peer.subscribe()
+    }
+
     /// Calls the worker, first waiting for it to connect if it has not.
     pub async fn call(&self, op: &str, args: impl Serialize, limit: Duration) -> Answer {
         #[derive(Serialize)]

@@ -9,6 +9,8 @@ use serde_json::Value;
 use super::bus::to_json;
 use crate::shared::Pool;
 
+const ERRORS: &str = "_errors";
+
 /// Holds secrets, so it has no `Debug`. It serialises as the blob that Python packed.
 pub struct Pillar {
     blob: Vec<u8>,
@@ -20,6 +22,24 @@ impl Pillar {
         static POOL: LazyLock<Pool<Pillar>> = LazyLock::new(Pool::default);
         let value = rmpv::decode::read_value(&mut &*blob).map(to_json).unwrap_or_default();
         POOL.share(Self { blob: blob.to_vec(), value })
+    }
+
+    /// Whether it holds nothing but errors.
+    pub fn is_blank(&self) -> bool {
+        self.value.as_object().is_none_or(|keys| keys.keys().all(|key| key == ERRORS))
+    }
+
+    /// The same keys, with `errors` where Salt lists those of a pillar, so that every reader knows to doubt it.
+    pub fn with_errors(&self, errors: &[String]) -> Arc<Self> {
+        let mut keys = match rmpv::decode::read_value(&mut &*self.blob) {
+            Ok(rmpv::Value::Map(keys)) => keys,
+            _ => Vec::new(),
+        };
+        keys.retain(|(key, _)| key.as_str() != Some(ERRORS));
+        keys.push((ERRORS.into(), errors.iter().map(String::as_str).collect()));
+        let mut blob = Vec::new();
+        rmpv::encode::write_value(&mut blob, &rmpv::Value::Map(keys)).expect("a vector takes any write");
+        Self::from_blob(&blob)
     }
 
     pub fn empty() -> Arc<Self> {

@@ -146,6 +146,15 @@ class Worker:
             self._process.kill()
             self._process.join()
 
+    def is_frozen(self) -> bool:
+        """Whether a signal such as SIGSTOP has suspended it."""
+        if self._process is None or self._process.pid is None:
+            return False
+        try:
+            return os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT) is not None
+        except ChildProcessError:
+            return False
+
     def _main(self, supervisor: int) -> None:
         # The kernel ends the worker with its parent, even one that is stuck in C with the GIL held.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))

@@ -25,6 +25,8 @@ FIRST_DELAY = 0.5
 LAST_DELAY = 30.0
 # A child that ran this long was not crashing in a loop, so its next delay is the first again.
 STEADY = 60.0
+# Counted in looks and not in time, which also passes while the whole master is suspended.
+FROZEN_LOOKS = 15
 
 
 @dataclass
@@ -69,8 +71,10 @@ class Supervisor:
         targets = {"bridge": partial(workers.bridge, opts, run_dir / "bridge.ipc")}
         for name in (f"compiler-{number}" for number in range(startup.COMPILERS)):
             targets[name] = partial(workers.compiler, opts, options, run_dir / f"{name}.ipc")
-        forked: list[Child] = [Worker(name, target, self._after_fork) for name, target in targets.items()]
+        forked = [Worker(name, target, self._after_fork) for name, target in targets.items()]
         self._slots = [Slot(self._program), *map(Slot, forked)]
+        self._frozen_for = {worker: 0 for worker in forked if worker.name.startswith("compiler")}
+        self._next_look = 0.0
 
     def run(self) -> None:
         # Salt's own handler would exit at once, and the engine's last words would not reach the log.
@@ -111,9 +115,21 @@ class Supervisor:
     def _wanted(self) -> bool:
         return not self._signalled and os.getppid() == self._master_pid
 
+    def _end_frozen_compilers(self, now: float) -> None:
+        """A suspended compiler's own time limit is suspended with it, and no edit would be noticed."""
+        if now < self._next_look:
+            return
+        self._next_look = now + TICK
+        for worker, looks in self._frozen_for.items():
+            self._frozen_for[worker] = looks + 1 if worker.is_frozen() else 0
+            if self._frozen_for[worker] >= FROZEN_LOOKS:
+                log.error("Halosphere's %s is suspended, and is replaced.", worker.name)
+                worker.stop()
+
     def _tend(self) -> bool:
         """Returns False when starting again cannot help."""
         now = time.monotonic()
+        self._end_frozen_compilers(now)
         for slot in self._slots:
             code = slot.tend(now)
             if code is None or not self._wanted():

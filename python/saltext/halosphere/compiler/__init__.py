@@ -13,8 +13,9 @@ from typing import Any
 
 import salt.loader
 import salt.payload
+import salt.version
 
-from .errors import CompilerError
+from .errors import CompilerError, withheld
 from .files import FileServer, Tree
 from .limit import Overrun, time_limit
 from .memo import copied
@@ -42,12 +43,14 @@ _SHORT_LIMIT = 1.0
 class _Reading:
     """What has been read since the newest of `epochs` began, which is fresh enough for all of them."""
 
-    def __init__(self, master: dict[str, Any], server: FileServer, site: SiteData, epochs: set[int]) -> None:
+    def __init__(
+        self, master: dict[str, Any], options: Options, server: FileServer, site: SiteData, epochs: set[int]
+    ) -> None:
         self.epochs = epochs
         self.expires = time.monotonic() + _LONGEST_REUSE
         self.site = site.read()
         self.states = Tree(server)
-        self.pillar = PillarSources(master)
+        self.pillar = PillarSources(master, options.optional_ext_pillars)
 
 
 class Compiler:
@@ -93,6 +96,10 @@ class Compiler:
                 f"The {op} call ran over the limit of {limit:g} s{cut}. "
                 "Look for a template that loops or waits, or raise the engine's compile_timeout."
             ) from None
+        except CompilerError:
+            raise
+        except Exception as error:
+            raise CompilerError(f"The {op} call failed: {withheld(error, f'The {op} call')}") from None
 
     def close(self) -> None:
         """Ends the providers' processes. They also end by themselves when this process does."""
@@ -105,7 +112,7 @@ class Compiler:
         if reading is None or epoch not in reading.epochs:
             recent = {epoch, *(sorted(reading.epochs)[-16:] if reading else ())}
             self._reading = None
-            self._reading = reading = _Reading(self._master, self._server, self._site, recent)
+            self._reading = reading = _Reading(self._master, self._options, self._server, self._site, recent)
         return reading
 
     def _scope(self, args: Args, reading: _Reading, pillar: dict[str, Any]) -> Scope:
@@ -166,7 +173,11 @@ class Compiler:
 
 
 def _grains(args: Args) -> dict[str, Any]:
-    return {**copied(args["object"]["grains"]), "id": args["object"]["id"]}
+    release = {
+        "saltversion": salt.version.__version__,
+        "saltversioninfo": list(salt.version.__version_info__),
+    }
+    return {**release, **copied(args["object"]["grains"]), "id": args["object"]["id"]}
 
 
 def _override(args: Args) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import jinja2
 import salt.utils.templates  # noqa: F401 - registers the filters
 from salt.utils.decorators.jinja import JinjaFilter
 
+from .errors import RenderError
 from .functions import refusal
 from .library import Function
 
@@ -60,7 +61,7 @@ def _on_every_render(function: Function) -> Function:
 
 def _refused(name: str) -> Function:
     def call(*_args: object, **_kwargs: object) -> None:
-        raise jinja2.TemplateRuntimeError(refusal("filter", name))
+        raise RenderError(refusal("filter", name))
 
     return _asking_for_context(call)
 

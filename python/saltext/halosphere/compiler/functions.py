@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,16 @@ import salt.serializers.json
 import salt.serializers.yaml
 import salt.template
 import salt.utils.data
+import salt.utils.stringutils
 import salt.utils.yaml
-from salt.exceptions import SaltInvocationError
 
+from .errors import RenderError
 from .files import Tree
 from .library import Function, Library
+from .missing import marking_absence, unmarked
+from .pure import pure_functions
 from .scope import Scope
+from .size import parsed
 
 _SERIALIZERS = {"json": salt.serializers.json, "yaml": salt.serializers.yaml}
 
@@ -82,7 +87,7 @@ class Functions:
         if any(value not in (None, self._scope.opts.get(key)) for key, value in other_pillar.items()):
             if self._others is not None:
                 return self._others()["pillar.items"](*keys, **other_pillar)
-            raise SaltInvocationError(
+            raise RenderError(
                 "An object's SLS cannot read another pillar than its own. Give the job a pillarenv instead"
             )
         return self["pillar.item"](*keys) if keys else self._scope.pillar
@@ -123,13 +128,13 @@ def add_state_helpers(functions: Functions, tree: Tree, renderers: Mapping[str, 
         **kwargs: Any,
     ) -> Any:
         if bool(path) == bool(string):
-            raise SaltInvocationError("slsutil.renderer takes either a path or a string")
+            raise RenderError("slsutil.renderer takes either a path or a string")
         template = ":string:"
         if path:
             saltenv = kwargs.get("saltenv", "base")
             template = tree.cache_file(path, saltenv) if path.startswith("salt://") else ""
             if not template:
-                raise SaltInvocationError(f"slsutil.renderer: {path} is not on the file server (salt://)")
+                raise RenderError(f"slsutil.renderer: {path} is not on the file server (salt://)")
         result = salt.template.compile_template(
             template, renderers, default_renderer, [], [], input_data=string or "", **kwargs
         )
@@ -138,12 +143,24 @@ def add_state_helpers(functions: Functions, tree: Tree, renderers: Mapping[str, 
     def defaults_get(key: str, default: Any = "") -> Any:
         formula, _, inner = key.partition(":")
         path = tree.find(f"{formula}/defaults.yaml", "base") or tree.find(f"{formula}/defaults.json", "base")
-        data = (salt.utils.yaml.safe_load(Path(path).read_bytes()) or {}) if path else None
+        data = (
+            (parsed(Path(path).read_text("utf-8"), salt.utils.yaml.safe_load, path) or {}) if path else None
+        )
         return salt.utils.data.traverse_dict_and_list(data, inner, default) if inner else data
 
-    slsutil = functions._library.modules["slsutil"]
-    functions._table.update(
+    def serialize(serializer: str, obj: Any, **options: Any) -> Any:
+        return _serializer(serializer).serialize(unmarked(obj), **options)
+
+    def deserialize(serializer: str, stream_or_string: str | bytes, **options: Any) -> Any:
+        parse = partial(_serializer(serializer).deserialize, **options)
+        text = salt.utils.stringutils.to_unicode(unmarked(stream_or_string))
+        return parsed(text, parse, "The text of slsutil.deserialize", serializer == "yaml")
+
+    slsutil, table = functions._library.modules["slsutil"], functions._table
+    table.update(
         {
+            **pure_functions(functions._scope),
+            **{name: marking_absence(table[name]) for name in ("pillar.get", "grains.get", "config.get")},
             "cp.list_master": lambda saltenv="base", prefix="": [
                 path for path in tree.file_list(saltenv) if path.startswith(prefix)
             ],
@@ -151,10 +168,8 @@ def add_state_helpers(functions: Functions, tree: Tree, renderers: Mapping[str, 
             "cp.list_states": lambda saltenv="base": list(tree.list_states(saltenv)),
             "defaults.get": defaults_get,
             "slsutil.renderer": renderer,
-            "slsutil.serialize": lambda serializer, obj, **kw: _serializer(serializer).serialize(obj, **kw),
-            "slsutil.deserialize": lambda serializer, stream_or_string, **kw: _serializer(
-                serializer
-            ).deserialize(stream_or_string, **kw),
+            "slsutil.serialize": serialize,
+            "slsutil.deserialize": deserialize,
             "slsutil.file_exists": slsutil.file_exists,
             "slsutil.dir_exists": slsutil.dir_exists,
             "slsutil.path_exists": slsutil.path_exists,
@@ -165,5 +180,5 @@ def add_state_helpers(functions: Functions, tree: Tree, renderers: Mapping[str, 
 
 def _serializer(name: str) -> Any:
     if name not in _SERIALIZERS:
-        raise SaltInvocationError(refusal("The serializer", name))
+        raise RenderError(refusal("The serializer", name))
     return _SERIALIZERS[name]

@@ -18,6 +18,7 @@ class Options:
     state_top: str | None
     data_file: str | None
     grains_providers: tuple[str, ...]
+    optional_ext_pillars: tuple[str, ...]
     compile_timeout: float
 
     @classmethod
@@ -26,6 +27,8 @@ class Options:
         given = {str(k).lower(): v for k, v in block.items()} if isinstance(block, Mapping) else {}
         providers = given.get("grains_providers") or []
         providers = providers if isinstance(providers, list) else [providers]
+        optional = given.get("optional_ext_pillars") or []
+        optional = optional if isinstance(optional, list) else str(optional).replace(",", " ").split()
         data_file = text(given.get("data_file"))
         return cls(
             saltenv=text(given.get("saltenv")),
@@ -33,6 +36,7 @@ class Options:
             state_top=text(given.get("state_top")),
             data_file=data_file and os.path.join(config_dir, data_file),
             grains_providers=tuple(os.path.join(config_dir, str(path)) for path in providers),
+            optional_ext_pillars=tuple(str(name).strip().lower() for name in optional),
             compile_timeout=_seconds(given.get("compile_timeout")),
         )
 

@@ -1,5 +1,6 @@
 """Pillar for one object, by Salt's own top file, include and merge rules."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +12,9 @@ import salt.utils.dictupdate
 import salt.utils.sdb
 import salt.utils.url
 
-from .errors import CompilerError
+from . import size
+from .errors import SEE_LOG, CompilerError, RenderError, withheld
+from .external import logged_errors
 from .files import PillarRoots, Tree
 from .functions import Functions, top_matchers
 from .git import pillar_checkouts
@@ -21,6 +24,13 @@ from .renderers import Renderers, Shared
 from .scope import Scope
 
 Roots = dict[str, list[str]]
+
+# The master's options that a pillar's templates may read. None of them can hold a login.
+_VISIBLE = """
+    cachedir conf_file config_dir env_order ext_pillar_first extension_modules file_client file_roots
+    fileserver_backend hash_type minion_id nodegroups pillar_merge_lists pillar_roots
+    pillar_source_merging_strategy pillarenv_from_saltenv renderer root_dir saltversion state_top __role
+"""
 
 
 def top_url(state_top: str) -> str:
@@ -37,11 +47,18 @@ def merge(master: dict[str, Any], base: dict[str, Any], update: dict[str, Any]) 
     return merged
 
 
+def _headline(error: str, details: str) -> str:
+    """The error up to where the pattern `details` matches."""
+    return re.sub(f"{details}.*", f" ({SEE_LOG})", error, count=1, flags=re.DOTALL)
+
+
 class PillarSources:
     """The pillar trees and git checkouts of one epoch."""
 
-    def __init__(self, master: dict[str, Any]) -> None:
+    def __init__(self, master: dict[str, Any], optional: tuple[str, ...] = ()) -> None:
         self._master = master
+        # The external pillars whose logged errors are no failure.
+        self.optional = optional
         self._trees: dict[str, Tree] = {}
         self._checkouts: dict[str, list[tuple[str, list[str]]]] = {}
 
@@ -60,8 +77,21 @@ class PillarSources:
 
     def checkouts(self, remotes: list[Any], scope: Scope) -> list[tuple[str, list[str]]]:
         if (key := repr((remotes, scope.saltenv, scope.pillarenv))) not in self._checkouts:
-            self._checkouts[key] = pillar_checkouts(self._master, remotes, scope.saltenv, scope.pillarenv)
+            with logged_errors() as logged:
+                trees = pillar_checkouts(self._master, remotes, scope.saltenv, scope.pillarenv)
+            # A remote whose branch follows the environment need not have each one.
+            if "__env__" in key:
+                logged = [message for message in logged if "does not exist" not in message]
+            self.refuse_logged("git", logged)
+            self._checkouts[key] = trees
         return self._checkouts[key]
+
+    def refuse_logged(self, name: str, logged: list[str]) -> None:
+        if logged and name.lower() not in self.optional:
+            raise CompilerError(
+                f"it logged an error ({SEE_LOG}). "
+                "If objects need nothing from it, name it in the engine's optional_ext_pillars"
+            )
 
 
 class _OnDemand(Mapping[str, Any]):
@@ -146,7 +176,9 @@ class ObjectPillar(salt.pillar.Pillar):  # type: ignore[misc]
             # `Renderers` enforces these, and fails where Salt would skip.
             "renderer_whitelist": [],
             "renderer_blacklist": [],
+            "pillar_safe_render_error": True,
         }
+        scope.opts.update(copied({key: self.opts[key] for key in _VISIBLE.split() if key in self.opts}))
         loaders = self._loaders = _Loaders(self.opts, scope)
         scope.resolve = loaders.resolve
         self.client = sources.tree(self.opts["pillar_roots"])
@@ -168,8 +200,33 @@ class ObjectPillar(salt.pillar.Pillar):  # type: ignore[misc]
         return names if names == {"git"} else self._loaders.ext_pillars(master["id"])
 
     def _external_pillar_data(self, pillar: dict[str, Any], val: Any, key: str) -> Any:
-        if key != "git":
-            return super()._external_pillar_data(pillar, plain(val), key)
+        try:
+            if key == "git":
+                return self._from_git(val)
+            with logged_errors() as logged:
+                found = super()._external_pillar_data(pillar, plain(val), key)
+            self._sources.refuse_logged(key, logged)
+            size.check(found)
+        except (CompilerError, RenderError):
+            raise
+        except Exception as error:
+            raise CompilerError(withheld(error, f"The ext_pillar {key} of {self.minion_id}")) from None
+        return found
+
+    def _unavailable(self) -> list[str]:
+        """Salt skips an external pillar that does not load."""
+        entries = self.opts.get("ext_pillar")
+        excused = {*self.opts.get("exclude_ext_pillar", []), *self._sources.optional}
+        return [
+            f"The ext_pillar {name} is not available on the master. Install what it needs, "
+            "or name it in the engine's optional_ext_pillars if objects need nothing from it"
+            for entry in (entries if isinstance(entries, list) else [])
+            if isinstance(entry, dict)
+            for name in entry
+            if name not in excused and name not in self.ext_pillars
+        ]
+
+    def _from_git(self, val: Any) -> dict[str, Any]:
         # Salt's module would check out and build loaders for every object, and show templates its options.
         scope = self._scope
         found: dict[str, Any] = {}
@@ -182,6 +239,8 @@ class ObjectPillar(salt.pillar.Pillar):  # type: ignore[misc]
 
     def _from_files(self) -> tuple[dict[str, Any], list[str]]:
         top, top_errors = self.get_top()
+        # Salt has logged the rest of each, which may quote the file.
+        top_errors = [_headline(error, ", render error:") for error in top_errors]
         try:
             matches = self.top_matches(top)
         except CompilerError as error:
@@ -206,7 +265,12 @@ class ObjectPillar(salt.pillar.Pillar):  # type: ignore[misc]
             pillar["master"] = copied(dict(self._scope.site))
         if override:
             pillar = merge(self.opts, pillar, override)
-        errors += self._git_errors + self.decrypt_pillar(pillar)
+        try:
+            size.check(pillar)
+        except RenderError as error:
+            return {"_errors": [f"The pillar is refused: {error}"]}
+        errors += self._git_errors + self._unavailable()
+        errors += [_headline(error, "(?<='): ") for error in self.decrypt_pillar(pillar)]
         if errors:
             pillar["_errors"] = errors
         return pillar

@@ -13,6 +13,7 @@ import types
 from typing import Any
 
 MAX_BYTES = 64 << 10
+MAX_DEPTH = 32
 
 
 def _load(module: types.ModuleType, path: str, source: str) -> list[str]:
@@ -33,8 +34,16 @@ def _checked(grains: object) -> object:
         raise TypeError(f"it returned {type(grains).__name__}, and must return a dict")
     if not all(isinstance(key, str) for key in grains):
         raise TypeError("the names of its grains must be text")
-    if len(json.dumps(grains, allow_nan=False, ensure_ascii=False).encode()) > MAX_BYTES:
-        raise ValueError(f"its grains are larger than {MAX_BYTES >> 10} KiB")
+    # Piece by piece, as parts that repeat may stand for gigabytes.
+    size = depth = 0
+    for piece in json.JSONEncoder(allow_nan=False, ensure_ascii=False).iterencode(grains):
+        size += len(piece.encode())
+        if piece not in ("[]", "{}"):
+            depth += piece.startswith(("[", "{")) - (piece in ("]", "}"))
+        if size > MAX_BYTES:
+            raise ValueError(f"its grains are larger than {MAX_BYTES >> 10} KiB")
+        if depth > MAX_DEPTH:
+            raise ValueError(f"its grains are nested more than {MAX_DEPTH} deep")
     return grains
 
 

@@ -2,18 +2,21 @@
 
 import io
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, cast
 
 import salt.renderers.json
 import salt.utils.templates
-from salt.exceptions import SaltRenderError
 
+from . import missing
 from .borrow import private_copy
+from .errors import RenderError, withheld
 from .files import Tree
 from .functions import Functions, refusal
 from .library import Function, Library
 from .memo import Memo
 from .scope import Scope
+from .size import parsed
 from .templates import Templates
 
 _OWN = ("jinja", "yaml", "json")
@@ -60,25 +63,25 @@ class Renderers(Mapping[str, Function]):
     def __getitem__(self, name: str) -> Function:
         allowed, denied = (self._shared.master[f"renderer_{kind}list"] for kind in ("white", "black"))
         if (allowed and name not in allowed) or (denied and name in denied):
-            raise SaltRenderError(
+            raise RenderError(
                 f"The renderer '{name}' is disallowed by renderer_whitelist or renderer_blacklist"
             )
         renderer: Any
         if name in _OWN:
             renderer = getattr(self, f"_{name}")
         elif self._others is None:
-            raise SaltRenderError(refusal("The renderer", name))
+            raise RenderError(refusal("The renderer", name))
         elif name in self._others():
             renderer = self._others()[name]
         else:
-            raise SaltRenderError(f"The renderer '{name}' is not available on the master")
+            raise RenderError(f"The renderer '{name}' is not available on the master")
         return cast(Function, renderer)
 
     def _jinja(
         self, source: Any, saltenv: str = "base", sls: str = "", argline: str = "", **variables: Any
     ) -> io.StringIO:
         if argline not in ("", "-s"):
-            raise SaltRenderError(f"Unknown renderer option: {argline}")
+            raise RenderError(f"Unknown renderer option: {argline}")
         variables.pop("renderers", None)
 
         def render(text: str, context: dict[str, Any], _path: object) -> str:
@@ -99,12 +102,25 @@ class Renderers(Mapping[str, Function]):
             **variables,
         )
         if not result["result"]:
-            raise SaltRenderError(result["data"])
-        return io.StringIO(result["data"])
+            raise RenderError(f"Jinja error: {withheld(RuntimeError(result['data']), f'Rendering {sls}')}")
+        return missing.Output(result["data"])
 
     def _yaml(self, source: Any, saltenv: str = "base", sls: str = "", **_: object) -> Any:
-        text = source if isinstance(source, str) else source.read()
-        return self._shared.memo.get(("yaml", text), lambda: self._shared.yaml.render(text, saltenv, sls))
+        return self._parse("yaml", source, sls, lambda text: self._shared.yaml.render(text, saltenv, sls))
 
-    def _json(self, source: Any, *_args: object, **_kwargs: object) -> Any:
-        return salt.renderers.json.render(source)
+    def _json(self, source: Any, _saltenv: str = "base", sls: str = "", **_: object) -> Any:
+        return self._parse("json", source, sls, salt.renderers.json.render)
+
+    def _parse(self, kind: str, source: Any, sls: str, parse: Callable[[str], Any]) -> Any:
+        text = source if isinstance(source, str) else source.read()
+        twin = getattr(source, "twin", None)
+
+        def read() -> Any:
+            data = parsed(text, parse, f"The SLS {sls}" if sls else "A top file or template", kind == "yaml")
+            if twin is not None:
+                # If only the twin does not parse, the missing value was no argument's.
+                with suppress(Exception):
+                    missing.flag_states(data, parse(twin))
+            return data
+
+        return self._shared.memo.get((kind, text, twin), read)

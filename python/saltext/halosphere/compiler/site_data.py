@@ -1,5 +1,6 @@
 """Site data: the custom keys of the master's config, and the engine's data file."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 import salt.config
 import salt.utils.yaml
 
-from .errors import CompilerError
+from .errors import CompilerError, RenderError
+from .size import parsed
 
 # Salt's plug-ins read these keys, alone or as `<name>.<setting>` or `<name>_<setting>`, without declaring
 # them in `salt.config`. Most of them hold a login.
@@ -85,13 +87,15 @@ class SiteData:
 
     def _parse(self, content: bytes) -> dict[str, Any]:
         try:
-            data = salt.utils.yaml.safe_load(content)
-        except salt.utils.yaml.YAMLError as error:
-            # The error's own text quotes the line, which may hold a secret.
-            mark = getattr(error, "problem_mark", None)
-            problem = getattr(error, "problem", None) or getattr(error, "reason", "it cannot be parsed")
-            where = f" at line {mark.line + 1}" if mark else ""
-            raise self._broken(f"is not valid YAML{where}: {problem}") from None
+            data = parsed(
+                content.decode(json.detect_encoding(content)),
+                salt.utils.yaml.safe_load,
+                f"The file {self._path}",
+            )
+        except UnicodeDecodeError:
+            raise self._broken("is not valid YAML: it is not in UTF-8 or UTF-16") from None
+        except RenderError as error:
+            raise self._broken(f"is not valid YAML: {error}") from None
         if data is not None and not isinstance(data, dict):
             raise self._broken("must hold a mapping of keys to values")
         return dict(data or {})

@@ -8,7 +8,7 @@ import salt.utils.args
 import salt.utils.dictupdate
 from salt.exceptions import SaltRenderError
 
-from .errors import CompilerError
+from .errors import CompilerError, withheld, without_secrets
 from .files import Tree
 from .functions import Functions, add_state_helpers, top_matchers
 from .pillar import top_url
@@ -82,7 +82,9 @@ class ObjectStates(salt.state.BaseHighState):  # type: ignore[misc]
                 matches = self._tops()[name](opts=self._scope.opts, grains=self._scope.grains)
                 found = salt.utils.dictupdate.merge(found, matches, merge_lists=True)
             except Exception as error:
-                raise CompilerError(f"Top function {name} failed with error {error!r}") from error
+                raise CompilerError(
+                    f"Top function {name} failed with error {withheld(error, name)}"
+                ) from None
         return found
 
     def render_state(self, sls: str, *args: Any, **kwargs: Any) -> Any:
@@ -90,6 +92,13 @@ class ObjectStates(salt.state.BaseHighState):  # type: ignore[misc]
         return super().render_state(sls, *args, **kwargs)
 
     def compile(self, show: str, mods: object, exclude: object) -> Result:
+        result = self._compile(show, mods, exclude)
+        if "errors" not in result:
+            return result
+        secrets = [self._scope.pillar, self._scope.site, _stray_text(self.building_highstate)]
+        return {"errors": without_secrets(result["errors"], secrets, [*self._rendered, *self.client.envs()])}
+
+    def _compile(self, show: str, mods: object, exclude: object) -> Result:
         if mods and show != "top":
             matches = {self.opts["saltenv"] or "base": _names(mods)}
         else:
@@ -102,7 +111,8 @@ class ObjectStates(salt.state.BaseHighState):  # type: ignore[misc]
             except SaltRenderError as error:
                 return {"errors": [f"Unable to render top file: {error}"]}
             except (AttributeError, TypeError, ValueError) as error:
-                return {"errors": [f"The top file must map environments to targets to lists of SLS: {error}"]}
+                cause = withheld(error, "Reading the top file")
+                return {"errors": [f"The top file must map environments to targets to lists of SLS: {cause}"]}
             if not matches:
                 return {"value": [] if show == "low" else {}, "no_top": True}
             if show == "top":
@@ -112,7 +122,8 @@ class ObjectStates(salt.state.BaseHighState):  # type: ignore[misc]
         except (AttributeError, LookupError, StopIteration, TypeError, ValueError) as error:
             # Salt's compiler trips over some malformed declarations before it verifies them.
             names = ", ".join(str(name) for names in matches.values() for name in names)
-            return {"errors": [f"A state declaration is malformed in one of the SLS {names}: {error!r}"]}
+            cause = withheld(error, f"Compiling {names}")
+            return {"errors": [f"A state declaration is malformed in one of the SLS {names}: {cause}"]}
 
     def _compile_matches(self, matches: dict[str, Any], show: str, named: bool, exclude: object) -> Result:
         high, errors = self.render_highstate(matches)
@@ -139,6 +150,14 @@ class ObjectStates(salt.state.BaseHighState):  # type: ignore[misc]
         if isinstance(chunks, tuple):  # from Salt 3008 on
             chunks, errors = chunks
         return {"errors": errors} if errors else {"value": chunks}
+
+
+def _stray_text(high: dict[str, Any]) -> list[str]:
+    """Text where an argument should be, such as `- password:x`. Salt quotes it as a function's name."""
+    bodies = [body for body in high.values() if isinstance(body, dict)]
+    lists = [items for body in bodies for key, items in body.items() if not str(key).startswith("__")]
+    texts = [item for items in lists if isinstance(items, list) for item in items if isinstance(item, str)]
+    return [text for text in texts if not text.isidentifier()]
 
 
 def _names(given: object) -> list[Any]:

@@ -13,23 +13,28 @@ from collections.abc import Mapping
 from typing import Any
 
 import jinja2
+import jinja2.compiler
 import jinja2.defaults
 import jinja2.sandbox
 import salt.utils.data
 import salt.utils.jinja
 import salt.utils.templates
-from salt.exceptions import CommandExecutionError, SaltInvocationError, SaltRenderError
+from salt.exceptions import CommandExecutionError, SaltInvocationError, TemplateError
 from salt.utils.decorators.jinja import JinjaGlobal, JinjaTest
 
+from . import missing
+from .errors import RenderError, withheld
 from .files import Tree
 from .filters import salt_filters
 from .memo import Memo
+from .size import parsed
 
 _MAX_COMPILED = 1000
 _HEADER = "#jinja2:"
 # Without these, Jinja gives a text back as it is, unless it has a setting that is not about blocks.
 _NOT_PLAIN = re.compile(r"\{[{%#]|\r")
 _ABOUT_BLOCKS = {"trim_blocks", "lstrip_blocks"}
+_FOLLOWED = ("int", *missing.TEXT_FILTERS.split(), *missing.DATA_FILTERS.split())
 
 
 class Templates:
@@ -47,7 +52,7 @@ class Templates:
         settings = {**(self._sls_settings if context["sls"] else self._top_settings), **own_settings}
         if settings.keys() <= _ABOUT_BLOCKS and not _NOT_PLAIN.search(source):
             return source.removesuffix("\n") + ending
-        environment = _Environment(
+        environment = (_StateEnvironment if restricted else _Environment)(
             extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols", _Serializers],
             loader=_Loader(tree, context["saltenv"]),
             undefined=self._undefined,
@@ -56,6 +61,9 @@ class Templates:
         environment.templates = self
         environment.dialect = (restricted, repr(settings))
         environment.filters.update(salt_filters(restricted))
+        if restricted:
+            environment.finalize, filters = missing.printed, environment.filters
+            filters.update({name: missing.following(name, filters[name]) for name in _FOLLOWED})
         environment.tests.update(JinjaTest.salt_jinja_tests, list=salt.utils.data.is_list)
         shared = JinjaGlobal.salt_jinja_globals
         environment.globals.update(
@@ -66,9 +74,9 @@ class Templates:
         )
         environment.globals.update(context)
         try:
-            return str(environment.from_string(source).render(context)) + ending
+            return missing.joined((environment.from_string(source).render(context), ending))
         except Exception as error:
-            raise _worded(error, source, context) from None
+            raise _worded(error, context) from None
 
 
 def _settings(given: object) -> dict[str, Any]:
@@ -91,22 +99,23 @@ def _split_header(source: str) -> tuple[str, dict[str, Any]]:
     return "".join(lines[:at] + lines[at + 1 :]), _settings(settings)
 
 
-def _worded(error: Exception, source: str, context: dict[str, Any]) -> Exception:
-    """The error as Salt words it, with the lines around the fault."""
+def _worded(error: Exception, context: dict[str, Any]) -> Exception:
+    """The error in Salt's words, with its line. Its text is kept only where it is made of names."""
+    where = f"Rendering {context['sls'] or 'a top file or template'}"
     if isinstance(error, jinja2.UndefinedError):
-        opening = "Jinja variable"
-    elif isinstance(error, (jinja2.TemplateRuntimeError, jinja2.TemplateSyntaxError)):
-        opening = "Jinja syntax error:"
+        text = f"Jinja variable {error}"
+    elif isinstance(error, jinja2.TemplateSyntaxError):
+        text = f"Jinja syntax error: {error.message}"
+    elif isinstance(error, (RenderError, TemplateError, jinja2.TemplateNotFound)):
+        text = f"Jinja error: {error}"
     elif isinstance(error, (SaltInvocationError, CommandExecutionError)):
-        opening = "Problem running salt function in Jinja template:"
+        text = f"Problem running salt function in Jinja template: {withheld(error, where)}"
     else:
-        opening = "Jinja error:"
-    trace = traceback.extract_tb(error.__traceback__)
-    line, excerpt = None, ""
-    if salt.utils.templates._get_jinja_error_slug(trace):
-        line, excerpt = salt.utils.templates._get_jinja_error(trace, context=context)
-    worded: Exception = SaltRenderError(f"{opening} {error}{excerpt}", line, source if line else "")
-    return worded
+        text = f"Jinja error: {withheld(error, where)}"
+    if frame := salt.utils.templates._get_jinja_error_slug(traceback.extract_tb(error.__traceback__)):
+        imported = "" if frame[0].startswith("<") else f" of {os.path.basename(frame[0])}"
+        text += f"; line {frame[1]}{imported}"
+    return RenderError(text)
 
 
 class _Environment(jinja2.sandbox.SandboxedEnvironment):  # type: ignore[misc]
@@ -123,15 +132,52 @@ class _Environment(jinja2.sandbox.SandboxedEnvironment):  # type: ignore[misc]
         return compiled[key]
 
 
+class _Generator(jinja2.compiler.CodeGenerator):  # type: ignore[misc]
+    def visit_Concat(self, node: Any, frame: Any) -> None:  # noqa: N802 - Jinja's name
+        """Compiles `a ~ b` as it would `{{ a }}{{ b }}`."""
+        self.write("environment.concat((")
+        for part in node.nodes:
+            self.write("str(environment.finalize(")
+            self.visit(part, frame)
+            self.write(")), ")
+        self.write("))")
+
+
+class _StateEnvironment(_Environment):
+    """Keeps the mark of a missing value through each way of putting text together."""
+
+    code_generator_class = _Generator
+    concat = staticmethod(missing.joined)
+    intercepted_binops = frozenset("+%")
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        return missing.derived(super().call_binop(context, operator, left, right), (left, right))
+
+    def call(self, context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = super().call(context, function, *args, **kwargs)
+        if not isinstance(result, str) or isinstance(function, jinja2.runtime.Macro):
+            return result
+        if getattr(function, "__name__", None) in ("format", "join"):
+            return missing.derived(result, (args, kwargs))
+        return missing.derived(result, getattr(function, "__self__", None), none_too=False)
+
+
 class _Serializers(salt.utils.jinja.SerializerExtension):  # type: ignore[misc]
     """`import_yaml` renders its file for every object, but parses each distinct result once."""
 
     def load_yaml(self, value: Any) -> Any:
-        parse = super().load_yaml
+        return self._load("load_yaml", value, super().load_yaml)
+
+    def load_json(self, value: Any) -> Any:
+        return self._load("load_json", value, super().load_json)
+
+    def _load(self, kind: str, value: Any, parse: Any) -> Any:
         if not isinstance(value, (str, jinja2.environment.TemplateModule)):
             return parse(value)
-        text = str(value)
-        return self.environment.templates.memo.get(("load_yaml", text), lambda: parse(text))
+        text = missing.unmarked(str(value))
+        return self.environment.templates.memo.get(
+            (kind, text), lambda: parsed(text, parse, f"The text of {kind}", kind == "load_yaml")
+        )
 
 
 class _Loader(salt.utils.jinja.SaltCacheLoader):  # type: ignore[misc]
