@@ -9,6 +9,7 @@ pub mod dates;
 pub mod doctor;
 pub mod drift;
 pub mod engine;
+pub mod fleet;
 pub mod input;
 pub mod inventory;
 pub mod jobs;

@@ -2,20 +2,21 @@
 
 import json
 import re
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
 import pytest
 import salt.loader
-import salt.version
 
 from saltext.halosphere import control
 from saltext.halosphere.binary import find as find_binary
 from saltext.halosphere.demo.lab import Master, Minion, wait_until
 from saltext.halosphere.demo.processes import environment
+from support import trees
 from support.vsphere import Simulator
 
 ROLES = {"db1": "db", "web1": "web", "web2": "web"}
@@ -114,6 +115,7 @@ def master():
         master.write_pillar("top.sls", "base: {'*': [site]}")
         master.write_pillar("site.sls", "account: deploy-{{ grains.get('role') }}")
         master.config["file_roots"]["orch"] = [str(master.write("orch/echo.sls", ORCHESTRATION).parent)]
+        master.config["file_roots"]["dev"] = [str(master.root / "dev")]
         stack.enter_context(master)
         master.minions = {
             id: stack.enter_context(Minion(master, id, {"grains": {"role": role}}))
@@ -231,10 +233,7 @@ def test_every_answer_equals_the_one_worked_out_from_show_lowstate(master):
     # These hold no state of their own, so no chunk has them as its `__sls__`.
     expected["web2"]["sls"].add("tuning")
     for id in WEB:
-        expected[id]["sls"].add("apache.harden")
-        expected[id]["sls"] |= (
-            {"role.web", "bundle"} if salt.version.__version_info__[0] > 3006 else {"role.web"}
-        )
+        expected[id]["sls"] |= {"apache.harden", "role.web", "bundle"}
     assert read_by_the_engine == expected
 
     assert all(reply["retcode"] == 0 for reply in master.cmd("*", "state.apply").values())
@@ -450,6 +449,124 @@ def test_an_sls_with_no_states_is_not_vouched_for_by_a_run_that_cannot_show_it(m
     assert (answer["ids"], answer["unvouched"]) == ([], {})
     master.write_state("top.sls", STATES["top.sls"])
     refresh(master, "--all")
+
+
+@contextmanager
+def other_tree(master, files):
+    """Puts a top file, and files whose names start with `g`, in place of the usual ones."""
+    roots = {"base": master.states, "dev": master.root / "dev", "pillar": master.pillar}
+    for (saltenv, path), text in files.items():
+        master.write(roots[saltenv] / path, text)
+    try:
+        yield
+    finally:
+        for path in [path for root in roots.values() for path in root.glob("g*")]:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        master.write_state("top.sls", STATES["top.sls"])
+        master.write_pillar("top.sls", "base: {'*': [site]}")
+
+
+@pytest.mark.every_salt
+def test_on_a_generated_tree_every_answer_is_what_minions_load_or_is_unvouched(master):
+    files = trees.generate(seed=1, formulas=10)
+    paths = sorted({path for _, path in files} - {"top.sls"})
+
+    def check(path, **question):
+        """Gives those that the answer does not vouch for."""
+        answer = ask(master, "find", **question)
+        wrong = set(answer["ids"]) ^ {id for id in ALL if path in loaded[id]}
+        assert answer["unplaced"] or wrong <= answer["unvouched"].keys() or answer["notes"], (path, answer)
+        assert not answer["unplaced"] or not any(path in each for each in loaded.values()), path
+        return list(answer["unvouched"])
+
+    def unvouched_by_sls():
+        asked = {path: trees.sls_name(path) for path in paths if path.endswith(".sls")}
+        return [id for path, name in asked.items() for id in check(path, query=f"SLS@{name}")]
+
+    with other_tree(master, files), master.events() as events:
+        loaded = trees.loaded_by(master)
+        assert len({frozenset(each) for each in loaded.values()}) == 3
+        mark(master, "db1", "after-generated")
+        assert ask(master, "index")["current"] == 3
+        # A state run alone cannot show everything, and the answers say so.
+        assert unvouched_by_sls()
+        refresh(master)
+        assert unvouched_by_sls() == []
+        assert [job for job in jobs(events, "test.try") if job["arg"][0]["module"] == "slsutil.renderer"]
+        for path in paths:
+            assert not check(path, files=[path]) or not path.endswith(".sls")
+
+
+@pytest.mark.every_salt
+def test_formulas_that_only_include_are_found_under_any_spelling_and_so_are_their_files(master):
+    files = {
+        "top.sls": "base: {'web*': ['g-roles.*'], db1: [g-sql/server, g-sql.init]}",
+        "g-roles/one.sls": "include: [g-web]",
+        "g-roles/two.sls": "include: [g-web]\nexclude: [sls: g-web.old]",
+        "g-web/init.sls": "include: [.config, .old]",
+        "g-web/old.sls": "old: test.nop",
+        "g-web/config.sls": """
+            {% import 'g-lib/macros.jinja' as lib %}
+            config: {file.managed: [source: 'salt://g-files/{{ grains.id }}.conf?saltenv=base']}
+            """,
+        "g-lib/macros.jinja": "",
+        "g-files/web1.conf": "{% include 'g-lib/header.txt' %}",
+        "g-files/web2.conf": "",
+        "g-lib/header.txt": "",
+        "g-files/schema/a.sql": "",
+        "g-sql/init.sls": "",
+        "g-sql/server.sls": "schema: {file.recurse: [source: 'salt://g-files/schema/']}",
+    }
+    pillar = {
+        "top.sls": "base: {'*': [site], 'G@role:web': [g-web]}",
+        "g-web/init.sls": "{% if grains.id == 'web2' %}include: [g-tuning]{% endif %}",
+        "g-tuning.sls": "{% import_yaml 'g-sizes.yaml' as sizes %}",
+        "g-sizes.yaml": "{}",
+    }
+    files = {("base", path): text for path, text in files.items()}
+    with other_tree(master, files | {("pillar", path): text for path, text in pillar.items()}):
+        refresh(master, "--all")
+        for query, ids in {
+            "SLS@g-web": WEB,
+            "not SLS@g-web": ["db1"],
+            "SLS@g-roles.two and SLS@g-web.old": WEB,
+            "SLS@g-sql.server and SLS@g-sql": ["db1"],
+            "SLS@g-sql/server and SLS@g-sql.init": ["db1"],
+        }.items():
+            assert master.halosphere("find", "--strict", query).stdout.split() == ids, query
+        for path, ids in {
+            "states/g-lib/macros.jinja": WEB,
+            "states/g-files/web2.conf": ["web2"],
+            "states/g-lib/header.txt": ["web1"],
+            "states/g-files/schema/new.sql": ["db1"],
+            "states/g-web/init.sls": WEB,
+            "pillar/g-web/init.sls": WEB,
+            "pillar/g-sizes.yaml": ["web2"],
+            str(master.pillar / "top.sls"): ALL,
+        }.items():
+            assert shell(master, "halosphere find --files - --strict", path).stdout.split() == ids, path
+        asked = shell(master, "halosphere find --files - --strict --pillar-root p", "p/g-tuning.sls")
+        assert asked.stdout == "web2\n"
+
+        master.write_pillar("g-web/init.sls", "{{ broken")
+        answer = ask(master, "find", files=["pillar/g-tuning.sls"])
+        assert list(answer["unvouched"]) == WEB and "pillar does not render" in answer["unvouched"]["web2"]
+
+
+def test_an_sls_that_only_includes_is_found_when_it_is_applied_by_hand(master):
+    with other_tree(master, {("base", "g-tools.sls"): "include: [g-more]", ("base", "g-more.sls"): ""}):
+        master.cmd("db1", "state.apply", ["g-tools,debug"])
+        assert wait_until(lambda: find(master, "SLS@g-tools and SLS@g-more", source="manual")) == ["db1"]
+    refresh(master, "--all")
+
+
+def test_a_key_is_unvouched_from_the_moment_that_it_is_accepted(master):
+    """As under `auto_accept`, the key appears with no `salt/key` event."""
+    folder = Path(master.config["pki_dir"], "minions")
+    master.write(folder / "web3", (folder / "web1").read_text())
+    done = master.halosphere("find", "--strict", "SLS@apache")
+    assert (done.returncode, done.stdout) == (1, "") and "cannot vouch for web3:" in done.stderr
+    delete(master, "web3")
 
 
 def test_reading_never_makes_a_state_run_fail_in_either_order(master):

@@ -34,6 +34,9 @@ def test_an_install_from_a_git_url_brings_no_salt_and_runs_the_demo(tmp_path):
     find = "from saltext.halosphere.binary import find; print(find())"
     assert run(sys.executable, "-c", find, PYTHONPATH=str(site)).strip() == str(site / "bin" / "halosphere")
 
+    run(site / "bin" / "halosphere", "init", "reactors", tmp_path / "rules")
+    assert (tmp_path / "rules/remediate.sls").read_text() == (ROOT / "reactors/remediate.sls").read_text()
+
     shown = run(site / "bin" / "halosphere", "demo", "--once", PYTHONPATH=str(site))
     assert all(f"esx000{number}.lab.test: True" in shown for number in range(1, 7))
     assert "vsphere/esxi/esx0002.lab.test/drift" in shown

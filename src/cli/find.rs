@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use serde_json::{Value, json};
 
+use super::fleet::Scope;
 use super::master::Master;
 use super::output::{Format, plain, print};
 use crate::engine::Request;
@@ -31,6 +32,9 @@ pub struct Args {
     /// The folder in those paths that is the root of the state tree
     #[arg(long, value_name = "FOLDER", conflicts_with_all = ["query", "state"])]
     root: Option<String>,
+    /// The folder in those paths that is the root of the pillar tree
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["query", "state"])]
+    pillar_root: Option<String>,
     /// Which states count
     #[arg(long, value_enum, default_value_t)]
     source: Source,
@@ -41,6 +45,8 @@ pub struct Args {
     #[arg(long)]
     strict: bool,
     #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
     format: Format,
 }
 
@@ -50,9 +56,10 @@ pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
         sls_or_id: args.state,
         files: args.files.as_deref().map(read).transpose()?.as_deref().map(paths),
         root: args.root,
+        pillar_root: args.pillar_root,
         source: Some(args.source),
     };
-    let answer = master.ask(Request::Find(question)).await?;
+    let answer = args.scope.ask(master, Request::Find(question)).await?;
     let (ids, doubts) = (items(&answer["ids"]), doubts(&answer));
     let refused = args.strict && !doubts.is_empty();
     for line in items(&answer["notes"]).iter().map(plain).chain(doubts) {

@@ -15,11 +15,12 @@ pub struct Master {
 }
 
 #[derive(Default)]
-struct Paths {
+struct Options {
     root_dir: Option<PathBuf>,
     sock_dir: Option<PathBuf>,
     default_include: Option<String>,
     include: Vec<String>,
+    order_masters: Option<bool>,
 }
 
 impl Master {
@@ -27,7 +28,12 @@ impl Master {
         control::ask(&self.run_dir()?, request).await
     }
 
-    fn run_dir(&self) -> anyhow::Result<PathBuf> {
+    /// Whether syndics connect to it.
+    pub fn is_top(&self) -> anyhow::Result<bool> {
+        Ok(self.options()?.order_masters == Some(true))
+    }
+
+    fn options(&self) -> anyhow::Result<Options> {
         // With a mistyped folder the defaults would apply, and another master's engine could answer.
         anyhow::ensure!(
             self.config_dir.is_dir(),
@@ -35,18 +41,24 @@ impl Master {
             self.config_dir.display()
         );
         let main = self.config_dir.join("master");
-        let mut paths = if main.exists() { read(&main)? } else { Paths::default() };
-        let first = paths.default_include.take().unwrap_or_else(|| "master.d/*.conf".into());
-        for pattern in [first].into_iter().chain(std::mem::take(&mut paths.include)) {
+        let mut options = if main.exists() { read(&main)? } else { Options::default() };
+        let first = options.default_include.take().unwrap_or_else(|| "master.d/*.conf".into());
+        for pattern in [first].into_iter().chain(std::mem::take(&mut options.include)) {
             let folder = PathBuf::from(glob::Pattern::escape(&self.config_dir.to_string_lossy()));
             for file in glob::glob(&folder.join(pattern).to_string_lossy())? {
                 let later = read(&file?)?;
-                paths.root_dir = later.root_dir.or(paths.root_dir);
-                paths.sock_dir = later.sock_dir.or(paths.sock_dir);
+                options.root_dir = later.root_dir.or(options.root_dir);
+                options.sock_dir = later.sock_dir.or(options.sock_dir);
+                options.order_masters = later.order_masters.or(options.order_masters);
             }
         }
-        let root = paths.root_dir.unwrap_or_else(|| "/".into());
-        let sockets = paths.sock_dir.unwrap_or_else(|| "/var/run/salt/master".into());
+        Ok(options)
+    }
+
+    fn run_dir(&self) -> anyhow::Result<PathBuf> {
+        let options = self.options()?;
+        let root = options.root_dir.unwrap_or_else(|| "/".into());
+        let sockets = options.sock_dir.unwrap_or_else(|| "/var/run/salt/master".into());
         let sockets = if sockets.starts_with(&root) {
             sockets
         } else {
@@ -56,39 +68,42 @@ impl Master {
     }
 }
 
-fn read(path: &Path) -> anyhow::Result<Paths> {
+fn read(path: &Path) -> anyhow::Result<Options> {
     let text = std::fs::read_to_string(path)
         .with_context(|| format!("cannot read {}; run this as the master's user", path.display()))?;
-    let paths: Option<Paths> =
+    let options: Option<Options> =
         serde_yaml_ng::from_str(&text).with_context(|| format!("{} is not valid YAML", path.display()))?;
-    Ok(paths.unwrap_or_default())
+    Ok(options.unwrap_or_default())
 }
 
 /// By hand, so that other keys are skipped unread, whatever their types and tags.
-impl<'de> Deserialize<'de> for Paths {
+impl<'de> Deserialize<'de> for Options {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Visitor;
         impl<'de> serde::de::Visitor<'de> for Visitor {
-            type Value = Paths;
+            type Value = Options;
 
             fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
                 out.write_str("a map of options")
             }
 
-            fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Paths, A::Error> {
-                let mut paths = Paths::default();
+            fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Options, A::Error> {
+                let mut options = Options::default();
                 while let Some(key) = map.next_key::<String>()? {
                     match key.as_str() {
-                        "root_dir" => paths.root_dir = map.next_value()?,
-                        "sock_dir" => paths.sock_dir = map.next_value()?,
-                        "default_include" => paths.default_include = map.next_value()?,
+                        "root_dir" => options.root_dir = map.next_value()?,
+                        "sock_dir" => options.sock_dir = map.next_value()?,
+                        "default_include" => options.default_include = map.next_value()?,
+                        "order_masters" => {
+                            options.order_masters = crate::input::flag(&map.next_value()?).ok()
+                        }
                         "include" => {
-                            paths.include = crate::input::list(&map.next_value()?).unwrap_or_default()
+                            options.include = crate::input::list(&map.next_value()?).unwrap_or_default()
                         }
                         _ => drop(map.next_value::<IgnoredAny>()?),
                     }
                 }
-                Ok(paths)
+                Ok(options)
             }
         }
         deserializer.deserialize_map(Visitor)

@@ -7,7 +7,9 @@ mod demo;
 mod diff;
 mod doctor;
 mod find;
+mod fleet;
 mod index;
+mod init;
 mod journal;
 mod master;
 mod mending;
@@ -24,8 +26,10 @@ use std::process::ExitCode;
 pub enum Command {
     /// Show the product on a private master, minion and simulated vCenter
     Demo(demo::Args),
+    /// Write the reactor rules that ship with Halosphere into a folder
+    Init(init::Args),
     /// Show the engine's health
-    Status(output::Format),
+    Status(status::Args),
     /// Show the tree of objects with their compliance
     Inventory(output::Format),
     /// List the minions and objects that have a state
@@ -59,6 +63,9 @@ pub enum Command {
     /// The process that the Salt master starts
     #[command(hide = true)]
     Engine,
+    /// For the runners: a request on standard input, answered for every master below this one
+    #[command(hide = true)]
+    Ask(fleet::AskArgs),
 }
 
 /// `program` describes the whole command line, for the shells' completion scripts.
@@ -69,7 +76,8 @@ pub async fn run(
 ) -> anyhow::Result<ExitCode> {
     let master = master::Master { config_dir };
     match command {
-        Command::Status(format) => status::status(&master, format).await,
+        Command::Init(args) => init::run(args),
+        Command::Status(args) => status::status(&master, args).await,
         Command::Inventory(format) => status::inventory(&master, format).await,
         Command::Find(args) => find::run(&master, args).await,
         Command::Salt(args) => salt::run(&master, args),
@@ -86,6 +94,7 @@ pub async fn run(
         Command::Restore(args) => backup::restore(&master, args),
         Command::Completions(args) => completions::run(args, program()),
         Command::Engine => crate::engine::run().await,
+        Command::Ask(args) => fleet::run(&master, args).await,
         Command::Demo(args) => demo::run(args),
     }
 }

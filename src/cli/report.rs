@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use super::fleet::Scope;
 use super::master::Master;
 use super::output;
 use crate::engine::Request;
@@ -22,10 +23,12 @@ pub struct Args {
     /// Report on a past moment, such as 2026-03-31 or 2026-03-31T12:00:00Z
     #[arg(long, value_name = "DATE")]
     as_of: Option<String>,
+    #[command(flatten)]
+    scope: Scope,
 }
 
 pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
-    let answer = master.ask(Request::Report { as_of: args.as_of.map(Into::into) }).await?;
+    let answer = args.scope.ask(master, Request::Report { as_of: args.as_of.map(Into::into) }).await?;
     let report = render(&answer, if args.json { Format::Json } else { args.format }, args.by)?;
     output::print(&report.text)?;
     Ok(if report.clean { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -6,13 +6,22 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
+use super::fleet::Scope;
 use super::master::Master;
 use super::output::{Format, plain};
 use crate::engine::Request;
 use crate::input::{items, join};
 
-pub async fn status(master: &Master, format: Format) -> anyhow::Result<ExitCode> {
-    format.print(&master.ask(Request::Status {}).await?, summary)?;
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub async fn status(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
+    args.format.print(&args.scope.ask(master, Request::Status {}).await?, summary)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -21,12 +30,38 @@ pub async fn inventory(master: &Master, format: Format) -> anyhow::Result<ExitCo
     Ok(ExitCode::SUCCESS)
 }
 
+fn counts(counts: &Value) -> String {
+    let entries = counts.as_object().into_iter().flatten();
+    plain(&join(entries.map(|(name, count)| format!("{count} {}", name.replace('_', " ")))).into())
+}
+
 fn summary(status: &Value) -> String {
+    let Some(masters) = status["masters"].as_object() else { return engine(status) };
+    let mut text = format!(
+        "In all\n  Objects:    {}\n  Compliance: {}\n",
+        counts(&status["objects"]),
+        counts(&status["compliance"])
+    );
+    for (id, master) in masters {
+        let lines =
+            if master["status"].is_null() { plain(&master["error"]) } else { engine(&master["status"]) };
+        let _ = writeln!(
+            text,
+            "Master {}, with {} accepted keys",
+            plain(&id.as_str().into()),
+            master["accepted"]
+        );
+        text.extend(lines.lines().map(|line| format!("  {line}\n")));
+    }
+    text + &items(&status["notes"]).iter().map(|note| format!("Note: {}\n", plain(note))).collect::<String>()
+}
+
+fn engine(status: &Value) -> String {
     if status["active"] == false {
         return format!("Standing idle: the engine is active on {}\n", plain(&status["active_on"]));
     }
     let entries = |key: &str| status[key].as_object().into_iter().flatten();
-    let counts = |key| join(entries(key).map(|(name, count)| format!("{count} {}", name.replace('_', " "))));
+    let counts = |key: &str| counts(&status[key]);
     let state = if status["ready"] == true { "ready" } else { "loading" };
     let mut text = format!("Halosphere {} is {state} (pid {})\n", plain(&status["version"]), status["pid"]);
     let _ = write!(

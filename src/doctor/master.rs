@@ -94,9 +94,9 @@ fn syndics(setup: &Setup, report: &mut Report) {
         report.add(Level::Note, "syndic", lost);
     }
     if setup.is_top {
-        let lost = "`status`, `report`, `find` and the runners cover this master's own objects and minions, and \
-                    none of those below its syndics";
-        report.add(Level::Note, "order_masters", lost);
+        let text = "`status`, `report`, `find` and `salt` also cover each master below that has an engine; other \
+                    commands cover this master's own objects and minions";
+        report.add(Level::Note, "order_masters", text);
     }
 }
 

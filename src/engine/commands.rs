@@ -13,7 +13,7 @@ use crate::lowstate::{Field, Question, Source};
 use crate::{capture, dates, journal, mend, store};
 
 #[derive(Clone, Deserialize, Serialize)]
-#[serde(tag = "command", content = "args", rename_all = "snake_case")]
+#[serde(remote = "Self", tag = "command", content = "args", rename_all = "snake_case")]
 pub enum Request {
     Status {},
     Inventory {},
@@ -49,13 +49,28 @@ pub enum Request {
     Report {
         as_of: Option<Value>,
     },
-    #[serde(untagged, skip_deserializing)]
+    #[serde(skip)]
     Mending(mend::Order),
+}
+
+impl Serialize for Request {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Mending(order) => order.serialize(to),
+            _ => Self::serialize(self, to),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Request {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::deserialize(from)
+    }
 }
 
 impl Request {
     /// The error names the argument that is wrong, which serde's own untagged variants would not.
-    pub(super) fn parse(mut line: Value) -> anyhow::Result<Self> {
+    pub fn parse(mut line: Value) -> anyhow::Result<Self> {
         anyhow::ensure!(line.is_object(), "the request is not a JSON object");
         if line["args"].is_null() {
             line["args"] = json!({});

@@ -5,22 +5,21 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{Notify, mpsc};
 
 use super::Index;
-use super::harvest::{Doubt, Harvest, Lesson};
-use crate::input::items;
+use super::harvest::Lesson;
+use super::reading::{Reading, Step};
 use crate::salt::arguments::Arguments;
 use crate::store;
 
 /// A minion refuses a state job while any `state.*` function runs, `state.show_lowstate` included. Called
 /// through this one, ours is no state job: it still yields to a user's run, and never blocks one.
 pub(super) const WRAPPER: &str = "test.try";
-/// Each only reads. The top file and the high data name the SLS files that have no state of their own.
-const STEPS: [&str; 3] = ["state.show_top", "state.show_highstate", "state.show_lowstate"];
-/// How long each step is waited for. The first is short, since it also finds the minions that are down.
-const PATIENCE: [u64; 3] = [20, 180, 180];
+/// How long a batch's first job is waited for. It is short, since it also finds the minions that are down.
+const FIRST_PATIENCE: Duration = Duration::from_secs(20);
+const PATIENCE: Duration = Duration::from_secs(180);
 const BATCH_EVERY: Duration = Duration::from_secs(5);
 /// A state job that never returns stops counting as running after this.
 const BUSY_LASTS: Duration = Duration::from_secs(600);
@@ -99,11 +98,7 @@ impl Index {
             }
             let pause = Duration::from_secs(60) * due.len() as u32 / rate;
             let (answers, answered) = mpsc::unbounded_channel();
-            self.backfill
-                .state
-                .lock()
-                .asked
-                .extend(due.iter().map(|id| (id.clone(), (STEPS[0], answers.clone()))));
+            self.backfill.state.lock().asked.extend(due.iter().map(|id| (id.clone(), ("", answers.clone()))));
             batches.spawn(self.clone().read_batch(due, answered));
             tokio::time::sleep(pause).await;
         }
@@ -131,11 +126,9 @@ impl Index {
         let mut due = Vec::new();
         for (id, minion) in entries.minions.iter().filter(|(_, minion)| minion.accepted && !minion.is_object)
         {
-            let wanting = minion.doubt(&revision).is_some()
-                || !minion.entry.thorough
-                || minion.entry.updated < Some(oldest);
+            let is_outdated = minion.doubt(&revision).is_some() || minion.entry.exact_at < Some(oldest);
             let requested = state.requested.contains(id);
-            if (requested || (config.backfill && wanting && !rests(id) && !state.busy.contains_key(id)))
+            if (requested || (config.backfill && is_outdated && !rests(id) && !state.busy.contains_key(id)))
                 && !state.asked.contains_key(id)
             {
                 due.push((!requested, minion.entry.updated, id));
@@ -145,87 +138,63 @@ impl Index {
         due.into_iter().take(most).map(|(.., id)| id.clone()).collect()
     }
 
-    async fn read_batch(
-        self: Arc<Self>,
-        mut ids: Vec<String>,
-        mut answered: mpsc::UnboundedReceiver<Answer>,
-    ) {
+    /// Takes the minions through their steps together, so that most steps are one job for all.
+    async fn read_batch(self: Arc<Self>, ids: Vec<String>, mut answered: mpsc::UnboundedReceiver<Answer>) {
         let revision = self.look(&mut None).await;
-        let mut harvests: HashMap<String, Harvest> = HashMap::new();
-        for (step, patience) in STEPS.into_iter().zip(PATIENCE) {
-            for id in &ids {
-                self.backfill.state.lock().asked.entry(id.clone()).and_modify(|asked| asked.0 = step);
-            }
-            let mut waiting: HashSet<String> = ids.drain(..).collect();
-            let arguments = json!([{"module": step, "queue": false, "__kwarg__": true}]);
-            if let Err(error) =
-                self.bridge.publish(&Vec::from_iter(waiting.iter().cloned()), WRAPPER, arguments).await
-            {
-                tracing::warn!("the backfill could not publish {step}: {error}");
-            }
-            let mut deadline = tokio::time::Instant::now() + Duration::from_secs(patience);
+        let mut readings: HashMap<_, _> = ids.into_iter().map(|id| (id, Reading::default())).collect();
+        while !readings.is_empty() {
+            let is_first = readings.values().any(|reading| reading.step == Step::Top);
+            self.publish_steps(&readings).await;
+            let mut waiting = std::mem::take(&mut readings);
+            let mut deadline = tokio::time::Instant::now() + if is_first { FIRST_PATIENCE } else { PATIENCE };
             while !waiting.is_empty()
                 && let Ok(Some((id, returned))) = tokio::time::timeout_at(deadline, answered.recv()).await
             {
-                if !waiting.remove(&id) {
-                    continue;
-                }
+                let Some(mut reading) = waiting.remove(&id) else { continue };
                 // Minions that are down must not hold up those that have answered.
-                if step == STEPS[0] {
+                if is_first {
                     deadline = deadline.min(tokio::time::Instant::now() + BATCH_EVERY);
                 }
-                match absorb(harvests.entry(id.clone()).or_default(), step, &returned) {
-                    Ok(()) if step != STEPS[2] => ids.push(id),
-                    Ok(()) => self.finish(&id, harvests.remove(&id).map(Lesson::Whole), &revision).await,
-                    Err(doubt) => {
-                        self.finish(&id, (doubt != Doubt::Busy).then_some(Lesson::Doubt(doubt)), &revision)
-                            .await
-                    }
+                match self.advance(&mut reading, &returned).await {
+                    Ok(None) => drop(readings.insert(id, reading)),
+                    Ok(Some(exact)) => self.finish(&id, reading.lesson(), exact, &revision).await,
+                    Err(doubt) => self.finish(&id, doubt.lesson(), false, &revision).await,
                 }
             }
-            for id in waiting {
-                self.finish(&id, None, &revision).await;
-            }
-            if ids.is_empty() {
-                return;
+            for (id, reading) in waiting {
+                self.finish(&id, reading.lesson(), false, &revision).await;
             }
         }
     }
 
-    async fn finish(&self, id: &str, lesson: Option<Lesson>, revision: &Arc<str>) {
-        if let Some(lesson) = lesson {
-            self.learn(id, lesson, revision.clone(), true).await;
+    async fn publish_steps(&self, readings: &HashMap<String, Reading>) {
+        let mut jobs: HashMap<&Step, Vec<String>> = HashMap::new();
+        for (id, Reading { step, .. }) in readings {
+            self.backfill.state.lock().asked.entry(id.clone()).and_modify(|asked| asked.0 = step.function());
+            jobs.entry(step).or_default().push(id.clone());
         }
-        let mended = self.entries.read().minions.get(id).is_some_and(|minion| {
+        for (step, ids) in jobs {
+            if let Err(error) = self.bridge.publish(&ids, WRAPPER, step.arguments()).await {
+                tracing::warn!("the backfill could not publish {}: {error}", step.function());
+            }
+        }
+    }
+
+    async fn finish(&self, id: &str, lesson: Option<Lesson>, exact: bool, revision: &Arc<str>) {
+        if let Some(lesson) = lesson {
+            self.learn(id, lesson, revision.clone(), exact).await;
+        }
+        let succeeded = self.entries.read().minions.get(id).is_some_and(|minion| {
             minion.doubt(revision).is_none()
-                && minion.entry.thorough
+                && minion.entry.exact_at.is_some()
                 && minion.touched.elapsed() < BATCH_EVERY
         });
         let mut state = self.backfill.state.lock();
         state.asked.remove(id);
         state.requested.remove(id);
         let times = state.failed.remove(id).map_or(0, |(times, ..)| times);
-        if !mended {
+        if !succeeded {
             state.failed.insert(id.into(), (times + 1, Instant::now(), revision.clone()));
         }
     }
-}
-
-/// Adds one step's answer to what is known of a minion. The wrapper turns an exception into `None`.
-fn absorb(harvest: &mut Harvest, step: &str, returned: &Value) -> Result<(), Doubt> {
-    match step {
-        "state.show_top" => {
-            let top = returned.as_object().ok_or_else(|| Doubt::of(returned))?;
-            let names = top.values().flat_map(items).filter_map(Value::as_str);
-            harvest.rendered.extend(names.filter(|name| !name.contains(['*', '?', '['])).map(Into::into));
-        }
-        "state.show_highstate" => harvest.rendered.extend(Harvest::from_high(returned)?.rendered),
-        _ if returned.is_null() => return Err(Doubt::Busy),
-        _ => {
-            let low = Harvest::from_low(returned)?;
-            harvest.states = low.states;
-            harvest.rendered.extend(low.rendered);
-        }
-    }
-    Ok(())
 }

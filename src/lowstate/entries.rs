@@ -9,10 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::graph::{Delta, Field, Graph, Layer, Terms};
 use super::harvest::{Harvest, Lesson};
+use super::tree::canonical;
 use crate::store::{self, Write, lowstate};
 
 /// The most SLS names, ids, functions and names in one layer of one minion.
 const MAX_TERMS: usize = 100_000;
+
+pub const NEVER_SEEN: &str = "its highstate has not been seen yet";
 
 /// Stored as JSON: add fields with defaults, and never rename one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,8 +27,8 @@ pub struct Entry {
     pub revision: Arc<str>,
     /// Why it is stale whatever the revision.
     pub doubt: Option<String>,
-    /// Its SLS files that have no states of their own have been looked for, too.
-    pub thorough: bool,
+    /// When every SLS that it loads, with or without states, and every source was last known.
+    pub exact_at: Option<i64>,
 }
 
 pub struct Minion {
@@ -45,7 +48,7 @@ impl Minion {
     pub fn doubt(&self, revision: &str) -> Option<&str> {
         match (&self.entry.doubt, self.entry.updated) {
             (Some(doubt), _) => Some(doubt),
-            (None, None) => Some("its highstate has not been seen yet"),
+            (None, None) => Some(NEVER_SEEN),
             (None, Some(_)) => (*self.entry.revision != *revision)
                 .then_some("the state or pillar files have changed since it was read"),
         }
@@ -109,27 +112,36 @@ impl Entries {
         vec![lowstate::change_terms(delta.made, delta.freed), lowstate::delete_minion(id)]
     }
 
-    /// `thorough` says that a whole harvest's `rendered` is all that can be found.
-    pub fn learn(&mut self, id: &str, lesson: Lesson, revision: Arc<str>, thorough: bool) -> Vec<Write> {
+    /// `exact` says that a whole harvest's `rendered` and `sources` leave nothing out.
+    pub fn learn(&mut self, id: &str, lesson: Lesson, revision: Arc<str>, exact: bool) -> Vec<Write> {
         let minion = self.minion(id);
         minion.touched = Instant::now();
         let (number, mut entry) = (minion.number, minion.entry.clone());
-        let [mut main, mut hollow, mut manual] = Layer::ALL.map(|layer| self.graph.of(number, layer));
+        let [mut main, mut hollow, mut manual, mut read] =
+            Layer::ALL.map(|layer| self.graph.of(number, layer));
         let files = |terms: &Terms| {
             terms.iter().filter(|(field, _)| *field == Field::Sls).cloned().collect::<Terms>()
+        };
+        let sls_terms = |harvest: &Harvest| -> Terms {
+            harvest.rendered.iter().map(|sls| (Field::Sls, canonical(sls))).collect()
         };
         match lesson {
             Lesson::Whole(harvest) => {
                 let terms = Harvest::terms(&harvest.states);
                 // The same files with states make it likely, not certain, that those without are the same too.
                 let same_files = files(&terms) == files(&main);
-                if thorough || !same_files {
+                if exact || !same_files {
                     hollow.clear();
                 }
-                hollow.extend(harvest.rendered.into_iter().map(|sls| (Field::Sls, sls)));
-                let thorough = thorough || (entry.thorough && same_files && entry.revision == revision);
-                (main, entry) =
-                    (terms, Entry { updated: Some(store::now()), revision, doubt: None, thorough });
+                hollow.extend(sls_terms(&harvest));
+                if exact || !harvest.sources.is_empty() {
+                    let sources = harvest.sources.into_iter().map(|path| (Field::Name, path));
+                    read = sources.chain(harvest.saltenvs.into_iter().map(|env| (Field::Id, env))).collect();
+                }
+                let now = Some(store::now());
+                let still_exact = entry.exact_at.filter(|_| same_files && entry.revision == revision);
+                let exact_at = if exact { now } else { still_exact };
+                (main, entry) = (terms, Entry { updated: now, revision, doubt: None, exact_at });
             }
             Lesson::Part { harvest, doubtful } => {
                 let terms = Harvest::terms(&harvest.states);
@@ -140,10 +152,14 @@ impl Entries {
                             .into(),
                     );
                 }
+                // States that were not known may have come with includes and sources that are not.
+                entry.exact_at = entry.exact_at.filter(|_| files(&terms).is_subset(&(&main | &hollow)));
                 main.extend(terms);
             }
             Lesson::ByHand { harvest, altered } => {
-                let in_highstate = |sls: &String| !altered && main.contains(&(Field::Sls, sls.clone()));
+                let is_outside = |term: &_| altered || !(main.contains(term) || hollow.contains(term));
+                manual.extend(sls_terms(&harvest).into_iter().filter(is_outside));
+                let in_highstate = |sls: &String| !altered && main.contains(&(Field::Sls, canonical(sls)));
                 let (inside, outside): (Vec<_>, Vec<_>) = harvest
                     .states
                     .into_iter()
@@ -154,17 +170,15 @@ impl Entries {
             Lesson::Doubt(doubt) => entry.doubt = Some(doubt.reason().into()),
         }
         let mut delta = Delta::default();
-        if main.len().max(hollow.len()).max(manual.len()) > MAX_TERMS {
+        if [&main, &hollow, &manual, &read].iter().any(|terms| terms.len() > MAX_TERMS) {
             entry.doubt = Some(format!("it has more than {MAX_TERMS} SLS names, ids, functions and names"));
         } else {
             // An SLS that the top file has taken over is no longer outside it.
-            let taken_over = |(field, text): &(Field, String)| {
-                *field == Field::Sls && main.contains(&(*field, text.clone()))
-            };
+            let taken_over = |term: &_| main.contains(term) || hollow.contains(term);
             if files(&manual).iter().all(taken_over) && !files(&manual).is_empty() {
-                manual.retain(|term| !main.contains(term));
+                manual.retain(|term| !taken_over(term));
             }
-            for (layer, terms) in Layer::ALL.into_iter().zip([&main, &(&hollow - &main), &manual]) {
+            for (layer, terms) in Layer::ALL.into_iter().zip([&main, &(&hollow - &main), &manual, &read]) {
                 self.graph.set(number, layer, terms, &mut delta);
             }
         }

@@ -1,4 +1,4 @@
-//! Which SLS files a changed file can reach. Pure.
+//! What a changed file reaches, going by its path alone. Pure.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -8,18 +8,24 @@ pub enum Reach<'a> {
     Everyone,
     /// The file is this SLS, which may be one that nobody has.
     Sls(String),
-    /// The index does not know who uses a template, so it is taken to serve the SLS files of its folder.
+    /// A file that nothing is known to use is taken to serve the SLS files of its folder.
     Near(Vec<&'a str>),
     Unknown,
 }
 
-/// `path` may be absolute, or relative to a file root or to a folder above one.
-pub fn reach<'a>(path: &str, roots: &[PathBuf], known: &BTreeSet<&'a str>) -> Reach<'a> {
+/// What `path` could be within a tree: itself, and then what follows each folder that ends one of `roots`.
+pub fn readings(path: &str, roots: &[PathBuf]) -> Vec<String> {
     let path = path.trim().trim_matches('"').replace('\\', "/");
     let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     let ends_a_root = |length: &usize| roots.iter().any(|root| root.ends_with(parts[..*length].join("/")));
     let starts = [0].into_iter().chain((1..parts.len()).rev().filter(ends_a_root));
-    let mut readings: Vec<_> = starts.map(|start| within_root(&parts[start..], known)).collect();
+    starts.map(|start| parts[start..].join("/")).collect()
+}
+
+/// `path` may be absolute, or relative to a file root or to a folder above one.
+pub fn reach<'a>(path: &str, roots: &[PathBuf], known: &BTreeSet<&'a str>) -> Reach<'a> {
+    let within = |path: &String| within_root(&Vec::from_iter(path.split('/')), known);
+    let mut readings: Vec<_> = readings(path, roots).iter().map(within).collect();
     let is_used = |reach: &Reach| {
         !matches!(reach, Reach::Unknown)
             && !matches!(reach, Reach::Sls(name) if !known.contains(name.as_str()))

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::harvest::Lesson;
 use super::missed::Suspects;
 use super::{Index, harvest};
 use crate::input::items;
@@ -26,6 +27,14 @@ fn arguments_of(returned: &Value) -> Arguments {
         named.insert("__kwarg__".into(), true.into());
     }
     Arguments::split(&given)
+}
+
+/// The SLS names that a job was told to apply.
+pub(super) fn named_sls(function: &str, arguments: &Arguments) -> Vec<String> {
+    let given = arguments.named.get("mods").or(arguments.positional.first());
+    let given = given.filter(|_| matches!(function, "state.apply" | "state.sls"));
+    let names = given.into_iter().flat_map(items).filter_map(Value::as_str).flat_map(|text| text.split(','));
+    names.map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect()
 }
 
 impl Index {
@@ -67,6 +76,9 @@ impl Index {
                         self.forget(id);
                     }
                 }
+                ["auth"] if data["act"] == "accept" => {
+                    data["id"].as_str().into_iter().for_each(|id| self.note_signed_in(id));
+                }
                 ["minion", id, "start"] => self.backfill.came_back(id),
                 ["job", jid, "new"] if function.starts_with("state.") => {
                     self.backfill.set_busy(items(&data["minions"]).iter().filter_map(Value::as_str), true);
@@ -85,7 +97,7 @@ impl Index {
                         self.backfill.deliver(id, &arguments, &data["return"]);
                     } else if function.starts_with("state.") {
                         self.backfill.set_busy([id].into_iter(), false);
-                        let Some(lesson) = harvest::lesson(
+                        let Some(mut lesson) = harvest::lesson(
                             function,
                             !arguments.positional.is_empty(),
                             &arguments.named,
@@ -97,6 +109,13 @@ impl Index {
                             Some(revision) => revision,
                             None => self.look(&mut looked).await,
                         };
+                        if let Lesson::ByHand { harvest, .. } = &mut lesson {
+                            let saltenv = arguments.named.get("saltenv").and_then(Value::as_str);
+                            let named = named_sls(function, &arguments);
+                            harvest
+                                .rendered
+                                .extend(self.always_loaded(saltenv.unwrap_or("base"), named).await);
+                        }
                         self.learn(id, lesson, revision, false).await;
                         if suspects.include(id) {
                             self.suspect(id);

@@ -6,20 +6,26 @@ mod files;
 mod graph;
 pub mod harvest;
 mod ingest;
+mod keys;
+mod loaded;
 mod missed;
 mod query;
+mod reading;
 mod report;
+mod tree;
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
+pub use entries::NEVER_SEEN;
 pub use graph::Field;
-use parking_lot::RwLock;
-pub use query::{Question, Source};
+use parking_lot::{Mutex, RwLock};
+pub use query::{Answer, Question, Source};
 use serde_json::Value;
 
 use self::entries::Entries;
 use self::harvest::{Doubt, Lesson};
-use crate::inventory::{Accepted, Inventory};
+use crate::inventory::Inventory;
 use crate::salt::arguments::Arguments;
 use crate::salt::bridge::Bridge;
 use crate::salt::bus::Inbox;
@@ -30,6 +36,9 @@ use crate::store::{self, Store};
 pub struct Index {
     entries: RwLock<Entries>,
     backfill: backfill::Backfill,
+    trees: tree::Trees,
+    /// When the folder of accepted keys had last changed, as of the last look at the keys.
+    keys_seen: Mutex<Option<SystemTime>>,
     inventory: Arc<Inventory>,
     bridge: Bridge,
     compiler: Arc<Compiler>,
@@ -44,8 +53,10 @@ impl Index {
         store: Store,
     ) -> Result<Arc<Self>, store::Error> {
         let entries = RwLock::new(store.read(Entries::load).await?);
-        let index = Self { entries, backfill: Default::default(), inventory, bridge, compiler, store };
+        let (backfill, trees, keys_seen) = Default::default();
+        let index = Self { entries, backfill, trees, keys_seen, inventory, bridge, compiler, store };
         index.admit(&index.inventory.accepted().borrow());
+        index.doubt_other_spellings();
         Ok(index.into())
     }
 
@@ -62,28 +73,27 @@ impl Index {
 
     /// A job that nowhere names a state function teaches nothing, and takes no room from one that does.
     pub fn wants(tag: &str, packed: &[u8]) -> bool {
-        (tag.starts_with("salt/job/") && memchr::memmem::find(packed, b"state.").is_some())
-            || tag == "salt/key"
+        let names_a_reader = || {
+            ["state.", reading::RENDERER]
+                .iter()
+                .any(|name| memchr::memmem::find(packed, name.as_bytes()).is_some())
+        };
+        (tag.starts_with("salt/job/") && names_a_reader())
+            || matches!(tag, "salt/key" | "salt/auth")
             || (tag.starts_with("salt/minion/") && tag.ends_with("/start"))
     }
 
-    /// Makes the entries those of the accepted keys. One that is newer than the list is given the benefit of the doubt.
-    fn admit(&self, accepted: &Accepted) {
+    /// An earlier release stored `a/b` and `a.init` as they were written, where no query now finds them.
+    fn doubt_other_spellings(&self) {
         let mut entries = self.entries.write();
-        for (ids, is_object) in [(&accepted.minions, false), (&accepted.objects, true)] {
-            for id in ids {
-                if entries.minions.get(id).is_some_and(|minion| minion.is_object && !is_object) {
-                    self.store.write(entries.remove(id));
-                }
-                let minion = entries.minion(id);
-                (minion.accepted, minion.is_object) = (true, is_object);
-            }
-        }
-        let listed = |id: &String| accepted.minions.contains(id) || accepted.objects.contains(id);
-        let gone =
-            entries.minions.iter().filter(|(id, minion)| !listed(id) && minion.touched < accepted.as_of);
-        for id in gone.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
-            self.store.write(entries.remove(&id));
+        let find = |glob| entries.graph.find(Source::Highstate.layers(), Field::Sls, glob);
+        let numbers = find("*/*") | find("*.init");
+        let affected = entries
+            .minions
+            .values()
+            .filter(|minion| minion.entry.exact_at.is_none() && numbers.contains(minion.number));
+        for id in affected.map(|minion| minion.id.clone()).collect::<Vec<_>>() {
+            self.store.write(Vec::from_iter(entries.doubt(&id, "it was read by an earlier release")));
         }
     }
 
@@ -104,7 +114,11 @@ impl Index {
             &arguments.named,
             returned,
         );
-        if let Some(lesson @ Lesson::ByHand { .. }) = lesson {
+        if let Some(mut lesson @ Lesson::ByHand { .. }) = lesson {
+            if let Lesson::ByHand { harvest, .. } = &mut lesson {
+                let named = ingest::named_sls(job.fun.as_str().unwrap_or_default(), &arguments);
+                harvest.rendered.extend(named.into_iter().filter(|name| !name.contains(['*', '?', '['])));
+            }
             self.learn_of_object(id, lesson, self.compiler.files_digest());
         }
     }
@@ -113,14 +127,14 @@ impl Index {
         self.store.write(self.entries.write().remove(id));
     }
 
-    async fn learn(&self, id: &str, mut lesson: Lesson, revision: Arc<str>, thorough: bool) {
+    async fn learn(&self, id: &str, mut lesson: Lesson, revision: Arc<str>, exact: bool) {
         if matches!(&lesson, Lesson::Whole(harvest) if harvest.states.is_empty())
             && !self.top_renders(id).await
         {
             lesson = Lesson::Doubt(Doubt::Failed);
         }
         let mut entries = self.entries.write();
-        self.store.write(entries.learn(id, lesson, revision, thorough));
+        self.store.write(entries.learn(id, lesson, revision, exact));
         if !entries.minion(id).accepted {
             self.inventory.keys_changed();
         }

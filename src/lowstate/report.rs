@@ -21,7 +21,7 @@ fn describe(id: &str, minion: &Minion, revision: &str) -> Value {
         "current"
     };
     json!({
-        "id": id, "status": status, "reason": doubt, "updated": updated.map(store::time),
+        "id": id, "status": status, "exact": minion.entry.exact_at.is_some(), "reason": doubt, "updated": updated.map(store::time),
         "age_seconds": updated.map(|at| (store::now() - at) / 1000),
     })
 }
@@ -86,7 +86,7 @@ impl Index {
         let entries = self.entries.read();
         let wanted = |(id, minion): &(&String, &Minion)| match &ids {
             Some(ids) => ids.contains(*id),
-            None => all || minion.doubt(&revision).is_some() || !minion.entry.thorough,
+            None => all || minion.doubt(&revision).is_some() || minion.entry.exact_at.is_none(),
         };
         let minions = entries.minions.iter().filter(|(_, minion)| minion.accepted && !minion.is_object);
         let queued: Vec<_> = minions.filter(wanted).map(|(id, _)| id.clone()).collect();

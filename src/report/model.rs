@@ -46,7 +46,36 @@ pub struct Report<'a> {
     pub as_of: Option<Time>,
     #[serde(default, borrow)]
     pub problems: Vec<&'a str>,
+    #[serde(default)]
+    pub pauses: Vec<Pause<'a>>,
     pub objects: Vec<Object<'a>>,
+}
+
+/// No problem, and no reason to fail a report.
+#[derive(Deserialize)]
+pub struct Pause<'a> {
+    /// A glob of the objects that it covers, if not all.
+    pub id: Option<&'a str>,
+    pub master: Option<&'a str>,
+    pub user: Option<&'a str>,
+    pub until: Option<&'a str>,
+    pub reason: Option<&'a str>,
+}
+
+impl fmt::Display for Pause<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("Mending is paused")?;
+        let parts = [
+            (" on", self.master),
+            (" for", self.id),
+            (" by", self.user),
+            (" until", self.until),
+            (":", self.reason),
+        ];
+        parts
+            .iter()
+            .try_for_each(|(lead, part)| part.iter().try_for_each(|part| write!(out, "{lead} {part}")))
+    }
 }
 
 #[derive(Deserialize)]
@@ -95,6 +124,8 @@ pub struct State<'a> {
 pub struct Waiver<'a> {
     pub reason: &'a str,
     pub expires: &'a str,
+    pub owner: Option<&'a str>,
+    pub ticket: Option<&'a str>,
 }
 
 /// A user's word for how much a state matters, in lower case. The gravest sorts first.
@@ -256,6 +287,8 @@ impl<'a> Finding<'a> {
             parts.extend(state.flapping.then(|| "flapping".into()));
             let waiver = state.waiver.as_ref();
             parts.extend(waiver.map(|waiver| format!("waiver until {}: {}", waiver.expires, waiver.reason)));
+            parts.extend(waiver.and_then(|waiver| waiver.owner).map(|owner| format!("owner: {owner}")));
+            parts.extend(waiver.and_then(|waiver| waiver.ticket).map(|ticket| format!("ticket: {ticket}")));
         }
         parts.join("; ")
     }

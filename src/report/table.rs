@@ -28,7 +28,7 @@ pub fn render(report: &Report, by: By) -> String {
     for problem in report.problems.iter().copied().chain(unlisted.iter().map(String::as_str)) {
         let _ = writeln!(text, "Problem: {}", printable(problem));
     }
-    text
+    text + &report.pauses.iter().map(|pause| printable(&pause.to_string()) + "\n").collect::<String>()
 }
 
 /// Every finding that is not compliant, and one line for all the compliant states of an object.

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
@@ -61,6 +62,11 @@ impl Bridge {
         Ok((Self(Link::bind("bridge", &run_dir.join("bridge.ipc"), forward).await?), published))
     }
 
+    /// Changes whenever the bridge starts anew. Jobs that were published while it was away are lost.
+    pub fn connections(&self) -> tokio::sync::watch::Receiver<Option<bytes::Bytes>> {
+        self.0.connections()
+    }
+
     pub async fn keys(&self) -> Result<Keys, Error> {
         self.0.ask("keys", Map::new(), LIMIT).await
     }
@@ -106,11 +112,39 @@ impl Bridge {
         self.0.ask("store_synthetic", json!({"jobs": jobs}), LIMIT).await
     }
 
+    /// The names of the options that the client gave with each job, which the master does not publish.
+    pub async fn client_options(&self, jids: &[&str]) -> Result<HashMap<String, Vec<String>>, Error> {
+        self.0.ask("client_options", json!({"jids": jids}), LIMIT).await
+    }
+
     /// Publishes a job to these minions, and returns `{jid, minions}`.
     pub async fn publish(&self, minions: &[String], fun: &str, arg: Value) -> Result<Value, Error> {
         self.0
             .ask("publish", json!({"tgt": minions, "tgt_type": "list", "fun": fun, "arg": arg}), LIMIT)
             .await
+    }
+
+    pub async fn saltenvs(&self) -> Result<Vec<String>, Error> {
+        self.0.ask("saltenvs", Map::new(), LIMIT).await
+    }
+
+    /// Every file of a saltenv, with what its text says of the files that it loads.
+    pub async fn state_tree<T: DeserializeOwned>(&self, saltenv: &str) -> Result<T, Error> {
+        self.0.ask("state_tree", json!({"saltenv": saltenv}), LIMIT).await
+    }
+
+    /// The same for each environment of `pillar_roots`.
+    pub async fn pillar_trees<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        self.0.ask("pillar_trees", Map::new(), LIMIT).await
+    }
+
+    /// The pillar SLS files of these ids. Answers are kept for as long as `revision` stays the same.
+    pub async fn pillar_files<T: DeserializeOwned>(
+        &self,
+        ids: &[String],
+        revision: &str,
+    ) -> Result<T, Error> {
+        self.0.ask("pillar_files", json!({"ids": ids, "revision": revision}), LIMIT).await
     }
 
     pub async fn sdb(&self, uri: &str) -> Result<String, Error> {

@@ -35,10 +35,12 @@ pub enum Layer {
     Hollow,
     /// Through a state that was applied by hand.
     Manual,
+    /// What its highstate reads: each `salt://` source as a [`Field::Name`], and each saltenv as a [`Field::Id`].
+    Files,
 }
 
 impl Layer {
-    pub const ALL: [Layer; 3] = [Layer::Highstate, Layer::Hollow, Layer::Manual];
+    pub const ALL: [Layer; 4] = [Layer::Highstate, Layer::Hollow, Layer::Manual, Layer::Files];
 }
 
 /// A term as it is looked up and stored: its layer and field as one number, and its text.
@@ -71,7 +73,7 @@ pub struct Delta {
 
 #[derive(Default)]
 pub struct Graph {
-    texts: [Dictionary; 12],
+    texts: [Dictionary; Layer::ALL.len() * Field::ALL.len()],
     terms: Vec<Option<Term>>,
     free: Vec<u32>,
     /// The terms of each minion, by its number.
@@ -200,6 +202,16 @@ impl Graph {
         }
         found
             | (0..).zip(singles).filter_map(|(minion, has)| has.then_some(minion)).collect::<RoaringBitmap>()
+    }
+
+    /// The minions with exactly this term.
+    pub fn exactly(&self, layer: Layer, field: Field, text: &str) -> RoaringBitmap {
+        let number = self.texts[class(layer, field)].number(text);
+        match number.and_then(|number| self.terms[number as usize].as_ref()).map(|term| &term.holders) {
+            Some(Holders::One(minion)) => [*minion].into(),
+            Some(Holders::Many(minions)) => (**minions).clone(),
+            None => RoaringBitmap::new(),
+        }
     }
 
     /// Each term of a field, with the minions that have it.

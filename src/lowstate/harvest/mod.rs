@@ -1,5 +1,5 @@
-//! Reads what a job's return says about a minion's states. Only SLS names, ids, functions and names
-//! are taken: other arguments, comments and errors can hold secrets.
+//! Reads what a job's return says about a minion's states. Only SLS names, ids, functions, names and
+//! the paths of `salt://` sources are taken: other arguments, comments and errors can hold secrets.
 
 mod high;
 #[cfg(test)]
@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 
 use super::graph::{Field, Terms};
+use super::tree::canonical;
 use crate::salt::data::{python_str, truthy};
 
 /// What Salt 3008 shows for the name of a state with `no_log`. The result's key still has the name.
@@ -28,6 +29,9 @@ pub struct State {
 pub struct Harvest {
     pub states: Vec<State>,
     pub rendered: BTreeSet<String>,
+    /// The paths of its `salt://` URLs, and the saltenvs that it reads. Only a lowstate shows them.
+    pub sources: BTreeSet<String>,
+    pub saltenvs: BTreeSet<String>,
 }
 
 impl Harvest {
@@ -36,7 +40,7 @@ impl Harvest {
             let State { sls, id, function, name } = state.clone();
             [(Field::Id, id), (Field::State, function), (Field::Name, name)]
                 .into_iter()
-                .chain(sls.map(|sls| (Field::Sls, sls)))
+                .chain(sls.map(|sls| (Field::Sls, canonical(&sls))))
         };
         states.iter().flat_map(own).collect()
     }
@@ -54,8 +58,26 @@ impl Harvest {
                 name: if truthy(&chunk["no_log"]) { MASK.into() } else { text("name")? },
             });
             harvest.note_includes(chunk);
+            harvest.saltenvs.extend(text("__env__"));
+            harvest.note_sources(chunk, chunk["state"] == "cmd");
         }
         Ok(harvest)
+    }
+
+    fn note_sources(&mut self, argument: &Value, is_command: bool) {
+        match argument {
+            Value::Array(list) => list.iter().for_each(|item| self.note_sources(item, is_command)),
+            Value::Object(map) => map.values().for_each(|item| self.note_sources(item, is_command)),
+            Value::String(text) => {
+                let Some(url) = text.strip_prefix("salt://") else { return };
+                // The name of a `cmd.script` is a URL and the script's arguments, which may be secret.
+                let url = if is_command { url.split_whitespace().next().unwrap_or(url) } else { url };
+                let (path, query) = url.split_once('?').unwrap_or((url, ""));
+                self.sources.insert(path.trim().trim_matches(['/', '|']).into());
+                self.saltenvs.extend(query.strip_prefix("saltenv=").map(Into::into));
+            }
+            _ => {}
+        }
     }
 
     fn note_includes(&mut self, declaration: &Value) {
@@ -122,6 +144,10 @@ impl Doubt {
         }
     }
 
+    pub fn lesson(self) -> Option<Lesson> {
+        (self != Doubt::Busy).then_some(Lesson::Doubt(self))
+    }
+
     pub fn reason(self) -> &'static str {
         match self {
             Doubt::Busy => "it was busy with another state job",
@@ -186,8 +212,5 @@ pub fn lesson(
             }
         }),
     };
-    match lesson {
-        Err(Doubt::Busy) => None,
-        lesson => Some(lesson.unwrap_or_else(Lesson::Doubt)),
-    }
+    lesson.map_or_else(Doubt::lesson, Some)
 }

@@ -1,25 +1,32 @@
 //! Answers "who has this?", and says for whom the answer cannot be trusted.
 
+mod files;
+mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use self::syntax::parse;
 use super::Index;
-use super::entries::Entries;
-use super::files::{self, Reach};
+use super::entries::{Entries, Minion};
 use super::graph::{Field, Layer};
+use super::tree::{Survey, canonical_pattern};
 use crate::config::Master;
-use crate::salt::matcher::compound::{self, Expr, Leaf, Syntax};
+use crate::salt::matcher::compound::Expr;
 use crate::salt::matcher::{Subject, Target};
 
-const PREFIXES: [&str; 4] = ["SLS", "ID", "STATE", "NAME"];
+const INEXACT: &str = "only its states are known, and not its sources or any SLS that has no state of its own; \
+                       see `halosphere index refresh`";
+/// How long a query by state waits for the master's files to be read.
+const SURVEY_PATIENCE: Duration = Duration::from_secs(10);
 /// Minions whose grains and pillar are fetched, and held, at once.
 const FETCH: usize = 200;
 
@@ -40,7 +47,7 @@ impl Source {
         match self {
             Source::Highstate => &[Layer::Highstate, Layer::Hollow],
             Source::Manual => &[Layer::Manual],
-            Source::All => &Layer::ALL,
+            Source::All => &[Layer::Highstate, Layer::Hollow, Layer::Manual],
         }
     }
 }
@@ -53,32 +60,42 @@ pub struct Question {
     pub sls_or_id: Option<String>,
     pub files: Option<Vec<String>>,
     pub root: Option<String>,
+    pub pillar_root: Option<String>,
     pub source: Option<Source>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Answer {
-    ids: Vec<Arc<str>>,
+    pub ids: Vec<Arc<str>>,
     /// Accepted minions that the answer may be wrong about, in or out of `ids`, each with the reason.
-    unvouched: BTreeMap<Arc<str>, String>,
-    notes: Vec<String>,
-    unplaced: Vec<String>,
+    pub unvouched: BTreeMap<Arc<str>, String>,
+    pub notes: Vec<String>,
+    pub unplaced: Vec<String>,
 }
 
 enum Test {
     Has(Holders),
+    /// Those that match, whatever their entries say.
+    Among(RoaringBitmap),
+    /// Those that may match, for this reason. `counts` puts them in the answer.
+    Perhaps {
+        minions: RoaringBitmap,
+        reason: String,
+        counts: bool,
+    },
     Id(Target),
     /// Needs grains or pillar.
     Data(Target),
 }
 
 /// The minions that have something.
+#[derive(Default)]
 struct Holders {
     /// Through a state.
     sure: RoaringBitmap,
-    /// As an SLS with no states of its own, which a state run can neither show nor rule out.
+    /// As a source, or an SLS with no states of its own, which a state run can neither show nor rule out.
     hollow: RoaringBitmap,
-    /// It may be such an SLS.
+    /// It may be such a thing.
     elusive: bool,
 }
 
@@ -88,17 +105,25 @@ struct Candidate {
     number: u32,
     is_known: bool,
     doubt: Option<String>,
-    thorough: bool,
+    exact: bool,
 }
 
 impl Index {
     pub async fn find(&self, question: Question, master: &Master) -> anyhow::Result<Answer> {
         let layers = question.source.unwrap_or_default().layers();
         let (mut answer, mut open) = (Answer::default(), Vec::new());
+        self.catch_up_with_keys(master).await;
+        let is_by_file = question.query.is_none() && question.sls_or_id.is_none();
+        let changed = if is_by_file { Some(self.changed_files(&question, master).await?) } else { None };
+        let survey = if is_by_file { None } else { self.survey_if_needed().await };
         let revision = self.compiler.files_digest();
         let tests = {
             let entries = self.entries.read();
-            let tests = plan(&entries, &question, master, &mut answer)?;
+            let lookup = Lookup { entries: &entries, layers, survey: survey.as_deref() };
+            let tests = match &changed {
+                Some(changed) => changed.plan(lookup, &mut answer),
+                None => plan(lookup, &question, master)?,
+            };
             if let Some(at) = entries.missed_at.filter(|_| layers.contains(&Layer::Manual)) {
                 let at = crate::store::time(at);
                 answer.notes.push(format!(
@@ -113,7 +138,7 @@ impl Index {
                     number: minion.number,
                     is_known: minion.entry.updated.is_some() || by_hand,
                     doubt: minion.doubt(&revision).filter(|_| !by_hand).map(Into::into),
-                    thorough: minion.entry.thorough || by_hand,
+                    exact: minion.entry.exact_at.is_some() || by_hand,
                 };
                 open.extend(answer.decide(&tests, candidate, None, false));
             }
@@ -134,6 +159,17 @@ impl Index {
         }
         Ok(answer)
     }
+
+    /// Only an entry that is not exact depends on what the master's files say.
+    async fn survey_if_needed(&self) -> Option<Arc<Survey>> {
+        let revision = self.compiler.files_digest();
+        let is_inexact =
+            |minion: &Minion| minion.entry.exact_at.is_none() && minion.doubt(&revision).is_none();
+        if !self.entries.read().minions.values().any(is_inexact) {
+            return None;
+        }
+        tokio::time::timeout(SURVEY_PATIENCE, self.survey()).await.ok()?.ok()
+    }
 }
 
 impl Answer {
@@ -147,14 +183,23 @@ impl Answer {
     ) -> Option<Candidate> {
         let (grains, pillar) = data.unwrap_or((&Value::Null, &Value::Null));
         let subject = Subject { id: &candidate.id, grains, pillar };
-        let mut lacks_data = false;
+        let (mut lacks_data, mut doubt, mut perhaps) = (false, None, None);
         let mut verdict = |strictly: bool| {
             judge(tests, &mut |test| match test {
-                Test::Has(_) if strictly && candidate.doubt.is_some() => None,
+                Test::Has(_) if strictly && candidate.doubt.is_some() => {
+                    doubt = candidate.doubt.as_ref();
+                    None
+                }
                 Test::Has(holders) if holders.sure.contains(candidate.number) => Some(true),
-                Test::Has(holders) if strictly && holders.elusive && !candidate.thorough => None,
+                Test::Has(holders) if strictly && holders.elusive && !candidate.exact => None,
                 Test::Has(holders) if holders.hollow.contains(candidate.number) => Some(true),
                 Test::Has(_) => candidate.is_known.then_some(false),
+                Test::Among(minions) => Some(minions.contains(candidate.number)),
+                Test::Perhaps { minions, .. } if !minions.contains(candidate.number) => Some(false),
+                Test::Perhaps { reason, counts, .. } => {
+                    perhaps = Some(reason.clone());
+                    (!strictly).then_some(*counts)
+                }
                 Test::Data(_) if data.is_none() => {
                     lacks_data = true;
                     None
@@ -168,13 +213,9 @@ impl Answer {
             if lacks_data && !fetched {
                 return Some(candidate);
             }
-            let other = match lacks_data {
-                true => "the master has no grains or pillar cached for it",
-                false => {
-                    "it is known from a state run alone, which does not show an SLS that only includes or extends"
-                }
-            };
-            self.unvouched.insert(candidate.id.clone(), candidate.doubt.unwrap_or_else(|| other.into()));
+            let other = if lacks_data { "the master has no grains or pillar cached for it" } else { INEXACT };
+            let reason = doubt.cloned().or(perhaps).unwrap_or_else(|| other.into());
+            self.unvouched.insert(candidate.id.clone(), reason);
         }
         self.ids.extend((matched == Some(true)).then_some(candidate.id));
         None
@@ -200,109 +241,36 @@ fn judge(expression: &Expr<Test>, test: &mut impl FnMut(&Test) -> Option<bool>) 
     verdict
 }
 
-fn plan(
-    entries: &Entries,
-    question: &Question,
-    master: &Master,
-    answer: &mut Answer,
-) -> anyhow::Result<Expr<Test>> {
-    let layers = question.source.unwrap_or_default().layers();
-    let holders = |fields: &[Field], pattern: &str| {
-        let (mut sure, mut hollow) = (RoaringBitmap::new(), RoaringBitmap::new());
-        for (layer, field) in layers.iter().flat_map(|layer| fields.iter().map(move |field| (*layer, *field)))
+#[derive(Clone, Copy)]
+struct Lookup<'a> {
+    entries: &'a Entries,
+    layers: &'a [Layer],
+    survey: Option<&'a Survey>,
+}
+
+impl Lookup<'_> {
+    fn holders(self, fields: &[Field], pattern: &str) -> Holders {
+        let (mut holders, sls) = (Holders::default(), canonical_pattern(pattern));
+        for (layer, field) in self.layers.iter().flat_map(|layer| fields.iter().map(|field| (*layer, *field)))
         {
-            *(if layer == Layer::Hollow { &mut hollow } else { &mut sure }) |=
-                entries.graph.find(&[layer], field, pattern);
+            let found =
+                self.entries.graph.find(&[layer], field, if field == Field::Sls { &sls } else { pattern });
+            *(if layer == Layer::Hollow { &mut holders.hollow } else { &mut holders.sure }) |= found;
         }
-        let elusive = fields.contains(&Field::Sls) && (sure.is_empty() || !hollow.is_empty());
-        Test::Has(Holders { sure, hollow, elusive })
-    };
-    let has = |field, pattern: &str| holders(&[field], pattern);
-    match question {
-        Question { query: Some(query), .. } => parse(query, &master.nodegroups, has),
-        Question { sls_or_id: Some(pattern), .. } => {
-            Ok(Expr::Leaf(holders(&[Field::Sls, Field::Id], pattern)))
-        }
-        Question { files, root, .. } => {
-            let known: BTreeSet<_> = entries.graph.holders(layers, Field::Sls).into_keys().collect();
-            let roots: Vec<_> =
-                root.iter().map(Into::into).chain(master.file_roots.iter().cloned()).collect();
-            let mut tests = Vec::new();
-            for path in files
-                .as_ref()
-                .context("give a query, an SLS or id, or files")?
-                .iter()
-                .filter(|path| !path.trim().is_empty())
-            {
-                match files::reach(path, &roots, &known) {
-                    Reach::Everyone => {
-                        tests.push(Test::Id(Target::parse(&"*".into(), "glob", None, &master.nodegroups)?))
-                    }
-                    Reach::Sls(name) if known.contains(name.as_str()) => tests.push(has(Field::Sls, &name)),
-                    Reach::Near(names) => {
-                        answer.notes.push(format!(
-                            "{path} is no SLS; it is taken to serve {}",
-                            crate::input::join(&names)
-                        ));
-                        tests.extend(names.into_iter().map(|name| has(Field::Sls, name)));
-                    }
-                    // Nobody has it as a state file, but it may be pillar, or be imported by one.
-                    Reach::Sls(_) | Reach::Unknown => answer.unplaced.push(path.clone()),
-                }
-            }
-            Ok(Expr::Or(tests.into_iter().map(Expr::Leaf).collect()))
-        }
+        holders.elusive = fields.contains(&Field::Sls)
+            && (holders.sure.is_empty()
+                || !holders.hollow.is_empty()
+                || self.survey.is_none_or(|survey| survey.may_be_hollow(&sls)));
+        holders
     }
 }
 
-fn parse(
-    query: &str,
-    nodegroups: &Map<String, Value>,
-    has: impl Fn(Field, &str) -> Test,
-) -> anyhow::Result<Expr<Test>> {
-    let test = |leaf: &Leaf| {
-        let prefix = leaf.prefix.as_deref();
-        match PREFIXES.iter().position(|own| prefix == Some(own)) {
-            Some(field) => Ok(has(Field::ALL[field], &leaf.pattern)),
-            None if matches!(prefix, None | Some("L" | "E")) => Target::from_leaf(leaf).map(Test::Id),
-            None => Target::from_leaf(leaf).map(Test::Data),
-        }
-    };
-    let parsed = compound::parse(query, Syntax { extra_prefixes: &PREFIXES, nodegroups: Some(nodegroups) });
-    let parsed = parsed.map_err(|error| pointing(query, error.span(), &error))?;
-    parsed.leaves().into_iter().try_for_each(|leaf| check_word(query, leaf))?;
-    parsed.try_map(&mut |leaf| test(leaf).map_err(|error| pointing(query, Some(leaf.span.clone()), &error)))
-}
-
-/// Salt reads a word with an unknown prefix as a glob on the id, which under `not` would match everyone.
-fn check_word(query: &str, leaf: &Leaf) -> anyhow::Result<()> {
-    let mistyped = leaf
-        .word
-        .split_once('@')
-        .filter(|(prefix, _)| leaf.prefix.is_none() && prefix.chars().all(char::is_alphabetic));
-    let problem = match (mistyped, leaf.prefix.as_deref()) {
-        (Some((prefix, "")), _) => format!("{prefix}@ needs a pattern after it"),
-        (Some((prefix, _)), _) => format!(
-            "'{prefix}@' is no matcher; {}",
-            crate::input::hint(prefix, PREFIXES.into_iter().chain(["G", "P", "I", "J", "L", "E", "S", "N"]))
-        ),
-        (None, Some(prefix)) if leaf.pattern.is_empty() => format!("{prefix}@ needs a pattern after it"),
-        (None, Some(prefix @ ("T" | "M"))) => {
-            format!("{prefix}@ selects Salt's Resources, which the index does not hold; use SLS@ or ID@")
-        }
-        _ => return Ok(()),
-    };
-    bail!(pointing(query, Some(leaf.span.clone()), &problem))
-}
-
-fn pointing(
-    query: &str,
-    span: Option<std::ops::Range<usize>>,
-    problem: &dyn std::fmt::Display,
-) -> anyhow::Error {
-    let Some(span) = span.filter(|_| query.len() < 2000) else { return anyhow::anyhow!("{problem}") };
-    let width = |text: Option<&str>| text.map_or(0, |text| text.chars().count());
-    let (before, under) =
-        (" ".repeat(width(query.get(..span.start))), "^".repeat(width(query.get(span)).max(1)));
-    anyhow::anyhow!("{problem}\n  {}\n  {before}{under}", query.replace(char::is_control, " "))
+fn plan(lookup: Lookup, question: &Question, master: &Master) -> anyhow::Result<Expr<Test>> {
+    if let Some(query) = &question.query {
+        return parse(query, &master.nodegroups, |field, pattern| {
+            Test::Has(lookup.holders(&[field], pattern))
+        });
+    }
+    let pattern = question.sls_or_id.as_ref().context("give a query, an SLS or id, or files")?;
+    Ok(Expr::Leaf(Test::Has(lookup.holders(&[Field::Sls, Field::Id], pattern))))
 }

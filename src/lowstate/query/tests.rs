@@ -40,7 +40,7 @@ proptest! {
         let Ok(tests) = parsed(&query) else { return Ok(()) };
         let with = |has: Option<bool>| {
             judge(&tests, &mut |test| match test {
-                Test::Has(_) => has,
+                Test::Has(_) | Test::Among(_) | Test::Perhaps { .. } => has,
                 Test::Id(target) | Test::Data(target) => {
                     Some(target.matches(&Subject { id: "web1", grains: &Value::Null, pillar: &Value::Null }))
                 }

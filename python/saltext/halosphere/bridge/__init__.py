@@ -17,6 +17,9 @@ from saltext.halosphere.bridge.jobs import Subscriber
 from saltext.halosphere.bridge.lane import Lane
 from saltext.halosphere.bridge.registry import Registry
 from saltext.halosphere.bridge.returns import JobCache, Returners, returner_names
+from saltext.halosphere.bridge.syndic import Answerer
+from saltext.halosphere.bridge.trees import PillarFiles, Trees
+from saltext.halosphere.fleet.message import FUNCTION
 from saltext.halosphere.link import Call, Link, answer, failure
 
 
@@ -30,6 +33,7 @@ class Bridge:
         registry, job_cache = Registry(opts), JobCache(opts)
         # One lane for all that touches keys, so an answer reflects every such call made before it.
         registry_lane = Lane("registry")
+        trees, trees_lane = Trees(opts), Lane("trees")
         self._routes: dict[str, tuple[Lane, Callable[..., Any]]] = {
             "keys": (registry_lane, registry.keys),
             "register": (registry_lane, registry.register),
@@ -37,18 +41,26 @@ class Bridge:
             "cached": (Lane("data cache"), DataCache(opts).cached),
             "store_returns": (Lane("job cache"), job_cache.store_returns),
             "store_synthetic": (Lane("synthetic jobs"), JobCache(opts).store_synthetic),
+            "client_options": (Lane("job lookups"), JobCache(opts).client_options),
             "publish": (Lane("publish"), Publisher(opts).publish),
+            "saltenvs": (trees_lane, trees.saltenvs),
+            "state_tree": (trees_lane, trees.state_tree),
+            "pillar_trees": (trees_lane, trees.pillar_trees),
+            "pillar_files": (Lane("pillar files"), PillarFiles(opts).pillar_files),
             "sdb": (Lane("sdb"), partial(sdb, opts)),
         }
 
     def serve(self, socket: Path) -> None:
         # Subscribed first: by the time Rust can register an id, a job for it will be heard.
         subscriber = Subscriber(self._opts)
-        link = Link(socket)
+        link, answerer = Link(socket), Answerer(self._opts)
         while True:
             link.wait(*subscriber.sockets, self._wake, timeout=1)
             for job in subscriber.jobs():
-                link.forward(job, time.time())
+                if job["fun"] == FUNCTION:
+                    answerer.take(job)
+                else:
+                    link.forward(job, time.time())
             if call := link.receive():
                 self._dispatch(call)
             self._collect(link)

@@ -57,6 +57,11 @@ class JobCache(_Plugins):
     def store_synthetic(self, jobs: list[Load]) -> None:
         self._store(jobs)
 
+    def client_options(self, jids: list[str]) -> dict[str, list[str]]:
+        """The names of the options that each job's client gave. Their values can hold a login."""
+        get_load = self._function(self._opts["master_job_cache"], "get_load")
+        return {jid: list((get_load(jid) or {}).get("kwargs") or ()) for jid in jids}
+
     def _store(self, jobs: list[Load]) -> None:
         """Tries every job before it reports a failure."""
         if not self._enabled:

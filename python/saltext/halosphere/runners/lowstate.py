@@ -5,7 +5,7 @@ from typing import Any
 
 from salt.exceptions import SaltInvocationError, SaltRunnerError
 
-from saltext.halosphere import control
+from saltext.halosphere import control, fleet
 
 __opts__: dict[str, Any] = {}  # Salt's loader fills it in.
 
@@ -39,9 +39,11 @@ def files(
     source: str = "highstate",
     strict: bool = False,
     details: bool = False,
+    pillar_root: str | None = None,
 ) -> Any:
-    """List the ids that these files reach. ``root`` is the folder in the paths where the state tree starts.
+    """List the ids that these files reach.
 
+    ``root`` and ``pillar_root`` are the folders in the paths where the state and pillar trees start.
     The other arguments are those of ``lowstate.find``.
 
     CLI Example:
@@ -50,7 +52,8 @@ def files(
 
         salt-run lowstate.files salt/apache/init.sls,salt/ntp.sls root=salt
     """
-    return _answer(strict, details, files=_texts(paths), root=root and str(root), source=source)
+    roots = {"root": root and str(root), "pillar_root": pillar_root and str(pillar_root)}
+    return _answer(strict, details, files=_texts(paths), source=source, **roots)
 
 
 def show(id: str) -> Any:
@@ -106,7 +109,7 @@ def refresh(ids: str | list[str] | None = None, all: bool = False) -> Any:
 
 def _answer(strict: object, details: object, **question: Any) -> Any:
     strict, details = _flag("strict", strict), _flag("details", details)
-    answer = control.ask(__opts__, "find", **question)
+    answer = fleet.ask(__opts__, "find", **question)
     by_reason: dict[str, list[str]] = {}
     for id, reason in answer["unvouched"].items():
         by_reason.setdefault(reason, []).append(id)
