@@ -40,7 +40,11 @@ def test_the_thumbprint_is_that_of_the_certificate(vc):
 
 @pytest.mark.parametrize(
     ("args", "message"),
-    [(["--hosts", "0"], "at least one host"), (["--load", "."], "holds no ServiceInstance")],
+    [
+        (["--hosts", "0"], "at least one host"),
+        (["--load", "."], "holds no ServiceInstance"),
+        (["--task-ms", "Login=5"], "no method that leaves a task"),
+    ],
 )
 def test_an_inventory_that_cannot_be_built_is_explained(binary, tmp_path, args, message):
     command = [binary, "simulate", "--listen", "127.0.0.1:0", *args]
@@ -191,3 +195,82 @@ def test_tags_are_listed_with_their_objects(vc):
         vc.rest("DELETE", f"tag/{tag}", user=vc.read_only_user)
     assert vc.request("GET", "/api/cis/tagging/tag")[0] == 401
     assert vc.stats()["rest_sessions"] == 0
+
+
+@pytest.mark.parametrize(
+    ("estate", "hosts"), [("vcenter-7-esxi-6.7", 3), ("vcenter-7-esxi-7", 2), ("vsphere-8.0.3", 1)]
+)
+def test_every_recorded_estate_is_served(binary, shared, estate, hosts):
+    folder = shared / "data/estates" / estate
+    with Simulator(binary, "--load", folder) as vc:
+        content = vc.content
+        assert len(vc.all(vim.HostSystem)) == hosts
+        for kind in (
+            vim.VirtualMachine,
+            vim.Datastore,
+            vim.VirtualApp,
+            vim.dvs.VmwareDistributedVirtualSwitch,
+        ):
+            found = content.viewManager.CreateContainerView(content.rootFolder, [kind], True).view
+            assert len(found) == len(list(folder.glob(f"*-{kind._wsdlName}-*"))), kind
+            assert all(retrieve(content, it, "name", "summary").propSet for it in found[:3])
+
+
+def test_an_account_can_be_refused_or_see_no_tags(vc):
+    tag = vc.tag(vc.host(), "env", "prod")
+    vc.hide_tags()
+    assert (vc.rest("GET", "tag", user=vc.user), vc.rest("GET", "tag")) == ([], [tag])
+    vc.refuse_login()
+    with pytest.raises(vim.fault.InvalidLogin):
+        vc.connect()
+    with pytest.raises(RuntimeError, match="401"):
+        vc.rest("GET", "tag", user=vc.user)
+    vc.refuse_login(False)
+    assert vc.connect().CurrentTime()
+
+
+def test_a_rest_reply_past_the_limit_is_refused(vc):
+    vc.tag(vc.host(), "env", "prod")
+    vc.rest_limit(20)
+    with pytest.raises(RuntimeError, match=r"500.*UNABLE_TO_ALLOCATE_RESOURCE"):
+        vc.rest("GET", "tag")
+    vc.rest_limit(None)
+    assert len(vc.rest("GET", "tag")) == 1
+
+
+def test_a_long_reply_is_compressed_only_for_a_client_that_asks(vc):
+    manager = vc.options(vc.host())
+    for asks in (False, True):
+        vc.si._stub._acceptCompressedResponses = asks
+        vc.reset_stats()
+        assert len(manager.QueryOptions()) > 1000
+        assert vc.stats()["gzipped"] == asks
+
+
+def test_an_internal_name_can_stand_before_the_versions(vc):
+    vc.internal_version()
+    listed = re.findall("<version>(.*?)<", vc.request("GET", "/sdk/vimServiceVersions.xml")[1])
+    assert "." not in listed[0] and listed[1] == "8.0.3.0"
+    assert vc.connect()._stub.version == "vim.version.v8_0_3_0"
+
+
+def test_esxcli_answers_in_its_own_namespace_and_fails_with_status_200(vc):
+    def call(method, kind, this, body=""):
+        text = f'<{method} xmlns="urn:vim25"><_this type="{kind}">{this}</_this>{body}</{method}>'
+        cookie = {"Cookie": vc.si._stub.cookie}
+        status, reply = vc.request("POST", "/sdk", f"<Envelope><Body>{text}</Body></Envelope>", cookie)
+        return status, ElementTree.fromstring(reply)
+
+    def execute(moid="ha-cli-handler-system-version"):
+        body = f"<moid>{moid}</moid><version>urn:vim25/5.0</version><method>vim.EsxCLI.system.version.get</method>"
+        return call("ExecuteSoap", executer.get("type"), executer.text, body)
+
+    executer = call("RetrieveManagedMethodExecuter", "HostSystem", vc.host()._moId)[1].find(".//{*}returnval")
+    inner = ElementTree.fromstring(execute()[1].findtext(".//{urn:reflect}response"))
+    assert inner.findtext("{*}Version") == vc.host_config("product").version
+    status, reply = execute("ha-cli-handler-nope")
+    assert (status, reply.findtext(".//{*}invalidProperty")) == (500, "moid")
+    vc.fail_esxcli("esx0001.lab.test", "<no> & more")
+    status, reply = execute()
+    inner = ElementTree.fromstring(reply.findtext(".//{urn:reflect}faultDetail"))
+    assert (status, inner.findtext(".//{*}errMsg")) == (200, "<no> & more")

@@ -194,3 +194,27 @@ def test_a_recursive_traversal_reaches_every_host(vc):
     assert len(watch.news()) == 6
     host = vc.add_host("new")
     assert watch.news() == {("enter", host): {"name": "new"}}
+
+
+def test_a_property_that_is_not_pushed_shows_only_when_it_is_read(vc):
+    host = vc.host()
+    watch = Watch(vc, through(host.parent, "host", vim.HostSystem, ["name", "summary.overallStatus"]))
+    watch.news()
+    vc.push(host, "summary.overallStatus", False)
+    vc.set_property(host, "summary.overallStatus", "red")
+    vc.rename(host, "other")
+    assert (list(watch.news().values()), host.summary.overallStatus) == ([{"name": "other"}], "red")
+    vc.push(host, "summary.overallStatus", True)
+    assert list(watch.news().values()) == [{"summary.overallStatus": "red"}]
+
+
+def test_vcenter_settings_can_go_unpushed(vc):
+    manager, query = vc.content.setting, vim.PropertyCollector
+    properties = query.PropertySpec(type=vim.option.OptionManager, pathSet=["setting"])
+    watch = Watch(vc, query.FilterSpec(objectSet=[query.ObjectSpec(obj=manager)], propSet=[properties]))
+    watch.news()
+    vc.push(None, "setting", False)
+    vc.set_option(None, "event.maxAge", 7)
+    assert not watch.news()
+    vc.push(None, "setting", True)
+    assert len(watch.news()) == 1

@@ -47,6 +47,9 @@ METHODS = """
     ReconfigVM_Task:VirtualMachine.Config.AdvancedConfig PowerOnVM_Task PowerOffVM_Task SuspendVM_Task
     ReconfigureDVPortgroup_Task:DVPortgroup.Modify AddVirtualSwitch RemoveVirtualSwitch AddPortGroup
     RemovePortGroup CreateDVS_Task ReconfigureDvs_Task:DVSwitch.Modify AddDVPortgroup_Task RenameDatastore
+    CreateResourcePool CreateVApp CreateChildVM_Task MoveIntoResourcePool:Resource.AssignVMToPool QueryEvents
+    CreateCollectorForEvents ReadNextEvents ReadPreviousEvents SetCollectorPageSize RewindCollector
+    ResetCollector DestroyCollector
 """
 # Families too large to list whole: only the members named above are kept.
 CLOSED = {"DynamicData", "MethodFault", "RuntimeFault", "Event", "ApplyProfile"}

@@ -11,7 +11,7 @@ InvalidArgument = vmodl.fault.InvalidArgument
 
 @pytest.fixture
 def vc(binary):
-    with Simulator(binary) as simulator:
+    with Simulator(binary, "--esxi-version", "6.7") as simulator:
         yield simulator
 
 
@@ -198,3 +198,53 @@ def test_a_custom_attribute_applies_to_its_own_type(vc):
         vc.vm().setCustomValue("owner", "ops")
     with pytest.raises(vim.fault.DuplicateName):
         manager.AddFieldDefinition("owner")
+
+
+def test_hosts_report_their_release_and_only_8_has_rulesets_of_the_system(vc, binary):
+    assert (vc.host_config("product").version, vc.content.about.version) == ("6.7.0", "8.0.3")
+    assert {ruleset.userControllable for ruleset in vc.host_config("firewall").ruleset} == {None}
+    with Simulator(binary, "--esxi-version", "8.0.3") as new:
+        firewall = new.host().configManager.firewallSystem
+        spec = vim.host.Ruleset.RulesetSpec(allowedHosts=vim.host.Ruleset.IpList(allIp=False))
+        firewall.UpdateRuleset("snmp", spec)
+        for refused in (
+            lambda: firewall.EnableRuleset("snmp"),
+            lambda: firewall.UpdateRuleset("nfsClient", spec),
+        ):
+            with pytest.raises(vim.fault.HostConfigFault, match="owned by system service"):
+                refused()
+        assert new.add_host("new.lab.test").summary.config.product.version == "8.0.3"
+
+
+def test_a_host_has_the_options_and_rulesets_of_the_recorded_8_0_3(binary, shared):
+    def facts(*args):
+        with Simulator(binary, *args) as vc:
+            host = next(iter(vc.all(vim.HostSystem).values()))
+            types = {option.key: type(option.value) for option in vc.host_config("option", host)}
+            fields = ("min", "max", "defaultValue", "defaultIndex")
+            ranges = {
+                it.key: [getattr(it.optionType, field, None) for field in fields]
+                for it in vc.host_config("optionDef", host)
+            }
+            rulesets = {
+                it.key: (it.userControllable, it.ipListUserConfigurable, str(it.rule))
+                for it in vc.host_config("firewall", host).ruleset
+            }
+            return types, ranges, rulesets
+
+    generated = facts("--esxi-version", "8.0.3")
+    assert [len(table) for table in generated] == [1289, 1200, 57]
+    assert generated == facts("--load", shared / "data/estates/vsphere-8.0.3")
+
+
+def test_a_flag_that_a_mac_policy_leaves_out_becomes_false(vc):
+    group, switch = vc.portgroup(), vim.dvs.VmwareDistributedVirtualSwitch
+    vc.set_mac_policy(group, macChanges=True, forgedTransmits=None)
+    found = group.config.defaultPortConfig
+    assert (found.macManagementPolicy.macChanges, found.securityPolicy.macChanges.value) == (True, False)
+    assert found.macManagementPolicy.forgedTransmits is None
+    policy = switch.MacManagementPolicy(inherited=False, allowPromiscuous=True)
+    setting = switch.VmwarePortConfigPolicy(macManagementPolicy=policy)
+    wait(group.Reconfigure(type(group).ConfigSpec(configVersion="0", defaultPortConfig=setting)))
+    found = group.config.defaultPortConfig.macManagementPolicy
+    assert (found.allowPromiscuous, found.macChanges, found.forgedTransmits) == (True, False, False)

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use crate::{Config, Estate};
+use crate::{Config, Estate, Release};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,12 +29,24 @@ pub struct Args {
     /// Be one ESXi host, with no vCenter
     #[arg(long, conflicts_with_all = ["clusters", "hosts"])]
     standalone: bool,
+    /// The release that hosts report, with its options and firewall rulesets
+    #[arg(long, value_enum, default_value_t)]
+    esxi_version: Release,
     /// Serve a folder written by `govc object.save`
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["clusters", "hosts", "vms", "domain", "standalone"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["clusters", "hosts", "vms", "domain", "standalone", "esxi_version"])]
     load: Option<PathBuf>,
     /// Delay every request by this many milliseconds
     #[arg(long, value_name = "N", default_value_t = 0)]
     latency_ms: u64,
+    /// Let the tasks of a method take this many milliseconds; may be repeated
+    #[arg(long, value_name = "METHOD=N", value_parser = task_time)]
+    task_ms: Vec<(String, Duration)>,
+    /// Let properties lag behind a write by this many milliseconds
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    lag_ms: u64,
+    /// Never compress a reply
+    #[arg(long)]
+    no_gzip: bool,
     /// Write the certificate to this file, for use as `ca_file`
     #[arg(long, value_name = "FILE")]
     cert_out: Option<PathBuf>,
@@ -43,11 +55,27 @@ pub struct Args {
     until_stdin_closes: bool,
 }
 
+fn task_time(text: &str) -> Result<(String, Duration), &'static str> {
+    let parsed = text
+        .split_once('=')
+        .and_then(|(method, ms)| Some((method.into(), Duration::from_millis(ms.parse().ok()?))));
+    parsed.ok_or("give a method and milliseconds, as in EnterMaintenanceMode_Task=14000")
+}
+
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { listen, clusters, hosts, vms, domain, standalone, load, .. } = args;
-    let estate = Estate { clusters, hosts, vms, domain, standalone };
+    let estate = Estate { clusters, hosts, vms, domain, standalone, release: args.esxi_version };
     let latency = Duration::from_millis(args.latency_ms);
-    let endpoint = crate::start(Config { listen, estate, load, latency }).await?;
+    let endpoint = crate::start(Config {
+        listen,
+        estate,
+        load,
+        latency,
+        task_times: args.task_ms,
+        lag: Duration::from_millis(args.lag_ms),
+        gzip: !args.no_gzip,
+    })
+    .await?;
     if let Some(file) = args.cert_out {
         std::fs::write(&file, &endpoint.certificate)
             .with_context(|| format!("cannot write {}", file.display()))?;

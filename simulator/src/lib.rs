@@ -6,6 +6,7 @@ pub mod cli;
 mod collector;
 mod control;
 mod estate;
+mod events;
 mod faults;
 mod http;
 mod methods;
@@ -20,6 +21,7 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 mod world;
+mod writes;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -30,9 +32,9 @@ use serde::Serialize;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-pub use self::estate::Estate;
+pub use self::estate::{Estate, Release};
 use self::server::{Door, Identity, Server};
-use self::service::Service;
+use self::service::{Pace, Service};
 use self::sessions::Account;
 
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +43,10 @@ pub enum Error {
     Listen(SocketAddr, std::io::Error),
     #[error("virtual machines need a host to run on; ask for at least one host")]
     NoHosts,
+    #[error(
+        "{0} is no method that leaves a task; name one such as EnterMaintenanceMode_Task or UpdateOptions"
+    )]
+    NoTask(String),
     #[error(transparent)]
     Load(#[from] estate::recording::Error),
     #[error("cannot make a certificate: {0}")]
@@ -57,6 +63,12 @@ pub struct Config {
     pub load: Option<PathBuf>,
     /// Added to every request.
     pub latency: Duration,
+    /// How long the tasks of these methods take.
+    pub task_times: Vec<(String, Duration)>,
+    /// How long properties lag behind a write.
+    pub lag: Duration,
+    /// Whether replies are compressed for a client that asks.
+    pub gzip: bool,
 }
 
 impl Default for Config {
@@ -67,6 +79,9 @@ impl Default for Config {
             estate: Estate::default(),
             load: None,
             latency: Duration::ZERO,
+            task_times: Vec::new(),
+            lag: Duration::ZERO,
+            gzip: true,
         }
     }
 }
@@ -95,7 +110,10 @@ pub struct Endpoint {
 
 /// Builds the inventory and serves it on the current runtime.
 pub async fn start(config: Config) -> Result<Endpoint, Error> {
-    let Config { listen, estate, load, latency } = config;
+    let Config { listen, estate, load, latency, task_times, lag, gzip } = config;
+    let mut pace = Pace::default();
+    pace.lag = lag;
+    task_times.iter().try_for_each(|(method, time)| pace.set_time(method, *time))?;
     let bind = async |address| {
         let bound =
             TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
@@ -111,7 +129,8 @@ pub async fn start(config: Config) -> Result<Endpoint, Error> {
     let [user, operator_user, read_only_user] = Account::all(world.is_vcenter()).map(|account| account.login);
     let Identity { acceptor, pem, thumbprint } = Identity::new()?;
     let mut server = JoinSet::new();
-    let shared = Arc::new(Server { service: Arc::new(Service::new(world).into()), acceptor, latency });
+    let shared =
+        Arc::new(Server { service: Arc::new(Service::new(world, pace).into()), acceptor, latency, gzip });
     server.spawn(shared.clone().run_front(listener, address));
     server.spawn(shared.run(backstage, Door::Backstage));
     Ok(Endpoint {

@@ -35,7 +35,15 @@ impl World {
         Ok(match (object.ty.name, name) {
             ("ServiceInstance", "serverClock") => Utc::now().into(),
             ("ContainerView", "view") => Value::list(self.view_members(object)),
-            ("Folder", "childEntity") => Value::list(self.children(object)),
+            ("Folder", "childEntity") => Value::list(self.children(object).chain(self.members(object))),
+            ("ResourcePool" | "VirtualApp", "resourcePool") => Value::list(self.children(object)),
+            ("ResourcePool" | "VirtualApp", "vm") if !stored("vm").is_set() => {
+                Value::list(self.members(object))
+            }
+            (_, "recentTask") if object.is_a("ManagedEntity") => {
+                let is_own = |task: &&Ref| self.link(task, "info.entity") == Some(object);
+                Value::list(self.recent_tasks().references().filter(is_own))
+            }
             ("ComputeResource" | "ClusterComputeResource", "host") => Value::list(self.hosts(object)),
             ("ComputeResource" | "ClusterComputeResource", "summary") => self.compute_summary(object),
             ("ComputeResource" | "ClusterComputeResource", "datastore") => {
@@ -56,7 +64,6 @@ impl World {
             }
             ("HostSystem", "vm") => Value::list(self.guests(object)),
             ("HostSystem", "config") if !self.is_connected(object) => Value::default(),
-            ("HostSystem", "config") => self.shown_config(object).clone(),
             ("HostSystem", "summary") if stored("summary").is_set() => stored("summary")
                 .with("runtime", stored("runtime"))
                 .with("config.name", stored("name"))
@@ -67,7 +74,7 @@ impl World {
                 let ty = field.get("managedObjectType");
                 !ty.is_set() || object.is_a(ty.text())
             })),
-            _ => stored(name).clone(),
+            _ => self.shown(object, name).clone(),
         })
     }
 
@@ -87,7 +94,7 @@ impl World {
             "lockdownMode" => "config.lockdownMode",
             _ => return Ok(Value::default()),
         };
-        Ok(self.shown_config(host).get(path.trim_start_matches("config.")).clone())
+        Ok(self.shown(host, "config").get(path.trim_start_matches("config.")).clone())
     }
 
     pub fn custom_fields(&self) -> &Value {
@@ -95,18 +102,19 @@ impl World {
         manager.map_or(Value::unset(), |manager| self.get(manager, "field"))
     }
 
+    pub fn recent_tasks(&self) -> &Value {
+        let manager = self.content("taskManager").reference();
+        manager.map_or(Value::unset(), |manager| self.get(manager, "recentTask"))
+    }
+
     pub fn hosts(&self, compute_resource: &Ref) -> impl Iterator<Item = &Ref> {
         self.children(compute_resource).filter(|child| child.is_a("HostSystem"))
     }
 
-    /// What a container view holds. A virtual machine is inside its host as well as its folder.
+    /// What a container view holds. A virtual machine is inside its host and its pool as well as its folder.
     pub fn view_members(&self, view: &Ref) -> Vec<Ref> {
         let Some(container) = self.link(view, "container") else { return Vec::new() };
-        let mut below = self.descendants(container);
-        let hosts = below.iter().chain([container]).filter(|object| object.is_a("HostSystem"));
-        let guests: Vec<Ref> = hosts.flat_map(|host| self.guests(host)).cloned().collect();
-        below.extend(guests);
-        below.into_iter().filter(|object| self.view_holds(view, object)).collect()
+        self.contents(container).into_iter().filter(|object| self.view_holds(view, object)).collect()
     }
 
     pub fn view_holds(&self, view: &Ref, object: &Ref) -> bool {
@@ -116,9 +124,19 @@ impl World {
             return false;
         }
         let recursive = self.get(view, "recursive").is_true();
-        ["parent", "runtime.host"].iter().filter_map(|path| self.link(object, path)).any(|holder| {
-            holder == container || recursive && self.ancestors(holder).any(|above| above == container)
-        })
+        let pool = object.is_a("VirtualMachine").then_some("resourcePool");
+        let paths = ["parent", "runtime.host", "parentFolder"].into_iter().chain(pool);
+        paths
+            .filter_map(|path| self.link(object, path))
+            .any(|holder| holder == container || recursive && self.is_below(holder, container))
+    }
+
+    /// A vApp is below its folder as well as its pool.
+    fn is_below(&self, object: &Ref, container: &Ref) -> bool {
+        let is_under = |start: &Ref| self.ancestors(start).any(|above| above == container);
+        let mut folders =
+            self.ancestors(object).chain([object]).filter_map(|it| self.link(it, "parentFolder"));
+        is_under(object) || folders.any(|folder| folder == container || is_under(folder))
     }
 
     fn mounts(&self, datastore: &Ref) -> Value {
@@ -159,7 +177,8 @@ impl World {
             true => data!("ClusterComputeResourceSummary" { currentFailoverLevel: 0, numVmotions: 0 }),
             false => data!("ComputeResourceSummary" {}),
         };
-        empty
+        self.get(resource, "summary")
+            .or(&empty.with("overallStatus", "green"))
             .with("totalCpu", cpu(&all))
             .with("totalMemory", sum(&all, "memorySize"))
             .with("numCpuCores", short(sum(&all, "numCpuCores")))
@@ -168,7 +187,6 @@ impl World {
             .with("effectiveMemory", sum(&effective, "memorySize") >> 20)
             .with("numHosts", all.len())
             .with("numEffectiveHosts", effective.len())
-            .with("overallStatus", "green")
     }
 
     fn vm_summary(&self, vm: &Ref) -> Value {

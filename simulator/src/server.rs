@@ -7,6 +7,7 @@ use std::time::Duration;
 use http_body_util::{BodyExt, Limited};
 use hyper::StatusCode;
 use hyper::body::Incoming;
+use hyper::header::CONTENT_ENCODING;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use rustls::pki_types::PrivatePkcs8KeyDer;
@@ -55,6 +56,7 @@ pub struct Server {
     pub service: Arc<Mutex<Service>>,
     pub acceptor: TlsAcceptor,
     pub latency: Duration,
+    pub gzip: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -126,6 +128,11 @@ impl Server {
             (door == Door::Front).then(|| self.service.lock().control.injection.take(&request)).flatten();
         match fault {
             Some(fault) => fault.spoil(self.route(&request)).await,
+            None if self.gzip && http::accepts_gzip(&request) => {
+                let response = http::gzipped(self.route(&request).await).await?;
+                self.service.lock().control.count_gzip(response.headers().contains_key(CONTENT_ENCODING));
+                Ok(response)
+            }
             None => Ok(self.route(&request).await),
         }
     }
@@ -134,7 +141,11 @@ impl Server {
         match (request.method().as_str(), request.uri().path()) {
             ("POST", "/sdk" | "/sdk/" | "/sdk/vimService") => soap::handle(&self.service, request).await,
             ("GET", "/sdk/vimServiceVersions.xml") => {
-                soap::versions(self.service.lock().world.content("about.apiVersion").text())
+                let service = self.service.lock();
+                soap::versions(
+                    service.world.content("about.apiVersion").text(),
+                    service.control.internal_version,
+                )
             }
             (_, path) => match path.strip_prefix("/api/") {
                 Some(path) => tags::handle(&mut self.service.lock(), path, request),

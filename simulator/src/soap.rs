@@ -9,10 +9,12 @@ use parking_lot::Mutex;
 
 use super::collector::Wait;
 use super::http::{self, Response};
+use super::methods::esxcli;
 use super::model::decode::{self, Mode};
 use super::model::{Fault, Outcome, Value, encode, schema, xml};
 use super::service::{Reply, Request, Service};
 
+const INTERNAL_VERSION: &str = "u0A1B2C3D";
 const COOKIE_NAME: &str = "vmware_soap_session";
 const OPEN: &str = concat!(
     r#"<?xml version="1.0" encoding="UTF-8"?>"#,
@@ -23,14 +25,15 @@ const OPEN: &str = concat!(
     "\n<soapenv:Body>\n",
 );
 const CLOSE: &str = "\n</soapenv:Body>\n</soapenv:Envelope>";
-/// A task outlasts the call that starts it, so a client that does not wait for it is found out.
-const TASK_TIME: Duration = Duration::from_millis(5);
 
 /// `/sdk/vimServiceVersions.xml`: the service's own version, and the earlier ones that it also speaks.
-pub fn versions(current: &str) -> Response {
+/// With `internal`, a name that is no version stands first.
+pub fn versions(current: &str, internal: bool) -> Response {
     let earlier =
         ["8.0.2.0", "8.0.1.0", "8.0.0.1", "7.0.3.0", "7.0.2.0", "7.0.1.0", "7.0.0.0", "6.7.3", "6.7", "6.5"];
     let earlier = earlier.iter().filter(|version| **version < current);
+    let earlier = internal.then_some(current).into_iter().chain(earlier.copied());
+    let current = if internal { INTERNAL_VERSION } else { current };
     let earlier: String = earlier.map(|version| format!("<version>{version}</version>")).collect();
     let body = format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\" ?>\n<namespaces version=\"1.0\"><namespace><name>urn:vim25</name>\
@@ -89,14 +92,7 @@ async fn answer(service: &Arc<Mutex<Service>>, request: &Request) -> Outcome<Res
                 .insert(SET_COOKIE, HeaderValue::try_from(cookie).expect("a cookie is ASCII"));
             response
         }
-        Reply::Started(job) => {
-            let (response, service) = (success(request, &Value::from(&job.task)), service.clone());
-            tokio::spawn(async move {
-                tokio::time::sleep(TASK_TIME).await;
-                service.lock().run(&job);
-            });
-            response
-        }
+        Reply::Started(job) => success(request, &job.answer(service.clone()).await?),
     })
 }
 
@@ -123,6 +119,10 @@ fn success(request: &Request, value: &Value) -> Response {
     let mut out = format!("{OPEN}<{name}Response xmlns=\"urn:vim25\">");
     match name {
         "Fetch" => encode::element(&mut out, "returnval", schema::ANY, value),
+        "QueryEvents" | "ReadNextEvents" | "ReadPreviousEvents" => {
+            encode::field(&mut out, "returnval", "Event", value)
+        }
+        "ExecuteSoap" => esxcli::encode_result(&mut out, value),
         _ => encode::field(&mut out, "returnval", value.items().first().unwrap_or(value).type_name(), value),
     }
     out.push_str(&format!("</{name}Response>{CLOSE}"));

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::StatusCode;
+use hyper::body::Body;
 use hyper::header::AUTHORIZATION;
 use indexmap::{IndexMap, IndexSet};
 use serde::de::DeserializeOwned;
@@ -62,6 +63,10 @@ const UNAUTHORIZED: Refusal = Refusal(StatusCode::FORBIDDEN, "UNAUTHORIZED");
 const NOT_FOUND: Refusal = Refusal(StatusCode::NOT_FOUND, "NOT_FOUND");
 const INVALID: Refusal = Refusal(StatusCode::BAD_REQUEST, "INVALID_ARGUMENT");
 const EXISTS: Refusal = Refusal(StatusCode::BAD_REQUEST, "ALREADY_EXISTS");
+const TOO_LARGE: Refusal = Refusal(StatusCode::INTERNAL_SERVER_ERROR, "UNABLE_TO_ALLOCATE_RESOURCE");
+
+/// In bytes.
+const MAX_REPLY: u64 = 7_000_000;
 
 type Answer = Result<Response, Refusal>;
 
@@ -80,7 +85,7 @@ fn route(service: &mut Service, path: &str, request: &Request) -> Answer {
     if (method, path) == ("POST", "session") {
         let account =
             credentials(request).and_then(|(user, password)| Account::authenticate(true, &user, &password));
-        control.count_login(account.is_some());
+        let account = control.admit(account);
         let token = uuid::Uuid::new_v4().simple().to_string();
         tags.sessions.insert(token.clone(), account.ok_or(UNAUTHENTICATED)?);
         return Ok(http::json(StatusCode::CREATED, &token.into()));
@@ -94,7 +99,17 @@ fn route(service: &mut Service, path: &str, request: &Request) -> Answer {
     match (method, &path.split('/').collect::<Vec<_>>()[..]) {
         ("GET", ["session"]) => found(json!({ "user": account.principal })),
         ("DELETE", ["session"]) => removed(tags.sessions.remove(token)),
-        (_, ["cis", "tagging", rest @ ..]) if reads => tags.read(world, rest, action, &body),
+        (_, ["cis", "tagging", rest @ ..]) if reads && control.without_tags.contains(account.login) => {
+            match rest {
+                ["category" | "tag" | "tag-association"] => found(json!([])),
+                _ => Err(UNAUTHORIZED),
+            }
+        }
+        (_, ["cis", "tagging", rest @ ..]) if reads => {
+            let response = tags.read(world, rest, action, &body)?;
+            let fits = response.body().size_hint().lower() <= control.rest_limit.unwrap_or(MAX_REPLY);
+            if fits { Ok(response) } else { Err(TOO_LARGE) }
+        }
         _ if !account.has("InventoryService.Tagging.EditTag") => Err(UNAUTHORIZED),
         (_, ["cis", "tagging", rest @ ..]) => tags.write(world, method, rest, action, &body),
         _ => Err(NOT_FOUND),
@@ -102,6 +117,16 @@ fn route(service: &mut Service, path: &str, request: &Request) -> Answer {
 }
 
 impl Tags {
+    /// Gives each of two objects the tags of the other.
+    pub fn swap(&mut self, first: &Ref, second: &Ref) {
+        for objects in self.tags.values_mut().map(|tag| &mut tag.objects) {
+            let (had_first, had_second) = (objects.shift_remove(first), objects.shift_remove(second));
+            objects.extend(
+                [had_first.then_some(second), had_second.then_some(first)].into_iter().flatten().cloned(),
+            );
+        }
+    }
+
     fn read(&self, world: &World, path: &[&str], action: &str, body: &Value) -> Answer {
         let objects = |tag: &Tag| -> Value {
             let existing = tag.objects.iter().filter(|object| world.contains(object));

@@ -8,14 +8,15 @@ use super::model::{Outcome, Ref, Value, data};
 use super::sessions::Account;
 use super::world::World;
 
-/// The length of `recentTask`, as in vCenter.
+/// The finished tasks that `recentTask` holds, as in vCenter. It holds every running one besides.
 const RECENT: usize = 200;
 /// A task stays readable for longer, so that a slow client still finds its own.
 const KEPT: usize = 10_000;
 
 #[derive(Default)]
 pub struct Tasks {
-    kept: VecDeque<Ref>,
+    /// In the order in which they ended.
+    finished: VecDeque<Ref>,
 }
 
 impl Tasks {
@@ -40,27 +41,39 @@ impl Tasks {
             eventChainId: task.id.rsplit('-').next(),
         });
         world.insert(&task, data!("Task" { info: info }));
-        self.kept.push_back(task.clone());
-        if self.kept.len() > KEPT
-            && let Some(oldest) = self.kept.pop_front()
+        let recent = Value::list(world.recent_tasks().items().iter().cloned().chain([Value::from(&task)]));
+        set_recent(world, recent, &task);
+        task
+    }
+
+    pub fn finish(&mut self, world: &mut World, task: &Ref, outcome: &Outcome) {
+        let (state, field, value) = match outcome {
+            Ok(result) => ("success", "result", result.clone()),
+            Err(fault) => ("error", "error", fault.localized()),
+        };
+        let info =
+            world.get(task, "info").with("completeTime", Utc::now()).with("state", state).with(field, value);
+        world.set(task, "info", info);
+        self.finished.push_back(task.clone());
+        if let Some(old) = self.finished.iter().nth_back(RECENT) {
+            let recent =
+                Value::list(world.recent_tasks().items().iter().filter(|it| it.reference() != Some(old)));
+            set_recent(world, recent, old);
+        }
+        if self.finished.len() > KEPT
+            && let Some(oldest) = self.finished.pop_front()
         {
             world.remove(&oldest);
         }
-        if let Some(manager) = world.content("taskManager").reference().cloned() {
-            let recent = world.get(&manager, "recentTask").items();
-            let recent = recent[recent.len().saturating_sub(RECENT - 1)..].iter().cloned();
-            world.set(&manager, "recentTask", Value::list(recent.chain([Value::from(&task)])));
-        }
-        task
     }
 }
 
-pub fn finish(world: &mut World, task: &Ref, outcome: &Outcome) {
-    world.set(task, "info.completeTime", Utc::now());
-    let (state, path, value) = match outcome {
-        Ok(result) => ("success", "info.result", result.clone()),
-        Err(fault) => ("error", "info.error", fault.localized()),
-    };
-    world.set(task, "info.state", state);
-    world.set(task, path, value);
+/// Sets `recentTask`, which `task` has just entered or left. Its entity has a list that follows from this one.
+fn set_recent(world: &mut World, recent: Value, task: &Ref) {
+    if let Some(manager) = world.content("taskManager").reference().cloned() {
+        world.set(&manager, "recentTask", recent);
+    }
+    if let Some(entity) = world.link(task, "info.entity").cloned() {
+        world.touch(&entity);
+    }
 }

@@ -20,6 +20,12 @@ def wait(task):
     return task.info.result
 
 
+def _resources():
+    shares = vim.SharesInfo(level="normal", shares=0)
+    each = vim.ResourceAllocationInfo(reservation=0, expandableReservation=True, limit=-1, shares=shares)
+    return vim.ResourceConfigSpec(cpuAllocation=each, memoryAllocation=each)
+
+
 class Simulator:
     """`with Simulator(binary, "--hosts", 3) as vc:` serves on a free loopback port.
 
@@ -146,7 +152,8 @@ class Simulator:
             value = VmomiSupport.long(value)
         manager.UpdateOptions([vim.option.OptionValue(key=key, value=value)])
 
-    def add_host(self, name, cluster="cluster01"):
+    def add_host(self, name, cluster="cluster01", maintenance=False):
+        self._json("POST", "/simulator/in-maintenance", {"hosts": [name] if maintenance else []})
         return wait(self.cluster(cluster).AddHost(vim.host.ConnectSpec(hostName=name, force=False), True))
 
     def add_vm(self, name, host="esx0001.lab.test", folder=None, **spec):
@@ -155,6 +162,37 @@ class Simulator:
 
     def rename(self, entity, name):
         wait(entity.Rename(name))
+
+    # Clusters, pools and vApps
+
+    def reconfigure_cluster(self, cluster="cluster01", **spec):
+        wait(self.cluster(cluster).ReconfigureEx(vim.cluster.ConfigSpecEx(**spec), True))
+
+    def set_drs(self, enabled, cluster="cluster01"):
+        self.reconfigure_cluster(cluster, drsConfig=vim.cluster.DrsConfigInfo(enabled=enabled))
+
+    def add_rule(self, name, vms=("vm0001", "vm0003"), cluster="cluster01", enabled=True):
+        """A rule that keeps machines apart."""
+        rule = vim.cluster.AntiAffinityRuleSpec(name=name, enabled=enabled, vm=[self.vm(vm) for vm in vms])
+        self.reconfigure_cluster(cluster, rulesSpec=[vim.cluster.RuleSpec(operation="add", info=rule)])
+
+    def add_pool(self, name, cluster="cluster01"):
+        """Switches DRS on, which a pool needs."""
+        self.set_drs(True, cluster)
+        return self.cluster(cluster).resourcePool.CreateResourcePool(name, _resources())
+
+    def add_vapp(self, name, vms=(), folder=None, cluster="cluster01"):
+        """A vApp with new machines of these names. Switches DRS on, which it needs."""
+        self.set_drs(True, cluster)
+        pool, folder = self.cluster(cluster).resourcePool, folder or self.datacenter().vmFolder
+        vapp = pool.CreateVApp(name, _resources(), vim.vApp.VAppConfigSpec(), folder)
+        for vm in vms:
+            wait(vapp.CreateChildVM_Task(vim.vm.ConfigSpec(name=vm)))
+        return vapp
+
+    def events(self, **spec):
+        """The events that pass this filter, oldest first."""
+        return list(self.content.eventManager.QueryEvents(vim.event.EventFilterSpec(**spec)))[::-1]
 
     # Networks
 
@@ -325,3 +363,63 @@ class Simulator:
 
     def give_to_nsx(self, portgroup):
         self.set_property(portgroup, "config.backingType", "nsx")
+
+    def set_mac_policy(self, portgroup, **flags):
+        """Sets flags of `macManagementPolicy` and leaves `securityPolicy` as it is. `None` drops a flag."""
+        for flag, value in flags.items():
+            self.set_property(portgroup, f"config.defaultPortConfig.macManagementPolicy.{flag}", value)
+
+    def set_evc(self, mode, cluster="cluster01"):
+        self.set_property(cluster, "summary.currentEVCModeKey", mode)
+
+    def use_configuration_profiles(self, cluster="cluster01", enabled=True):
+        for flag in ("lifecycleManaged", "configManagerEnabled"):
+            self.set_property(cluster, flag, enabled)
+
+    def push(self, entity, path, pushed):
+        """Whether filters report changes to a property. With `None` for vCenter, the path is `setting`."""
+        entity = self.content.setting if entity is None else entity
+        named = (
+            {"name": entity} if isinstance(entity, str) else {"name": entity._moId, "type": entity._wsdlName}
+        )
+        self._json("POST", "/simulator/push", {**named, "path": path, "pushed": pushed})
+
+    def swap_hosts(self, first, second):
+        """Each takes the other's moid, as in a restored vCenter. Ends every session."""
+        self._json("POST", "/simulator/swap-hosts", {"hosts": [first, second]})
+        self._si = None
+
+    def writes(self):
+        """The record of writes that docs/simulator.md describes, oldest first."""
+        return self._json("GET", "/simulator/writes")
+
+    def task_time(self, method, ms=3_600_000):
+        """By default its tasks run until `finish_tasks`. 0 makes later ones quick again."""
+        self._json("POST", "/simulator/task-time", {"method": method, "ms": ms})
+
+    def finish_tasks(self):
+        self._json("POST", "/simulator/finish-tasks")
+
+    def lag(self, ms=3_600_000):
+        """Properties catch up now, and from now on lag this long behind a write. 0 ends that."""
+        self._json("POST", "/simulator/lag", {"ms": ms})
+
+    def refuse_login(self, refused=True, user=None):
+        self._json("POST", "/simulator/account", {"user": user or self.user, "refused": refused})
+
+    def hide_tags(self, hidden=True, user=None):
+        self._json("POST", "/simulator/account", {"user": user or self.user, "sees_tags": not hidden})
+
+    def rest_limit(self, size):
+        """The longest REST reply in bytes; `None` is vCenter's 7 MB."""
+        self._json("POST", "/simulator/rest-limit", {"bytes": size})
+
+    def internal_version(self, enabled=True):
+        self._json("POST", "/simulator/internal-version", {"enabled": enabled})
+
+    def next_event_key(self, key):
+        self._json("POST", "/simulator/event-key", {"next": key})
+
+    def fail_esxcli(self, host, error):
+        """Every esxcli command on the host fails with this message. `None` ends that."""
+        self._json("POST", "/simulator/esxcli", {"host": host, "error": error})

@@ -65,7 +65,7 @@ impl Filter {
     pub fn has_news(&mut self, world: &World) -> bool {
         while let Some(object) = self.queue.front() {
             let unchanged = match (self.reported.get(object), self.selects(world, object)) {
-                (Some(old), true) => *old == self.values(world, object),
+                (Some(old), true) => *old == self.values(world, object, Some(old)),
                 (old, selected) => old.is_none() && !selected,
             };
             if !unchanged {
@@ -83,7 +83,7 @@ impl Filter {
         if !self.selects(world, &object) {
             return Some(data!("ObjectUpdate" { kind: "leave", obj: object }));
         }
-        let new = self.values(world, &object);
+        let new = self.values(world, &object, old.as_deref());
         let (mut changes, mut faults) = (Vec::new(), Vec::new());
         for (index, (path, value)) in self.spec.paths(&object).into_iter().zip(&new).enumerate() {
             match value {
@@ -105,7 +105,14 @@ impl Filter {
         self.queued.take(&self.queue.pop_front()?)
     }
 
-    fn values(&self, world: &World, object: &Ref) -> Vec<Outcome> {
-        self.spec.paths(object).iter().map(|path| world.read(object, path.text())).collect()
+    fn values(&self, world: &World, object: &Ref, reported: Option<&[Outcome]>) -> Vec<Outcome> {
+        let value = |(index, path): (usize, &Value)| {
+            let new = world.read(object, path.text())?;
+            Ok(match reported.map(|reported| &reported[index]) {
+                Some(Ok(old)) => world.pushed(object, path.text(), old, new),
+                _ => new,
+            })
+        };
+        self.spec.paths(object).into_iter().enumerate().map(value).collect()
     }
 }

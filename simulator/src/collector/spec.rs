@@ -37,6 +37,11 @@ impl Spec {
                 false => properties.get("pathSet").items().to_vec(),
             };
             paths.iter().try_for_each(|path| check_path(ty, path.text()))?;
+            properties
+                .get("pathSet")
+                .items()
+                .iter()
+                .try_for_each(|path| check_release(world, path.text()))?;
             new.properties.push((ty, paths));
         }
         let mut mentioned = Vec::new();
@@ -131,6 +136,17 @@ impl Spec {
         let members = self.views.iter().flat_map(|view| world.view_members(view));
         self.walk(world).selected.into_iter().chain(members).filter(|object| self.covers(object)).collect()
     }
+}
+
+/// A recording of vCenter 7 does not know of Configuration Profiles.
+fn check_release(world: &World, path: &str) -> Outcome<()> {
+    if path == "configManagerEnabled" && world.content("about.apiVersion").text() < "8" {
+        return Err(Fault::new(
+            data!("InvalidProperty" { name: path }),
+            format!("{path} came with vSphere 8."),
+        ));
+    }
+    Ok(())
 }
 
 fn is_plain_view_step(step: &Value) -> bool {

@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use serde::Deserialize;
 
 use super::find;
-use crate::model::{decode, schema};
+use crate::model::{Ref, Value, decode, schema};
 use crate::service::Service;
 
 #[derive(Deserialize)]
@@ -57,6 +57,89 @@ pub fn set(service: &mut Service, wanted: Set) -> anyhow::Result<()> {
         serde_json::Value::String(text) => decode::text(field.ty, &text)?,
         other => decode::text(field.ty, &other.to_string())?,
     };
-    service.world.set(&object, &path, value);
+    if ["overallStatus", "summary.overallStatus"].contains(&path.as_str()) {
+        // One status stands in both places.
+        service.world.set(&object, "overallStatus", &value);
+        if service.world.get(&object, "summary.overallStatus").is_set() {
+            service.world.set(&object, "summary.overallStatus", value);
+        }
+    } else {
+        service.world.set(&object, &path, value);
+    }
+    Ok(())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Push {
+    name: String,
+    r#type: Option<String>,
+    path: String,
+    pushed: bool,
+}
+
+pub fn push(service: &mut Service, Push { name, r#type, path, pushed }: Push) -> anyhow::Result<()> {
+    let object = find(service, r#type.as_deref().unwrap_or("ManagedEntity"), &name)?;
+    ensure!(object.ty.resolve(&path).is_some(), "{} has no property {path}", object.ty.name);
+    service.world.set_pushed(&object, path, pushed);
+    Ok(())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hosts {
+    hosts: Vec<String>,
+}
+
+pub fn in_maintenance(service: &mut Service, Hosts { hosts }: Hosts) {
+    service.world.arriving_in_maintenance = hosts.into_iter().collect();
+}
+
+/// Each of two hosts takes the other's id. All else stays with the hardware.
+pub fn swap_hosts(service: &mut Service, Hosts { hosts }: Hosts) -> anyhow::Result<()> {
+    let [first, second] = &hosts[..] else { anyhow::bail!("name two hosts") };
+    let (first, second) = (find(service, "HostSystem", first)?, find(service, "HostSystem", second)?);
+    ensure!(first != second, "name two different hosts");
+    service.tags.swap(&first, &second);
+    let world = &mut service.world;
+    let moves = [(&first, &second), (&second, &first)].map(|(from, to)| {
+        let mut properties = world.properties(from).clone();
+        for path in ["configManager", "summary.host", "config.host"] {
+            if properties.get(path).is_set() {
+                properties = properties.with(path, world.get(to, path));
+            }
+        }
+        (to, properties, world.extras.remove(from), world.guests(from).cloned().collect::<Vec<_>>())
+    });
+    for (host, properties, extras, guests) in moves {
+        world.insert(host, properties);
+        world.hold(host, false);
+        world.extras.extend(extras.map(|extras| (host.clone(), extras)));
+        guests.iter().for_each(|guest| world.set(guest, "runtime.host", host));
+    }
+    world.end_lags(|_| true);
+    let other = |host: &Ref| {
+        [(&first, &second), (&second, &first)].into_iter().find(|it| it.0 == host).map(|it| it.1)
+    };
+    for switch in world.all("DistributedVirtualSwitch").cloned().collect::<Vec<_>>() {
+        let members = world.get(&switch, "config.host").items().iter().map(|member| {
+            let swapped = member.get("config.host").reference().and_then(other);
+            swapped.map_or_else(|| member.clone(), |host| member.with("config.host", host))
+        });
+        world.set(&switch, "config.host", Value::list(members));
+    }
+    Ok(())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Esxcli {
+    host: String,
+    error: Option<String>,
+}
+
+pub fn esxcli(service: &mut Service, Esxcli { host, error }: Esxcli) -> anyhow::Result<()> {
+    let host = find(service, "HostSystem", &host)?;
+    service.world.extras.get_mut(&host).context("that host has no esxcli")?.esxcli_error = error;
     Ok(())
 }

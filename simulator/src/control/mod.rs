@@ -2,7 +2,8 @@
 
 mod estate;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
 
 use hyper::StatusCode;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ use super::faults::Injection;
 use super::http::{self, Request, Response};
 use super::model::{Ref, Value, schema};
 use super::service::Service;
+use super::sessions::Account;
 
 /// Requests that are kept between two reads of the capture; later ones are not.
 const MAX_CAPTURED: usize = 100_000;
@@ -23,6 +25,13 @@ pub struct Control {
     pub denied: BTreeMap<String, String>,
     pub injection: Injection,
     pub stopped: watch::Sender<bool>,
+    /// Logins of the accounts that see no tag.
+    pub without_tags: HashSet<&'static str>,
+    /// The longest REST reply in bytes, if not vCenter's own.
+    pub rest_limit: Option<u64>,
+    pub internal_version: bool,
+    /// Logins of the accounts whose right password is refused.
+    refused: HashSet<&'static str>,
     /// The most objects in a page, whatever a client asks for.
     page: Option<i64>,
     counts: Counts,
@@ -33,6 +42,7 @@ pub struct Control {
 struct Counts {
     logins: u64,
     failed_logins: u64,
+    gzipped: u64,
     calls: BTreeMap<&'static str, u64>,
     writes: BTreeMap<&'static str, u64>,
 }
@@ -45,8 +55,15 @@ impl Control {
         }
     }
 
-    pub fn count_login(&mut self, succeeded: bool) {
-        *if succeeded { &mut self.counts.logins } else { &mut self.counts.failed_logins } += 1;
+    /// Counts a login, and says whether an account that gave its password is let in.
+    pub fn admit(&mut self, account: Option<Account>) -> Option<Account> {
+        let account = account.filter(|account| !self.refused.contains(account.login));
+        *if account.is_some() { &mut self.counts.logins } else { &mut self.counts.failed_logins } += 1;
+        account
+    }
+
+    pub fn count_gzip(&mut self, gzipped: bool) {
+        self.counts.gzipped += u64::from(gzipped);
     }
 
     pub fn count_call(&mut self, method: &'static str) {
@@ -66,7 +83,7 @@ impl Control {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Capture {
+struct Switch {
     enabled: bool,
 }
 
@@ -107,6 +124,39 @@ struct Hold {
     held: bool,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TaskTime {
+    method: String,
+    ms: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Lag {
+    ms: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RestLimit {
+    bytes: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct EventKey {
+    next: i32,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Restrictions {
+    user: String,
+    refused: Option<bool>,
+    sees_tags: Option<bool>,
+}
+
 pub fn handle(service: &mut Service, path: &str, request: &Request) -> Response {
     match command(service, path, request) {
         Ok(answer) => http::json(StatusCode::OK, &answer),
@@ -123,7 +173,7 @@ fn command(service: &mut Service, path: &str, request: &Request) -> anyhow::Resu
             return Ok(control.captured.as_mut().map(std::mem::take).unwrap_or_default().into());
         }
         ("POST", "capture") => {
-            control.captured = serde_json::from_slice::<Capture>(body)?.enabled.then(Vec::new)
+            control.captured = serde_json::from_slice::<Switch>(body)?.enabled.then(Vec::new)
         }
         ("POST", "expire-sessions") => end_sessions(service),
         ("POST", "stop") => {
@@ -151,6 +201,31 @@ fn command(service: &mut Service, path: &str, request: &Request) -> anyhow::Resu
         }
         ("POST", "datastore") => estate::datastore(service, serde_json::from_slice(body)?)?,
         ("POST", "set") => estate::set(service, serde_json::from_slice(body)?)?,
+        ("POST", "esxcli") => estate::esxcli(service, serde_json::from_slice(body)?)?,
+        ("POST", "push") => estate::push(service, serde_json::from_slice(body)?)?,
+        ("POST", "in-maintenance") => estate::in_maintenance(service, serde_json::from_slice(body)?),
+        ("POST", "swap-hosts") => {
+            estate::swap_hosts(service, serde_json::from_slice(body)?)?;
+            end_sessions(service);
+        }
+        ("GET", "writes") => return Ok(serde_json::to_value(&service.writes)?),
+        ("POST", "task-time") => {
+            let TaskTime { method, ms } = serde_json::from_slice(body)?;
+            service.pace.set_time(&method, Duration::from_millis(ms))?;
+        }
+        ("POST", "finish-tasks") => service.pace.finish.send_replace(()),
+        ("POST", "lag") => {
+            service.pace.lag = Duration::from_millis(serde_json::from_slice::<Lag>(body)?.ms);
+            service.world.end_lags(|_| true);
+        }
+        ("POST", "account") => restrict(service, serde_json::from_slice(body)?)?,
+        ("POST", "rest-limit") => control.rest_limit = serde_json::from_slice::<RestLimit>(body)?.bytes,
+        ("POST", "internal-version") => {
+            control.internal_version = serde_json::from_slice::<Switch>(body)?.enabled
+        }
+        ("POST", "event-key") => {
+            service.events.last_key = serde_json::from_slice::<EventKey>(body)?.next.wrapping_sub(1)
+        }
         ("POST", "fault") => control.injection = serde_json::from_slice(body)?,
         ("POST", "ignore-option") => {
             let Ignore { key, ignored } = serde_json::from_slice(body)?;
@@ -170,6 +245,23 @@ fn command(service: &mut Service, path: &str, request: &Request) -> anyhow::Resu
     }
     service.publish();
     Ok(json!({}))
+}
+
+fn restrict(
+    service: &mut Service,
+    Restrictions { user, refused, sees_tags }: Restrictions,
+) -> anyhow::Result<()> {
+    let logins = Account::all(service.world.is_vcenter()).map(|account| account.login);
+    let login = logins.into_iter().find(|login| *login == user);
+    let login = login.ok_or_else(|| anyhow::anyhow!("there is no account {user}; use one of {logins:?}"))?;
+    let Control { refused: all_refused, without_tags, .. } = &mut service.control;
+    for (logins, wanted) in [(all_refused, refused), (without_tags, sees_tags.map(|sees| !sees))] {
+        if let Some(wanted) = wanted {
+            logins.remove(login);
+            logins.extend(wanted.then_some(login));
+        }
+    }
+    Ok(())
 }
 
 fn end_sessions(service: &mut Service) {
@@ -193,6 +285,8 @@ fn stats(service: &Service) -> serde_json::Value {
     stats["rest_sessions"] = service.tags.sessions.len().into();
     stats["collectors"] = (collectors().count().saturating_sub(service.sessions.len())).into();
     stats["views"] = sessions().map(|session| session.views.len()).sum::<usize>().into();
+    stats["event_collectors"] =
+        sessions().map(|session| session.event_collectors.len()).sum::<usize>().into();
     stats["filters"] = collectors().map(|collector| collector.filters()).sum::<usize>().into();
     stats
 }

@@ -15,6 +15,10 @@ pub fn defaults() -> Value {
             admissionControlEnabled: true,
             defaultVmSettings: data!("ClusterDasVmSettings" {
                 restartPriority: "medium", isolationResponse: "none",
+                vmToolsMonitoringSettings: data!("ClusterVmToolsMonitoringSettings" {
+                    enabled: false, vmMonitoring: "vmMonitoringDisabled", clusterSettings: true,
+                    failureInterval: 30, minUpTime: 120, maxFailures: 3, maxFailureWindow: -1,
+                }),
             }),
         }),
         drsConfig: data!("ClusterDrsConfigInfo" {
@@ -30,6 +34,10 @@ pub fn add(world: &mut World, folder: &Ref, name: &str) -> Ref {
     let cluster = world.allocate("ClusterComputeResource", "domain-c");
     add_resource(world, &cluster, folder, name);
     configure(world, &cluster, defaults());
+    let summary = data!("ClusterComputeResourceSummary" { overallStatus: "green", currentFailoverLevel: 0, numVmotions: 0 });
+    world.set(&cluster, "summary", summary);
+    world.set(&cluster, "lifecycleManaged", false);
+    world.set(&cluster, "configManagerEnabled", false);
     cluster
 }
 
@@ -44,6 +52,7 @@ pub fn add_single(world: &mut World, folder: &Ref, name: &str) -> Ref {
     let resource = allocate(world, "ComputeResource", "domain-s", "ha-compute-res");
     add_resource(world, &resource, folder, name);
     world.set(&resource, "configurationEx.vmSwapPlacement", "vmDirectory");
+    world.set(&resource, "summary.overallStatus", "green");
     resource
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{about, entity, network, options};
+use super::{Release, entity, network, options};
 use crate::model::{Ref, Value, data, schema};
 use crate::world::{HostExtras, World};
 
@@ -11,40 +11,20 @@ const MODEL: &str = "Simulated Server";
 const CPU: &str = "Simulated CPU @ 2.40GHz";
 const MEMORY: i64 = 256 << 30;
 
-/// Key, label, whether it runs, and its firewall ruleset.
-const SERVICES: [(&str, &str, bool, Option<&str>); 12] = [
-    ("DCUI", "Direct Console UI", true, None),
-    ("TSM", "ESXi Shell", false, None),
-    ("TSM-SSH", "SSH", false, None),
-    ("lbtd", "Load-Based Teaming Daemon", true, None),
-    ("lwsmd", "Active Directory Service", false, None),
-    ("ntpd", "NTP Daemon", false, Some("ntpClient")),
-    ("pcscd", "PC/SC Smart Card Daemon", false, None),
-    ("sfcbd-watchdog", "CIM Server", false, Some("CIMHttpsServer")),
-    ("slpd", "slpd", false, Some("CIMSLP")),
-    ("snmpd", "SNMP Server", false, Some("snmp")),
-    ("vmsyslogd", "Syslog Server", true, None),
-    ("vpxa", "VMware vCenter Agent", true, Some("vpxHeartbeats")),
-];
-
-/// Key, whether it is enabled, port, direction and protocol.
-const RULESETS: [(&str, bool, i32, &str, &str); 16] = [
-    ("CIMHttpsServer", true, 5989, "inbound", "tcp"),
-    ("CIMSLP", false, 427, "inbound", "udp"),
-    ("NFC", true, 902, "inbound", "tcp"),
-    ("dhcp", true, 68, "inbound", "udp"),
-    ("dns", true, 53, "outbound", "udp"),
-    ("httpClient", false, 80, "outbound", "tcp"),
-    ("nfsClient", false, 2049, "outbound", "tcp"),
-    ("ntpClient", false, 123, "outbound", "udp"),
-    ("snmp", true, 161, "inbound", "udp"),
-    ("sshClient", false, 22, "outbound", "tcp"),
-    ("sshServer", true, 22, "inbound", "tcp"),
-    ("syslog", false, 514, "outbound", "udp"),
-    ("vMotion", true, 8000, "inbound", "tcp"),
-    ("vSphereClient", true, 443, "inbound", "tcp"),
-    ("vpxHeartbeats", true, 902, "outbound", "udp"),
-    ("webAccess", true, 80, "inbound", "tcp"),
+/// Key, label, and whether it runs.
+const SERVICES: [(&str, &str, bool); 12] = [
+    ("DCUI", "Direct Console UI", true),
+    ("TSM", "ESXi Shell", false),
+    ("TSM-SSH", "SSH", false),
+    ("lbtd", "Load-Based Teaming Daemon", true),
+    ("lwsmd", "Active Directory Service", false),
+    ("ntpd", "NTP Daemon", false),
+    ("pcscd", "PC/SC Smart Card Daemon", false),
+    ("sfcbd-watchdog", "CIM Server", false),
+    ("slpd", "slpd", false),
+    ("snmpd", "SNMP Server", false),
+    ("vmsyslogd", "Syslog Server", true),
+    ("vpxa", "VMware vCenter Agent", true),
 ];
 
 /// Field of `configManager`, type, and the start of the id.
@@ -59,15 +39,25 @@ const MANAGERS: [(&str, &str, &str); 8] = [
     ("hostAccessManager", "HostAccessManager", "hostAccessManager"),
 ];
 
-/// All that hosts have in common, held once.
-static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
-    let (values, definitions) = options::host();
+/// All that the hosts of a release have in common, held once.
+fn template(release: Release) -> &'static Value {
+    static V6: LazyLock<Value> = LazyLock::new(|| build_template(Release::V6));
+    static V8: LazyLock<Value> = LazyLock::new(|| build_template(Release::V8));
+    match release {
+        Release::V6 => &V6,
+        Release::V8 => &V8,
+    }
+}
+
+fn build_template(release: Release) -> Value {
+    let (values, definitions) = options::host(release);
+    let (product, firewall) = (release.product().prerendered(), release.firewall());
     let field = |name| schema::named("HostConfigInfo").field(name).expect("a field of the schema");
     let config = data!("HostConfigInfo" {
-        product: product().prerendered(),
+        product: &product,
         network: network::standard(),
-        service: services().prerendered(),
-        firewall: firewall().prerendered(),
+        service: services(&firewall).prerendered(),
+        firewall: firewall.prerendered(),
         option: values.typed_for(field("option")).prerendered(),
         optionDef: definitions.typed_for(field("optionDef")).prerendered(),
         dateTimeInfo: data!("HostDateTimeInfo" {
@@ -86,7 +76,7 @@ static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
             numCpuPkgs: 2, numCpuCores: 32, numCpuThreads: 64, numNics: network::NICS, numHBAs: 1,
         }),
         config: data!("HostConfigSummary" {
-            port: 443, product: product().prerendered(), vmotionEnabled: true, faultToleranceEnabled: false,
+            port: 443, product: &product, vmotionEnabled: true, faultToleranceEnabled: false,
         }),
         quickStats: data!("HostListSummaryQuickStats" {}),
         overallStatus: "green",
@@ -101,35 +91,44 @@ static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
         .with("hardware", hardware())
         .with("capability", capability().prerendered())
         .with("config", config)
-});
-
-pub fn product() -> Value {
-    about("VMware ESXi", "24280767", "vmnix-x86", "embeddedEsx", "HostAgent")
 }
 
 pub fn extras() -> HostExtras {
-    HostExtras { lockdown_exceptions: Value::default(), acceptance_level: "partner".into() }
+    HostExtras {
+        lockdown_exceptions: Value::default(),
+        acceptance_level: "partner".into(),
+        esxcli_error: None,
+    }
 }
 
 pub fn add(world: &mut World, host: &Ref, parent: &Ref, name: &str) {
     let number = world.next_number();
     let suffix = host.id.trim_start_matches("host-");
     let managers = MANAGERS.map(|(field, ty, id)| (field, Ref::new(ty, format!("{id}-{suffix}")).into()));
-    let uuid = format!("48414c4f-0000-4000-8000-{number:012x}");
-    let network = network::addressed(TEMPLATE.get("config.network"), name, number);
-    let properties = TEMPLATE
+    let template = template(world.release);
+    let network = network::addressed(template.get("config.network"), name, number);
+    let properties = template
         .with("parent", parent)
         .with("name", name)
         .with("configManager", Value::build("HostConfigManager", managers.into()))
         .with("summary.host", host)
-        .with("summary.hardware.uuid", uuid.as_str())
-        .with("hardware.systemInfo.uuid", uuid)
-        .with("hardware.systemInfo.serialNumber", format!("SIM{number:07}"))
         .with("config.host", host)
         .with("config.virtualNicManagerInfo", network::nic_roles(&network))
         .with("config.network", network);
     world.insert(host, properties);
     world.extras.insert(host.clone(), extras());
+    set_identity(world, host, name);
+}
+
+/// Gives a host the hardware UUID and the serial number that always follow from this seed.
+pub fn set_identity(world: &mut World, host: &Ref, seed: &str) {
+    let uuid = super::uuid_of(&seed.to_lowercase());
+    let properties = world
+        .properties(host)
+        .with("summary.hardware.uuid", uuid.as_str())
+        .with("hardware.systemInfo.uuid", uuid.as_str())
+        .with("hardware.systemInfo.serialNumber", format!("SIM{}", uuid[..8].to_uppercase()));
+    world.insert(host, properties);
 }
 
 fn hardware() -> Value {
@@ -158,34 +157,13 @@ fn capability() -> Value {
         .with("uefiSecureBoot", true)
 }
 
-fn services() -> Value {
-    let services = SERVICES.map(|(key, label, running, ruleset)| {
+fn services(firewall: &Value) -> Value {
+    let services = SERVICES.map(|(key, label, running)| {
+        let ruleset = firewall.get("ruleset").find("service", key).map(|ruleset| ruleset.get("key"));
         data!("HostService" {
             key: key, label: label, required: key == "vmsyslogd", uninstallable: false, running: running,
             ruleset: Value::list(ruleset), policy: if running { "on" } else { "off" },
         })
     });
     data!("HostServiceInfo" { service: services })
-}
-
-fn firewall() -> Value {
-    let rulesets = RULESETS.map(|(key, enabled, port, direction, protocol)| {
-        data!("HostFirewallRuleset" {
-            key: key,
-            label: key,
-            required: matches!(key, "sshServer" | "vSphereClient"),
-            rule: [data!("HostFirewallRule" {
-                port: port, direction: direction, portType: "dst", protocol: protocol,
-            })],
-            service: SERVICES.iter().find(|service| service.3 == Some(key)).map(|service| service.0),
-            enabled: enabled,
-            allowedHosts: data!("HostFirewallRulesetIpList" { allIp: true }),
-            userControllable: true,
-            ipListUserConfigurable: true,
-        })
-    });
-    data!("HostFirewallInfo" {
-        defaultPolicy: data!("HostFirewallDefaultPolicy" { incomingBlocked: true, outgoingBlocked: true }),
-        ruleset: rulesets,
-    })
 }

@@ -7,8 +7,10 @@ pub mod host;
 pub mod network;
 mod options;
 pub mod recording;
+mod release;
 pub mod vm;
 
+pub use self::release::Release;
 use super::model::{Ref, Value, data};
 use super::world::World;
 
@@ -25,17 +27,27 @@ pub struct Estate {
     pub domain: String,
     /// One ESXi host with no vCenter; `clusters` and `hosts` do not apply.
     pub standalone: bool,
+    /// What the hosts run. A vCenter is always 8.0.3.
+    pub release: Release,
 }
 
 impl Default for Estate {
     fn default() -> Self {
-        Self { clusters: 2, hosts: 6, vms: 4, domain: "lab.test".into(), standalone: false }
+        Self {
+            clusters: 2,
+            hosts: 6,
+            vms: 4,
+            domain: "lab.test".into(),
+            standalone: false,
+            release: Release::default(),
+        }
     }
 }
 
 impl Estate {
     pub fn build(&self) -> World {
         let mut world = World::default();
+        world.release = self.release;
         let (datacenter, hosts) =
             if self.standalone { self.esxi(&mut world) } else { self.vcenter(&mut world) };
         let folder = world.link(&datacenter, "vmFolder").expect("a datacenter has its folders").clone();
@@ -55,12 +67,6 @@ impl Estate {
         format!("esx{number:04}.{}", self.domain)
     }
 
-    /// The same at each start, so that a simulator that comes back is the same vCenter.
-    fn instance(&self) -> String {
-        let digest = ring::digest::digest(&ring::digest::SHA256, self.domain.as_bytes());
-        uuid::Uuid::from_slice(&digest.as_ref()[..16]).expect("it has 16 bytes").to_string()
-    }
-
     fn vcenter(&self, world: &mut World) -> (Ref, Vec<Ref>) {
         let root = Ref::new("Folder", format!("group-d{}", world.next_number()));
         let content = data!("ServiceContent" {
@@ -68,11 +74,12 @@ impl Estate {
             propertyCollector: Ref::new("PropertyCollector", "propertyCollector"),
             viewManager: Ref::new("ViewManager", "ViewManager"),
             about: about("VMware vCenter Server", "24322831", "linux-x64", "vpx", "VirtualCenter")
-                .with("instanceUuid", self.instance()),
+                .with("instanceUuid", uuid_of(&self.domain)),
             setting: Ref::new("OptionManager", "VpxSettings"),
             sessionManager: Ref::new("SessionManager", "SessionManager"),
             authorizationManager: Ref::new("AuthorizationManager", "AuthorizationManager"),
             taskManager: Ref::new("TaskManager", "TaskManager"),
+            eventManager: Ref::new("EventManager", "EventManager"),
             customFieldsManager: Ref::new("CustomFieldsManager", "CustomFieldsManager"),
         });
         world.insert(&World::service_instance(), data!("ServiceInstance" { content: content }));
@@ -104,11 +111,12 @@ impl Estate {
             rootFolder: &root,
             propertyCollector: Ref::new("PropertyCollector", "ha-property-collector"),
             viewManager: Ref::new("ViewManager", "ViewManager"),
-            about: host::product(),
+            about: self.release.product(),
             setting: Ref::new("OptionManager", "HostAgentSettings"),
             sessionManager: Ref::new("SessionManager", "ha-sessionmgr"),
             authorizationManager: Ref::new("AuthorizationManager", "ha-authmgr"),
             taskManager: Ref::new("TaskManager", "ha-taskmgr"),
+            eventManager: Ref::new("EventManager", "ha-eventmgr"),
         });
         world.insert(&World::service_instance(), data!("ServiceInstance" { content: content }));
         add_folder(world, &root, None, "ha-folder-root", ["Datacenter"].into());
@@ -119,6 +127,12 @@ impl Estate {
         host::add(world, &host, &parent, &name);
         (datacenter, vec![host])
     }
+}
+
+/// The same at each start, so that a simulator that comes back is the same vCenter with the same hosts.
+fn uuid_of(seed: &str) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, seed.as_bytes());
+    uuid::Uuid::from_slice(&digest.as_ref()[..16]).expect("it has 16 bytes").to_string()
 }
 
 fn about(name: &str, build: &str, os: &str, line: &str, api: &str) -> Value {
@@ -142,6 +156,9 @@ fn add_managers(world: &mut World) {
         if !world.contains(manager) {
             world.insert(manager, Value::build(manager.ty.name, Vec::new()));
         }
+        if manager.is_a("EventManager") {
+            world.set(manager, "maxCollector", crate::events::MAX_COLLECTORS);
+        }
     }
 }
 
@@ -151,7 +168,7 @@ fn allocate(world: &mut World, ty: &str, prefix: &str, on_esxi: &str) -> Ref {
 }
 
 /// The properties that every managed entity has.
-fn entity(ty: &str, parent: Option<&Ref>, name: &str) -> Value {
+pub fn entity(ty: &str, parent: Option<&Ref>, name: &str) -> Value {
     data!(ty { parent: parent, overallStatus: "green", configStatus: "green", name: name })
 }
 

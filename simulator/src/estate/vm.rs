@@ -77,6 +77,26 @@ pub fn pool_of(world: &World, host: &Ref) -> Option<Ref> {
     world.link(world.link(host, "parent")?, "resourcePool").cloned()
 }
 
+/// Moves a machine to a pool. In a vApp it has no `parent`, and when it leaves one it takes the vApp's folder.
+pub fn set_pool(world: &mut World, vm: &Ref, pool: &Ref) {
+    let app = pool.is_a("VirtualApp").then_some(pool);
+    let apps = world
+        .link(vm, "parentVApp")
+        .into_iter()
+        .flat_map(|old| [old].into_iter().chain(world.ancestors(old)));
+    let folder = world
+        .link(vm, "parent")
+        .into_iter()
+        .chain(apps.filter_map(|it| world.link(it, "parentFolder")))
+        .next();
+    let properties = world
+        .properties(vm)
+        .with("resourcePool", pool)
+        .with("parentVApp", app)
+        .with("parent", folder.filter(|_| app.is_none()));
+    world.insert(vm, properties);
+}
+
 /// Sets the power state. Only a running guest reports an address.
 pub fn set_power(world: &mut World, vm: &Ref, state: &str) {
     let guest = match state {

@@ -1,13 +1,15 @@
 //! Creating and reconfiguring clusters.
 
-use super::{Call, done, inventory, one_of};
+use super::{Call, done, inventory, one_of, pools};
 use crate::estate::cluster;
 use crate::model::{Fault, Outcome, Value};
 use crate::world::World;
 
+const MONITORING: &[&str] = &["vmMonitoringDisabled", "vmMonitoringOnly", "vmAndAppMonitoring"];
 /// Settings that the schema types as text, with the values that vCenter takes.
-const CHOICES: [(&str, &[&str]); 4] = [
-    ("spec.dasConfig.vmMonitoring", &["vmMonitoringDisabled", "vmMonitoringOnly", "vmAndAppMonitoring"]),
+const CHOICES: [(&str, &[&str]); 5] = [
+    ("spec.dasConfig.vmMonitoring", MONITORING),
+    ("spec.dasConfig.defaultVmSettings.vmToolsMonitoringSettings.vmMonitoring", MONITORING),
     ("spec.dasConfig.hostMonitoring", &["enabled", "disabled"]),
     ("spec.dasConfig.defaultVmSettings.isolationResponse", &["none", "powerOff", "shutdown"]),
     (
@@ -22,6 +24,9 @@ pub fn create(world: &mut World, call: &Call) -> Outcome {
     let config = configured(cluster::defaults(), call)?;
     let created = cluster::add(world, &call.this, &name);
     cluster::configure(world, &created, config);
+    for flag in ["lifecycleManaged", "configManagerEnabled"] {
+        world.set(&created, flag, call.arg("spec.enableConfigManager").is_true());
+    }
     Ok(created.into())
 }
 
@@ -33,7 +38,11 @@ pub fn reconfigure(world: &mut World, call: &Call) -> Outcome {
     let current = world.get(&call.this, "configurationEx");
     let base =
         if call.arg("modify").is_true() && current.is_set() { current.clone() } else { cluster::defaults() };
-    cluster::configure(world, &call.this, configured(base, call)?);
+    let config = configured(base, call)?;
+    if current.get("drsConfig.enabled").is_true() && !config.get("drsConfig.enabled").is_true() {
+        pools::dissolve_all(world, &call.this);
+    }
+    cluster::configure(world, &call.this, config);
     done()
 }
 
@@ -56,5 +65,25 @@ fn configured(mut config: Value, call: &Call) -> Outcome {
         }
         config = config.with(part, old.merged(patch).with("option", options));
     }
-    Ok(config)
+    let rules =
+        call.arg("spec.rulesSpec").items().iter().try_fold(config.get("rule").clone(), changed_rules)?;
+    Ok(config.with("rule", rules))
+}
+
+fn changed_rules(rules: Value, change: &Value) -> Outcome {
+    let (info, operation) = (change.get("info"), change.get("operation").text());
+    let key = if operation == "remove" { change.get("removeKey") } else { info.get("key") };
+    let exists = rules.find("key", key.text()).is_some();
+    let namesake = rules.find("name", info.get("name").text());
+    match operation {
+        "add" if info.get("name").is_set() && namesake.is_none() => {
+            let last = rules.items().iter().filter_map(|rule| rule.get("key").number()).max();
+            Ok(rules.upsert("key", info.with("key", last.unwrap_or(0) + 1).with("userCreated", true)))
+        }
+        "edit" if exists && namesake.is_none_or(|other| other.get("key") == key) => {
+            Ok(rules.upsert("key", info.clone()))
+        }
+        "remove" if exists => Ok(rules.without("key", key.text())),
+        _ => Err(Fault::invalid_argument("spec.rulesSpec")),
+    }
 }

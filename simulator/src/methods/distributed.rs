@@ -134,6 +134,7 @@ fn configure_port_group(world: &mut World, group: &Ref, spec: &Value) {
 
 /// Applies `patch`, keeping the two copies of the security flags equal. `macManagementPolicy` wins
 /// where both are given, and a policy marked `inherited` takes the switch's value whatever it holds.
+/// A flag that a `macManagementPolicy` leaves out becomes false.
 fn port_setting(old: &Value, patch: &Value, switch: &Value) -> Value {
     let mut new = old.merged(patch);
     let (mac, security) = (patch.get("macManagementPolicy"), patch.get("securityPolicy"));
@@ -143,9 +144,18 @@ fn port_setting(old: &Value, patch: &Value, switch: &Value) -> Value {
     }
     for flag in SECURITY_FLAGS {
         let inherited = inherits.is_true() || !mac.is_set() && security.get(flag).get("inherited").is_true();
-        let given = if mac.is_set() { mac.get(flag) } else { security.get(flag).get("value") };
-        let of = |setting: &Value| setting.get("macManagementPolicy").get(flag).clone();
-        let value = if inherited { of(switch) } else { given.or(&of(old)).clone() };
+        let of = |setting: &Value| {
+            setting
+                .get("macManagementPolicy")
+                .get(flag)
+                .or(setting.get("securityPolicy").get(flag).get("value"))
+                .clone()
+        };
+        let value = match (inherited, mac.is_set()) {
+            (true, _) => of(switch),
+            (false, true) => mac.get(flag).is_true().into(),
+            (false, false) => security.get(flag).get("value").or(&of(old)).clone(),
+        };
         new = new
             .with(
                 &format!("securityPolicy.{flag}"),

@@ -1,6 +1,6 @@
 //! Folders and datacenters; naming, moving and destroying any entity.
 
-use super::{Call, distributed, done, host, membership, needs_vcenter, vm};
+use super::{Call, distributed, done, host, membership, needs_vcenter, pools, vm};
 use crate::estate;
 use crate::model::{Fault, Outcome, Ref, Value, data};
 use crate::world::World;
@@ -74,7 +74,7 @@ pub fn set_name(world: &mut World, entity: &Ref, name: &str) -> Outcome {
     if escape(name) == world.get(entity, "name").text() {
         return done();
     }
-    let parent = world.link(entity, "parent").ok_or_else(Fault::not_supported)?.clone();
+    let parent = holder(world, entity)?.clone();
     let name = stored_name(name)?;
     match world.link(entity, "config.distributedVirtualSwitch").cloned() {
         Some(switch) => {
@@ -98,10 +98,14 @@ pub fn set_name(world: &mut World, entity: &Ref, name: &str) -> Outcome {
     done()
 }
 
+fn holder<'a>(world: &'a World, entity: &Ref) -> Outcome<&'a Ref> {
+    world.link(entity, "parent").or(world.link(entity, "parentVApp")).ok_or_else(Fault::not_supported)
+}
+
 /// The root folder, a datacenter's four folders and a root resource pool stay where they are.
 fn check_movable(world: &World, entity: &Ref) -> Outcome<()> {
-    let parent = world.link(entity, "parent").ok_or_else(Fault::not_supported)?;
-    if parent.is_a("Datacenter") || entity.is_a("ResourcePool") {
+    let parent = holder(world, entity)?;
+    if parent.is_a("Datacenter") || entity.is_a("ResourcePool") && !parent.is_a("ResourcePool") {
         Err(Fault::not_supported())
     } else {
         Ok(())
@@ -114,6 +118,11 @@ pub fn destroy(world: &mut World, call: &Call) -> Outcome {
     let mut entity = call.this.clone();
     if entity.is_a("VirtualMachine") {
         vm::check_off(world, &entity)?;
+    } else if entity.is_a("VirtualApp") {
+        world.contents(&entity).iter().try_for_each(|machine| vm::check_off(world, machine))?;
+    } else if entity.is_a("ResourcePool") {
+        pools::dissolve(world, &entity);
+        return done();
     } else {
         needs_vcenter(world)?;
     }
@@ -122,15 +131,14 @@ pub fn destroy(world: &mut World, call: &Call) -> Outcome {
     {
         entity = wrapper.clone();
     }
-    let below = world.descendants(&entity);
-    let guests: Vec<_> = below.iter().chain([&entity]).flat_map(|host| world.guests(host)).cloned().collect();
+    let below = world.contents(&entity);
     if entity.is_a("Datastore") && world.users(&entity, "ManagedEntity").next().is_some() {
         return Err(Fault::in_use(world.get(&entity, "name").text()));
     }
     for object in below.iter().chain([&entity]) {
         detach(world, object);
     }
-    for object in guests.iter().chain([&entity]) {
+    for object in below.iter().rev().chain([&entity]) {
         world.remove(object);
     }
     done()
@@ -177,6 +185,11 @@ pub fn move_into_folder(world: &mut World, call: &Call) -> Outcome {
             membership::leave_cluster(world, &entity, folder)?;
             continue;
         }
+        if world.get(&entity, "parentFolder").is_set() {
+            check_holds(world, folder, "VirtualMachine")?;
+            world.set(&entity, "parentFolder", folder);
+            continue;
+        }
         let fits = match entity.is_a("Folder") {
             true => world.get(&entity, "childType") == holds,
             false => holds.items().iter().any(|ty| entity.is_a(ty.text())),
@@ -190,6 +203,9 @@ pub fn move_into_folder(world: &mut World, call: &Call) -> Outcome {
 }
 
 pub fn set_parent(world: &mut World, entity: &Ref, folder: &Ref) -> Outcome<()> {
+    if world.get(entity, "parentVApp").is_set() {
+        return Err(Fault::not_supported());
+    }
     if world.link(entity, "parent") != Some(folder) {
         check_free(world, folder, world.get(entity, "name").text())?;
         world.set(entity, "parent", folder);

@@ -1,7 +1,7 @@
 //! Hosts joining, moving within and dropping out of a vCenter. No host is ever contacted.
 
-use super::{Call, done, inventory, needs_vcenter};
-use crate::estate::{cluster, datastore, host, vm};
+use super::{Call, done, inventory, needs_vcenter, vm};
+use crate::estate::{cluster, datastore, host};
 use crate::model::{Fault, Outcome, Ref};
 use crate::world::World;
 
@@ -32,6 +32,13 @@ fn new_name<'a>(world: &World, call: &'a Call) -> Outcome<&'a str> {
 fn add(world: &mut World, parent: &Ref, name: &str, connected: bool) -> Outcome {
     let added = world.allocate("HostSystem", "host-");
     host::add(world, &added, parent, name);
+    let uuid = |host| world.get(host, "hardware.systemInfo.uuid");
+    if world.all("HostSystem").any(|other| *other != added && uuid(other) == uuid(&added)) {
+        // The hardware that first had this name is still here, under another.
+        host::set_identity(world, &added, &added.id);
+    }
+    let in_maintenance = world.arriving_in_maintenance.contains(name);
+    world.set(&added, "runtime.inMaintenanceMode", in_maintenance);
     datastore::add_local(world, &added);
     connect(world, &added, connected)?;
     Ok(added.into())
@@ -71,7 +78,7 @@ fn reparent(world: &mut World, host: &Ref, parent: &Ref) {
     world.set(host, "parent", parent);
     for guest in world.guests(host).cloned().collect::<Vec<_>>() {
         if world.get(&guest, "resourcePool").is_set() {
-            world.set(&guest, "resourcePool", vm::pool_of(world, host));
+            vm::place_in_pool(world, &guest, host, None);
         }
     }
     if let Some(wrapper) = wrapper {

@@ -2,12 +2,14 @@
 
 mod cluster;
 mod distributed;
+pub mod esxcli;
 mod fields;
 mod host;
 mod inventory;
 mod membership;
 mod network;
 mod options;
+mod pools;
 mod switches;
 mod vm;
 
@@ -37,18 +39,20 @@ impl Call {
 
 pub type Handler = fn(&mut World, &Call) -> Outcome;
 
-/// A method's handler and, if it writes, the `descriptionId` of the task that records it.
+/// A method's handler and, if it writes or refreshes, the `descriptionId` of the task that records it.
 pub fn find(name: &str) -> Option<(Handler, Option<&'static str>)> {
     let read = |handler: Handler| Some((handler, None));
     let write = |handler: Handler, description| Some((handler, Some(description)));
     match name {
         "QueryOptions" => read(options::query),
+        "RetrieveManagedMethodExecuter" => read(esxcli::executer),
+        "ExecuteSoap" => read(esxcli::execute),
         "QueryLockdownExceptions" => read(host::lockdown_exceptions),
         "HostImageConfigGetAcceptance" => read(host::acceptance_level),
-        "RefreshServices" => read(|w, c| refresh(w, c, "service")),
-        "RefreshDateTimeSystem" => read(|w, c| refresh(w, c, "dateTimeInfo")),
-        "RefreshFirewall" => read(|w, c| refresh(w, c, "firewall")),
-        "RefreshNetworkSystem" => read(|w, c| refresh(w, c, "network")),
+        "RefreshServices" => write(|w, c| refresh(w, c, "service"), "host.ServiceSystem.refresh"),
+        "RefreshDateTimeSystem" => write(|w, c| refresh(w, c, "dateTimeInfo"), "host.DateTimeSystem.refresh"),
+        "RefreshFirewall" => write(|w, c| refresh(w, c, "firewall"), "host.FirewallSystem.refresh"),
+        "RefreshNetworkSystem" => write(|w, c| refresh(w, c, "network"), "host.NetworkSystem.refresh"),
         "UpdateOptions" => write(options::update, "option.OptionManager.updateValues"),
         "StartService" => write(|w, c| host::set_running(w, c, true), "host.ServiceSystem.start"),
         "StopService" => write(|w, c| host::set_running(w, c, false), "host.ServiceSystem.stop"),
@@ -99,6 +103,10 @@ pub fn find(name: &str) -> Option<(Handler, Option<&'static str>)> {
             write(|w, c| membership::connect(w, &c.this, false), "HostSystem.disconnect")
         }
         "ReconnectHost_Task" => write(|w, c| membership::connect(w, &c.this, true), "HostSystem.reconnect"),
+        "CreateResourcePool" => write(pools::create_pool, "ResourcePool.createResourcePool"),
+        "CreateVApp" => write(pools::create_app, "ResourcePool.createVApp"),
+        "MoveIntoResourcePool" => write(pools::move_into, "ResourcePool.moveInto"),
+        "CreateChildVM_Task" => write(vm::create_in_app, "VirtualApp.createVm"),
         "CreateVM_Task" => write(vm::create, "Folder.createVm"),
         "ReconfigVM_Task" => write(vm::reconfigure, "VirtualMachine.reconfigure"),
         "RelocateVM_Task" => write(vm::relocate, "VirtualMachine.relocate"),

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::{Call, done, item, put_item};
-use crate::model::{Fault, Outcome, Value};
+use crate::model::{Fault, Outcome, Value, data};
 use crate::world::World;
 
 const RULESETS: &str = "config.firewall.ruleset";
@@ -25,11 +25,13 @@ pub fn set_dns(world: &mut World, call: &Call) -> Outcome {
 
 pub fn enable(world: &mut World, call: &Call, enabled: bool) -> Outcome {
     let ruleset = item(world, &call.this, RULESETS, "key", call.arg("id").text())?;
+    check_open_to_users(&ruleset, "userControllable", "enable/disable")?;
     put_item(world, &call.this, RULESETS, "key", ruleset.with("enabled", enabled))
 }
 
 pub fn set_allowed_hosts(world: &mut World, call: &Call) -> Outcome {
     let ruleset = item(world, &call.this, RULESETS, "key", call.arg("id").text())?;
+    check_open_to_users(&ruleset, "ipListUserConfigurable", "change allowed ip list")?;
     let allowed = call.arg("spec.allowedHosts");
     let is_network = |it: &Value| {
         format!("{}/{}", it.get("network").text(), it.get("prefixLength").text())
@@ -40,4 +42,14 @@ pub fn set_allowed_hosts(world: &mut World, call: &Call) -> Outcome {
         return Err(Fault::invalid_argument("spec.allowedHosts"));
     }
     put_item(world, &call.this, RULESETS, "key", ruleset.with("allowedHosts", allowed))
+}
+
+/// A host older than 8.0 U2 has neither flag, and leaves every ruleset to its users.
+fn check_open_to_users(ruleset: &Value, flag: &str, action: &str) -> Outcome<()> {
+    if ruleset.get(flag).text() != "false" {
+        return Ok(());
+    }
+    let text =
+        format!("Invalid operation requested: Can not {action} this ruleset, it is owned by system service.");
+    Err(Fault::new(data!("PlatformConfigFault" { text: text.as_str() }), text))
 }

@@ -31,7 +31,30 @@ pub fn create(world: &mut World, call: &Call) -> Outcome {
     check_extra_config(call.arg("config"))?;
     let created = vm::add(world, &call.this, &host, &name);
     apply(world, &created, call.arg("config"));
+    place_in_pool(world, &created, &host, call.arg("pool").reference());
     Ok(created.into())
+}
+
+pub fn create_in_app(world: &mut World, call: &Call) -> Outcome {
+    if !call.this.is_a("VirtualApp") {
+        return Err(Fault::not_supported());
+    }
+    let name = inventory::stored_name(call.arg("config.name").text())?;
+    let host = placement(world, call, "host", "_this")?;
+    check_extra_config(call.arg("config"))?;
+    let created = vm::add(world, &call.this, &host, &name);
+    apply(world, &created, call.arg("config"));
+    vm::set_pool(world, &created, &call.this);
+    Ok(created.into())
+}
+
+/// Puts a machine in the pool that is wanted if its host serves that, and otherwise in the root pool.
+pub fn place_in_pool(world: &mut World, machine: &Ref, host: &Ref, wanted: Option<&Ref>) {
+    let wanted = wanted.and_then(|pool| world.resolve(pool).ok());
+    let served = wanted.filter(|pool| world.link(pool, "owner") == world.link(host, "parent"));
+    if let Some(pool) = served.or_else(|| vm::pool_of(world, host)) {
+        vm::set_pool(world, machine, &pool);
+    }
 }
 
 /// The host that a call names or, failing that, one that serves the pool that it names.
@@ -114,7 +137,8 @@ pub fn relocate(world: &mut World, call: &Call) -> Outcome {
         inventory::set_parent(world, &call.this, &folder)?;
     }
     if let Some(host) = host {
-        world.set(&call.this, "resourcePool", vm::pool_of(world, &host));
+        let pool = call.arg("spec.pool").or(world.get(&call.this, "resourcePool")).clone();
+        place_in_pool(world, &call.this, &host, pool.reference());
         vm::set_host(world, &call.this, &host);
     }
     done()
@@ -124,6 +148,9 @@ pub fn mark_as_template(world: &mut World, call: &Call) -> Outcome {
     needs_vcenter(world)?;
     check_usable(world, &call.this)?;
     check_off(world, &call.this)?;
+    if world.get(&call.this, "parentVApp").is_set() {
+        return Err(Fault::not_supported());
+    }
     world.set(&call.this, "config.template", true);
     world.set(&call.this, "resourcePool", Value::default());
     done()

@@ -88,11 +88,19 @@ struct Schema {
     methods: HashMap<&'static str, Method>,
 }
 
-/// pyvmomi reads attributes with this call, which the published API leaves out.
-const FETCH: &str = "method Fetch - System.Anonymous prop:string";
+/// What the published API leaves out: the call that pyvmomi reads attributes with, and the transport of esxcli.
+const UNPUBLISHED: [&str; 7] = [
+    "method Fetch - System.Anonymous prop:string",
+    "method RetrieveManagedMethodExecuter HostSystem System.Read",
+    "method ExecuteSoap ReflectManagedMethodExecuter Host.Config.Settings moid:string version:string method:string argument:ReflectManagedMethodExecuterSoapArgument*",
+    "managed ReflectManagedMethodExecuter -",
+    "data ReflectManagedMethodExecuterSoapArgument - name:string val:string",
+    "data ReflectManagedMethodExecuterSoapResult - response:string? fault:ReflectManagedMethodExecuterSoapFault?",
+    "data ReflectManagedMethodExecuterSoapFault - faultMsg:string faultDetail:string?",
+];
 
 static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
-    let lines = include_str!("schema.txt").lines().filter(|line| !line.starts_with('#')).chain([FETCH]);
+    let lines = include_str!("schema.txt").lines().filter(|line| !line.starts_with('#')).chain(UNPUBLISHED);
     let (methods, types): (Vec<Vec<_>>, Vec<_>) =
         lines.map(|line| line.split(' ').collect::<Vec<_>>()).partition(|row| row[0] == "method");
     let rows: HashMap<_, _> = types.iter().map(|row| (row[1], row)).collect();

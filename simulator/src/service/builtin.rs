@@ -2,6 +2,7 @@
 
 use super::{Request, Service, collector_of};
 use crate::collector::{self, Collector};
+use crate::events::MAX_COLLECTORS;
 use crate::methods::{Call, done};
 use crate::model::{Fault, Outcome, Ref, Value, data};
 use crate::sessions::Session;
@@ -99,6 +100,23 @@ impl Service {
                 );
                 session.views.insert(view.clone());
                 Ok(view.into())
+            }
+            "QueryEvents" => self.events.query(world, args.get("filter")),
+            "CreateCollectorForEvents" if session.event_collectors.len() >= MAX_COLLECTORS => {
+                Err(Fault::invalid_state())
+            }
+            "CreateCollectorForEvents" => {
+                let collector = session.allocate("EventHistoryCollector");
+                let opened = self.events.open(world, &collector, args.get("filter"))?;
+                session.event_collectors.insert(collector);
+                Ok(opened)
+            }
+            "DestroyCollector" => {
+                existed(session.event_collectors.remove(this)).inspect(|_| self.events.close(world, this))
+            }
+            name if this.is_a("EventHistoryCollector") => {
+                existed(session.event_collectors.contains(this))?;
+                self.events.scroll(world, this, name, args)
             }
             "DestroyView" => existed(session.views.remove(this)).inspect(|_| world.remove(this)),
             "CreatePropertyCollector" => {

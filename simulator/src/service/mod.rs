@@ -1,18 +1,22 @@
 //! The simulator's whole state, and the path of a call through it: session, receiver, privilege, method.
 
 mod builtin;
+mod job;
 
 use indexmap::IndexMap;
 
+pub use self::job::{Job, Pace};
 use super::collector::{self, Collector, Wait};
 use super::control::Control;
-use super::methods::{self, Call, Handler};
+use super::events::Events;
+use super::methods::{self, Call, esxcli};
 use super::model::schema::Method;
 use super::model::{Fault, Outcome, Ref, Value, data};
 use super::sessions::{Account, Session};
 use super::tags::Tags;
-use super::tasks::{self, Tasks};
+use super::tasks::Tasks;
 use super::world::World;
+use super::writes::Writes;
 
 #[derive(Default)]
 pub struct Service {
@@ -21,6 +25,9 @@ pub struct Service {
     pub sessions: IndexMap<String, Session>,
     pub tags: Tags,
     pub control: Control,
+    pub pace: Pace,
+    pub events: Events,
+    pub writes: Writes,
     tasks: Tasks,
 }
 
@@ -42,29 +49,16 @@ pub enum Reply {
     Waiting(Wait),
 }
 
-pub struct Job {
-    pub task: Ref,
-    handler: Handler,
-    call: Call,
-}
-
 impl Service {
-    pub fn new(mut world: World) -> Self {
+    pub fn new(mut world: World, pace: Pace) -> Self {
         world.take_changes();
-        Self { world, ..Self::default() }
+        Self { world, pace, ..Self::default() }
     }
 
     pub fn call(&mut self, request: &Request) -> Outcome<Reply> {
         let reply = self.dispatch(request);
         self.publish();
         reply
-    }
-
-    pub fn run(&mut self, job: &Job) {
-        let outcome =
-            self.world.resolve(&job.call.this).and_then(|_| (job.handler)(&mut self.world, &job.call));
-        tasks::finish(&mut self.world, &job.task, &outcome);
-        self.publish();
     }
 
     pub fn poll(&mut self, request: &Request, wait: &mut Wait) -> Outcome {
@@ -77,6 +71,7 @@ impl Service {
     pub fn end_sessions(&mut self, ends: impl Fn(&Session) -> bool) {
         for (_, session) in self.sessions.extract_if(.., |_, session| ends(session)) {
             session.views.iter().for_each(|view| self.world.remove(view));
+            session.event_collectors.iter().for_each(|it| self.events.close(&mut self.world, it));
         }
     }
 
@@ -102,12 +97,16 @@ impl Service {
         }
         // Collectors and filters are looked up in their session.
         let in_session = this.is_a("PropertyCollector") || this.is_a("PropertyFilter");
-        let this = &if in_session { this.clone() } else { self.world.resolve(this)? };
+        let is_executer = this.is_a(esxcli::EXECUTER);
+        let this = &if in_session || is_executer { this.clone() } else { self.world.resolve(this)? };
         if name != "Fetch" && !this.is_a(method.owner) {
             let detail = data!("MethodNotFound" { receiver: this, method: name });
             return Err(Fault::new(detail, format!("{} has no method {name}.", this.ty.name)));
         }
-        let entity = self.world.host_of(this).unwrap_or(this).clone();
+        let entity = match is_executer {
+            true => esxcli::host_of(&self.world, this)?,
+            false => self.world.host_of(this).unwrap_or(this).clone(),
+        };
         if let Some(privilege) = self.control.denied.get(name) {
             return Err(Fault::no_permission(&entity, privilege));
         }
@@ -119,9 +118,13 @@ impl Service {
             return Err(Fault::host_not_connected());
         }
         match (methods::find(name), account) {
-            (Some((handler, Some(description))), Some(account)) => {
-                self.write(name, description, handler, Call { this: entity, args: args.clone() }, account)
-            }
+            (Some((handler, Some(description))), Some(account)) => Ok(Reply::Started(self.begin(
+                name,
+                description,
+                handler,
+                Call { this: entity, args: args.clone() },
+                account,
+            ))),
             (Some((handler, _)), _) => {
                 handler(&mut self.world, &Call { this: entity, args: args.clone() }).map(Reply::Now)
             }
@@ -137,32 +140,12 @@ impl Service {
         }
     }
 
-    /// Every write leaves a task, whether or not its method returns one.
-    fn write(
-        &mut self,
-        name: &'static str,
-        id: &str,
-        handler: Handler,
-        call: Call,
-        by: Account,
-    ) -> Outcome<Reply> {
-        self.control.count_write(name);
-        let task =
-            self.tasks.begin(&mut self.world, id, call.arg("entity").reference().unwrap_or(&call.this), by);
-        if name.ends_with("_Task") {
-            return Ok(Reply::Started(Job { task, handler, call }));
-        }
-        let outcome = handler(&mut self.world, &call);
-        tasks::finish(&mut self.world, &task, &outcome);
-        outcome.map(Reply::Now)
-    }
-
     fn login(&mut self, request: &Request) -> Outcome<Reply> {
         let (user, password) = (request.args.get("userName").text(), request.args.get("password").text());
         let account = Account::authenticate(self.world.is_vcenter(), user, password);
         // A session that is logged in cannot log in again.
         let account = account.filter(|_| !self.sessions.contains_key(&request.cookie));
-        self.control.count_login(account.is_some());
+        let account = self.control.admit(account);
         let refusal = || {
             Fault::plain("InvalidLogin", "Cannot complete login due to an incorrect user name or password.")
         };

@@ -1,9 +1,13 @@
 //! Every managed object, with the indexes that keep a change as cheap as its size.
 
+mod stale;
+
 use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
+use self::stale::Stale;
+use super::estate::Release;
 use super::model::{Fault, Outcome, Ref, Value};
 
 /// What a host knows that no property shows.
@@ -11,6 +15,8 @@ use super::model::{Fault, Outcome, Ref, Value};
 pub struct HostExtras {
     pub lockdown_exceptions: Value,
     pub acceptance_level: Value,
+    /// What every esxcli command fails with.
+    pub esxcli_error: Option<String>,
 }
 
 #[derive(Default)]
@@ -19,6 +25,8 @@ pub struct World {
     children: HashMap<Ref, IndexSet<Ref>>,
     names: HashMap<(Ref, Box<str>), Ref>,
     guests: HashMap<Ref, IndexSet<Ref>>,
+    /// The machines of each pool, and the vApps of each folder.
+    members: HashMap<Ref, IndexSet<Ref>>,
     /// The hosts and machines that use each datastore.
     users: HashMap<Ref, IndexSet<Ref>>,
     /// The host that each `configManager` object speaks for.
@@ -31,8 +39,11 @@ pub struct World {
     pub ignored_options: HashSet<String>,
     /// Objects that no view holds, though they exist.
     hidden: HashSet<Ref>,
-    /// vCenter's copy of the `config` of each host whose changes do not reach it.
-    held: HashMap<Ref, Value>,
+    stale: Stale,
+    /// What a host runs that is added.
+    pub release: Release,
+    /// Names of hosts that are in maintenance mode when they are added.
+    pub arriving_in_maintenance: HashSet<String>,
 }
 
 impl World {
@@ -80,6 +91,10 @@ impl World {
         self.objects.get(object).map_or(Value::unset(), |properties| properties.get(path))
     }
 
+    pub fn properties(&self, object: &Ref) -> &Value {
+        self.objects.get(object).unwrap_or(Value::unset())
+    }
+
     pub fn link(&self, object: &Ref, path: &str) -> Option<&Ref> {
         self.get(object, path).reference()
     }
@@ -98,6 +113,10 @@ impl World {
 
     pub fn guests(&self, host: &Ref) -> impl Iterator<Item = &Ref> {
         self.guests.get(host).into_iter().flatten()
+    }
+
+    pub fn members(&self, holder: &Ref) -> impl Iterator<Item = &Ref> + use<'_> {
+        self.members.get(holder).into_iter().flatten()
     }
 
     pub fn users<'a>(&'a self, datastore: &Ref, ty: &'a str) -> impl Iterator<Item = &'a Ref> + use<'a> {
@@ -129,6 +148,20 @@ impl World {
         found
     }
 
+    /// The descendants of an object, with the vApps of its folders and the machines of its hosts and pools.
+    pub fn contents(&self, object: &Ref) -> IndexSet<Ref> {
+        let mut found = self.descendants(object);
+        let mut holder = Some(object.clone());
+        let (mut next, descendants) = (0, found.len());
+        while let Some(current) = holder {
+            let children = self.children(&current).filter(|_| next > descendants);
+            found.extend(self.guests(&current).chain(self.members(&current)).chain(children).cloned());
+            holder = found.get_index(next).cloned();
+            next += 1;
+        }
+        found
+    }
+
     pub fn insert(&mut self, object: &Ref, properties: Value) {
         for manager in managers(&properties) {
             self.managers.insert(manager.clone(), object.clone());
@@ -152,6 +185,7 @@ impl World {
             self.children.remove(object);
             self.views.remove(object);
             self.extras.remove(object);
+            self.stale.forget(object);
         }
     }
 
@@ -162,27 +196,6 @@ impl World {
 
     pub fn is_hidden(&self, object: &Ref) -> bool {
         self.hidden.contains(object)
-    }
-
-    /// Stops a host's changes from reaching its properties, or lets them catch up.
-    pub fn hold(&mut self, host: &Ref, held: bool) {
-        let shown = self.shown_config(host).clone();
-        self.held.remove(host);
-        self.held.extend(held.then(|| (host.clone(), shown)));
-        self.touch(host);
-    }
-
-    /// Brings one part of a held host's `config` up to date.
-    pub fn refresh(&mut self, host: &Ref, part: &str) {
-        let live = self.get(host, "config").get(part).clone();
-        if let Some(shown) = self.held.get_mut(host) {
-            *shown = shown.with(part, live);
-            self.touch(host);
-        }
-    }
-
-    pub fn shown_config(&self, host: &Ref) -> &Value {
-        self.held.get(host).unwrap_or_else(|| self.get(host, "config"))
     }
 
     /// Notes that what a client sees of an object may have changed.
@@ -211,10 +224,12 @@ impl World {
         let place = |of: &Value| Some((of.get("parent").reference()?.clone(), of.get("name").text().into()));
         let (from, to) = (place(&old), place(&new));
         if from != to {
-            from.map(|from| self.names.remove(&from));
+            from.filter(|from| self.names.get(from) == Some(object)).map(|from| self.names.remove(&from));
             to.map(|to| self.names.insert(to, object.clone()));
         }
         let moved = reindex(&mut self.children, &mut self.changed, object, "parent", &old, &new);
+        let holder = if object.is_a("VirtualMachine") { "resourcePool" } else { "parentFolder" };
+        let moved = reindex(&mut self.members, &mut self.changed, object, holder, &old, &new) || moved;
         if reindex(&mut self.guests, &mut self.changed, object, "runtime.host", &old, &new) || moved {
             self.changed.extend(self.views.iter().cloned());
         }
@@ -230,9 +245,8 @@ impl World {
         }
         if moved && old.is_set() {
             // All that it holds may have entered or left a view with it.
-            let below = self.descendants(object);
-            let guests = below.iter().chain([object]).filter_map(|host| self.guests.get(host)).flatten();
-            self.changed.extend(guests.chain(&below).cloned());
+            let contents = self.contents(object);
+            self.changed.extend(contents);
         }
         if object.is_a("HostSystem") {
             // Its compute resource sums it up.
