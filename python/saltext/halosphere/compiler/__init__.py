@@ -1,7 +1,7 @@
 """The compiler: pillar, top files and SLS for objects, rendered inside the master by Salt's own rules.
 
 `docs/protocol.md` lists the calls. Objects share compiled Jinja code, the names of files, and the results of
-pure functions keyed on their whole input. Every template is run for every object.
+pure functions keyed on their whole input. Every template is run for every object, except in a plan.
 """
 
 import os
@@ -15,6 +15,7 @@ import salt.loader
 import salt.payload
 import salt.version
 
+from . import plan
 from .errors import CompilerError, withheld
 from .files import FileServer, Tree
 from .limit import Overrun, time_limit
@@ -27,7 +28,7 @@ from .revision import Revisions
 from .scope import Scope
 from .site_data import SiteData, custom_keys
 from .state_argument import KeepingStates, renamed
-from .states import single
+from .states import pillar_failure, single
 
 __all__ = ["Compiler", "CompilerError"]
 
@@ -38,6 +39,8 @@ _LONGEST_REUSE = 2.0
 # One looping template must not cost the whole limit for each of a thousand objects.
 _PATIENCE = 2
 _SHORT_LIMIT = 1.0
+# Seconds for which the renders of a plan are kept after its last call.
+_PLAN_KEPT = 10.0
 
 
 class _Reading:
@@ -68,6 +71,8 @@ class Compiler:
             self._server, self._options.saltenv or "base", self._options.grains_providers
         )
         self._reading: _Reading | None = None
+        # By the name of each plan's scratch folder, with the time of its last call.
+        self._plans: dict[str, tuple[plan.Plan, float]] = {}
         self._overruns: deque[tuple[str, object]] = deque(maxlen=64)
         self._ops: dict[str, Callable[[Args], Any]] = {
             "pillar": self._pillar,
@@ -75,6 +80,9 @@ class Compiler:
             "single": lambda args: single(args["fun"], args["name"], renamed(args.get("kwargs") or {})),
             "config_get": self._config_get,
             "grains": lambda args: {"providers": self._providers.run(_grains(args))},
+            "plan_prepare": lambda args: plan.prepare(self._master, self._options, args),
+            "plan_compare": self._plan_compare,
+            "plan_discard": lambda args: plan.discard(self._master, args["candidate"]),
             "revision": lambda _: {**self._revisions.current(), "grains": self._providers.revision()},
         }
 
@@ -82,13 +90,16 @@ class Compiler:
         if op not in self._ops:
             raise CompilerError(f"The compiler has no call '{op}'. Reinstall Halosphere.")
         args = args or {}
+        self._plans = {
+            key: kept for key, kept in self._plans.items() if time.monotonic() < kept[1] + _PLAN_KEPT
+        }
         wave, limit = (op, args.get("epoch")), self._options.compile_timeout
         hurried = "epoch" in args and self._overruns.count(wave) >= _PATIENCE and limit > _SHORT_LIMIT
         try:
             with time_limit(_SHORT_LIMIT if hurried else limit):
                 return self._ops[op](args)
         except Overrun:
-            self._reading = None
+            self._reading, self._plans = None, {}
             self._server.reconnect()
             self._overruns.append(wave)
             cut = f" (cut to {_SHORT_LIMIT:g} s after other objects ran over it)" if hurried else ""
@@ -115,18 +126,14 @@ class Compiler:
             self._reading = reading = _Reading(self._master, self._options, self._server, self._site, recent)
         return reading
 
-    def _scope(self, args: Args, reading: _Reading, pillar: dict[str, Any]) -> Scope:
+    def _scope(self, args: Args, site: dict[str, Any], pillar: dict[str, Any]) -> Scope:
         saltenv = text(args.get("saltenv")) or self._options.saltenv
-        pillarenv = text(args.get("pillarenv")) or self._options.pillarenv
-        if pillarenv is None:
-            pillarenv = (
-                saltenv if self._master.get("pillarenv_from_saltenv") else self._master.get("pillarenv")
-            )
+        pillarenv = text(args.get("pillarenv")) or self._options.pillarenv_for(self._master, saltenv)
         return Scope(
             id=args["object"]["id"],
             grains=_grains(args),
             pillar=pillar,
-            site=reading.site,
+            site=site,
             saltenv=saltenv,
             pillarenv=pillarenv,
             test=bool(args.get("test")),
@@ -141,7 +148,7 @@ class Compiler:
     def _pillar(self, args: Args) -> dict[str, Any]:
         try:
             reading = self._read(args)
-            scope = self._scope(args, reading, {})
+            scope = self._scope(args, reading.site, {})
             pillar = ObjectPillar(self._shared, reading.pillar, scope).compile(_override(args))
         except CompilerError as error:
             pillar = {"_errors": [str(error)]}
@@ -150,19 +157,37 @@ class Compiler:
     def _compile(self, args: Args) -> dict[str, Any]:
         try:
             reading, pillar = self._read(args), self._open(args)
-            if errors := pillar.get("_errors"):
-                return {"errors": ["Pillar failed to render with the following messages:", *errors]}
+            if failure := pillar_failure(pillar):
+                return failure
             if override := _override(args):
                 pillar = merge(self._master, pillar, override)
-            scope = self._scope(args, reading, pillar)
+            scope = self._scope(args, reading.site, pillar)
             top = self._options.state_top or self._master["state_top"]
             states = KeepingStates(self._shared, reading.states, scope, top, lambda: self._master_tops)
             return states.compile(args.get("show") or "low", args.get("mods"), args.get("exclude"))
         except CompilerError as error:
             return {"errors": [str(error)]}
 
+    def _plan_compare(self, args: Args) -> dict[str, Any]:
+        candidate = args["candidate"]
+        if kept := self._plans.get(candidate["scratch"]):
+            current = kept[0]
+        else:
+            site = self._site.read()
+            current = plan.Plan(
+                Shared(self._master, self._shared.library),
+                self._options,
+                self._server,
+                candidate,
+                lambda target, pillar: self._scope(target, site, pillar),
+                lambda: self._master_tops,
+            )
+        answer = current.compare(args["objects"])
+        self._plans[candidate["scratch"]] = current, time.monotonic()
+        return answer
+
     def _config_get(self, args: Args) -> Any:
-        scope = self._scope(args, self._read(args), self._open(args))
+        scope = self._scope(args, self._read(args).site, self._open(args))
         kwargs = {k: v for k, v in (args.get("kwargs") or {}).items() if not k.startswith("__")}
         return scope.config_get(*(args.get("args") or ()), **kwargs)
 

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import weakref
 from types import FunctionType, ModuleType
 
 
@@ -17,4 +18,5 @@ def private_copy(name: str, owner: object) -> ModuleType:
         elif key not in ("__name__", "__spec__", "__loader__"):
             space[key] = value
     sys.modules[module.__name__] = module  # `match.filter_by` looks itself up there
+    weakref.finalize(owner, sys.modules.pop, module.__name__, None)
     return module

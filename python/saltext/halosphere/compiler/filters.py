@@ -25,6 +25,7 @@ _PURE = """
 _VARYING = (
     "date_format gen_mac method_call rand_str random_hash random_sample random_shuffle random_str strftime"
 )
+VARYING = frozenset(("random", *_VARYING.split()))
 
 
 def salt_filters(restricted: bool) -> dict[str, Function]:

@@ -19,6 +19,7 @@ from .files import Tree
 from .library import Function, Library
 from .missing import marking_absence, unmarked
 from .pure import pure_functions
+from .reads import EVERYTHING, is_impersonal
 from .scope import Scope
 from .size import parsed
 
@@ -63,6 +64,8 @@ class Functions:
 
     def __getitem__(self, name: str) -> Any:
         if name in self._table:
+            if self._scope.reads is not None and not is_impersonal(name):
+                self._scope.reads.add(EVERYTHING)
             self._library.point_at(self._scope, self._table)
             return self._table[name]
         if "." not in name:

@@ -57,7 +57,7 @@ class GitFiles:
             per_remote_overrides=salt.fileserver.gitfs.PER_REMOTE_OVERRIDES,
             per_remote_only=salt.fileserver.gitfs.PER_REMOTE_ONLY,
         )
-        scratch = _scratch_folder(Path(master["cachedir"], "halosphere", "gitfs"))
+        scratch = scratch_folder(Path(master["cachedir"], "halosphere", "gitfs"))
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
         self._reader.cache_root = scratch
         self._reader.hash_cachedir = os.path.join(scratch, "hash")
@@ -77,6 +77,11 @@ class GitFiles:
         self._follow_refs()
         return self._reader.envs()
 
+    def layout(self, saltenv: str) -> tuple[str, str, str]:
+        """Of the first remote: its clone, the folder in it that is served, and where that is mounted."""
+        remote = self._reader.remotes[0]
+        return remote.gitdir, remote.root(saltenv), remote.mountpoint(saltenv)
+
     def find(self, path: str, saltenv: str) -> str:
         self._follow_refs()
         if (path, saltenv) not in self._found:
@@ -90,7 +95,7 @@ class GitFiles:
         return self._listings[saltenv]
 
 
-def _scratch_folder(parent: Path) -> str:
+def scratch_folder(parent: Path) -> str:
     """A new folder named after this process. Those of processes that were killed are removed."""
     parent.mkdir(parents=True, exist_ok=True)
     for folder in parent.iterdir():

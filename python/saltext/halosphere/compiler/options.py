@@ -40,6 +40,12 @@ class Options:
             compile_timeout=_seconds(given.get("compile_timeout")),
         )
 
+    def pillarenv_for(self, master: Mapping[str, Any], saltenv: str | None) -> str | None:
+        """The pillar environment of a job that names none."""
+        return self.pillarenv or (
+            saltenv if master.get("pillarenv_from_saltenv") else master.get("pillarenv")
+        )
+
 
 def text(value: object) -> str | None:
     """An optional name, which YAML may have read as a number."""

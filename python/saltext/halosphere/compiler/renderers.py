@@ -25,10 +25,10 @@ _OWN = ("jinja", "yaml", "json")
 class Shared:
     """What all objects share. It holds code and pure results, and no object's data under another's key."""
 
-    def __init__(self, master: dict[str, Any]) -> None:
+    def __init__(self, master: dict[str, Any], library: Library | None = None) -> None:
         self.master = master
         self.memo = Memo()
-        self.library = Library(master)
+        self.library = library or Library(master)
         self.templates = Templates(master, self.memo)
         self.yaml = private_copy("salt.renderers.yaml", self)
         vars(self.yaml)["__opts__"] = {"use_yamlloader_old": master.get("use_yamlloader_old")}
@@ -85,7 +85,7 @@ class Renderers(Mapping[str, Function]):
         variables.pop("renderers", None)
 
         def render(text: str, context: dict[str, Any], _path: object) -> str:
-            return self._shared.templates.render(text, context, self._tree, self._others is None)
+            return self._shared.templates.render(text, context, self._tree, self._others is None, scope.reads)
 
         scope = self._scope
         result = salt.utils.templates.wrap_tmpl_func(render)(

@@ -9,6 +9,7 @@ import salt.utils.data
 import salt.utils.dictupdate
 
 from .memo import copied
+from .reads import Path
 
 _MISSING = object()
 
@@ -26,6 +27,8 @@ class Scope:
     test: bool = False
     merge_lists: bool = False
     resolve: Callable[[Any], Any] = lambda value: value
+    # While it is a set, renders add what they read of the object.
+    reads: set[Path] | None = None
     opts: dict[str, Any] = field(init=False)
 
     def __post_init__(self) -> None:

@@ -152,6 +152,11 @@ class ObjectStates(salt.state.BaseHighState):  # type: ignore[misc]
         return {"errors": errors} if errors else {"value": chunks}
 
 
+def pillar_failure(pillar: dict[str, Any]) -> Result | None:
+    errors = pillar.get("_errors")
+    return {"errors": ["Pillar failed to render with the following messages:", *errors]} if errors else None
+
+
 def _stray_text(high: dict[str, Any]) -> list[str]:
     """Text where an argument should be, such as `- password:x`. Salt quotes it as a function's name."""
     bodies = [body for body in high.values() if isinstance(body, dict)]

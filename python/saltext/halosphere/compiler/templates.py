@@ -22,10 +22,10 @@ import salt.utils.templates
 from salt.exceptions import CommandExecutionError, SaltInvocationError, TemplateError
 from salt.utils.decorators.jinja import JinjaGlobal, JinjaTest
 
-from . import missing
+from . import missing, reads
 from .errors import RenderError, withheld
 from .files import Tree
-from .filters import salt_filters
+from .filters import VARYING, salt_filters
 from .memo import Memo
 from .size import parsed
 
@@ -46,7 +46,14 @@ class Templates:
         self._sls_settings = {**_settings(master.get("jinja_sls_env")), **legacy}
         self._undefined = jinja2.Undefined if master.get("allow_undefined") else jinja2.StrictUndefined
 
-    def render(self, source: str, context: dict[str, Any], tree: Tree, restricted: bool) -> str:
+    def render(
+        self,
+        source: str,
+        context: dict[str, Any],
+        tree: Tree,
+        restricted: bool,
+        read: set[reads.Path] | None = None,
+    ) -> str:
         ending = "\n" if source.endswith("\n") else ""
         source, own_settings = _split_header(source)
         settings = {**(self._sls_settings if context["sls"] else self._top_settings), **own_settings}
@@ -58,7 +65,7 @@ class Templates:
             undefined=self._undefined,
             **settings,
         )
-        environment.templates = self
+        environment.templates, environment.read = self, read
         environment.dialect = (restricted, repr(settings))
         environment.filters.update(salt_filters(restricted))
         if restricted:
@@ -70,7 +77,7 @@ class Templates:
             {"raise": shared["raise"]} if restricted else shared,
             odict=OrderedDict,
             show_full_context=salt.utils.jinja.show_full_context,
-            ifelse=context["salt"]["match.ifelse"],
+            ifelse=lambda *args, **kwargs: context["salt"]["match.ifelse"](*args, **kwargs),
         )
         environment.globals.update(context)
         try:
@@ -121,6 +128,7 @@ def _worded(error: Exception, context: dict[str, Any]) -> Exception:
 class _Environment(jinja2.sandbox.SandboxedEnvironment):  # type: ignore[misc]
     templates: Templates
     dialect: object
+    read: set[reads.Path] | None
 
     def compile(self, source: str, name: str | None = None, filename: str | None = None) -> Any:
         compiled, key = self.templates.compiled, (source, name, filename, self.dialect)
@@ -129,11 +137,15 @@ class _Environment(jinja2.sandbox.SandboxedEnvironment):  # type: ignore[misc]
             if len(compiled) > _MAX_COMPILED:
                 compiled.popitem(last=False)
         compiled.move_to_end(key)
+        if self.read is not None:
+            self.read |= self.templates.memo.get(
+                ("reads", key), lambda: set(reads.of_template(self.parse(source, name, filename), VARYING))
+            )
         return compiled[key]
 
 
 class _Generator(jinja2.compiler.CodeGenerator):  # type: ignore[misc]
-    def visit_Concat(self, node: Any, frame: Any) -> None:  # noqa: N802 - Jinja's name
+    def visit_Concat(self, node: Any, frame: Any) -> None:
         """Compiles `a ~ b` as it would `{{ a }}{{ b }}`."""
         self.write("environment.concat((")
         for part in node.nodes:
