@@ -83,7 +83,10 @@ def lab(binary, repository):
         commit(repository, option("DCUI.Access", "root"))
         config |= {"fileserver_backend": ["roots", "gitfs"], "gitfs_remotes": [f"file://{repository}"]}
         config |= {"gitfs_provider": "gitpython"}
-    with Simulator(binary, "--hosts", 4, "--vms", 1) as vc, start(vc, files, engine, config) as lab:
+    with (
+        Simulator(binary, "--hosts", 4, "--vms", 1, "--esxi-version", "6.7") as vc,
+        start(vc, files, engine, config) as lab,
+    ):
         yield lab
 
 
