@@ -7,7 +7,8 @@ mend a VM that no job can reach:
   runner.halosphere.mend:
     - args:
       - event_id: {{ event_id }}
-{% else %}
+{% elif '__peer_id' not in data %}
+# A master cluster copies each event to every peer; only the master that it came from acts.
 mend the object:
   local.drift.remediate:
     - tgt: [{{ data.get('via', data.get('id', '')) | string | json }}]

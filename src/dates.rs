@@ -46,6 +46,15 @@ pub fn parse_since(value: &Value, now: i64) -> Result<i64> {
     }
 }
 
+/// The moment that a report is about: as [`parse_since`], but a day alone means its last moment, or now if that is today.
+pub fn last_moment(value: &Value, now: i64) -> Result<i64> {
+    let start = parse_since(value, now)?;
+    if start > now {
+        return Err(invalid!("{value} is in the future"));
+    }
+    Ok(parse(value).map_or(start, |moment| start.max(moment.end - 1).min(now)))
+}
+
 fn day(text: &str) -> Result<NaiveDate> {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let bare = |word: &str| {
@@ -122,6 +131,16 @@ mod tests {
                 "{text}"
             );
         }
+    }
+
+    #[test]
+    fn the_last_moment_is_of_a_day_or_a_length_of_time_ago_and_never_ahead() {
+        let day = parse(&json!("2027-01-31")).unwrap();
+        let later = day.end + 5;
+        assert_eq!(last_moment(&json!("30d"), later), Ok(later - 30 * 86_400_000));
+        assert_eq!(last_moment(&json!("2027-01-31"), later), Ok(day.end - 1));
+        assert_eq!(last_moment(&json!(20270131), day.start + 5), Ok(day.start + 5));
+        assert!(last_moment(&json!("2027-01-31"), day.start - 1).unwrap_err().0.contains("future"));
     }
 
     #[test]

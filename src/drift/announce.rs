@@ -26,7 +26,7 @@ pub fn event(object: &Object, record: &Record, news: &News) -> Event {
             let states: Vec<_> = new.iter().copied().chain(older).map(describe).collect();
             (
                 "drift",
-                json!({"cause": new.iter().map(|index| record.states[*index].cause).min(), "states": states}),
+                json!({"cause": new.iter().map(|index| record.states[*index].cause()).min(), "states": states}),
             )
         }
         News::Compliant => ("compliant", json!({})),

@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Monitor, Policy};
+use super::{Desired, Monitor, Policy};
 use crate::inventory::{Object, Prepared};
 use crate::lowstate::harvest::{Doubt, Harvest, Lesson};
+use crate::retry;
 use crate::salt::compiler::{Compiled, Lane, Request, Revision, Turn};
 use crate::salt::data::python_str;
+use crate::salt::freeze::Freeze;
 use crate::salt::pillar::Pillar;
 
 /// Salt has no event for an edited file, so the files are looked at this often.
@@ -63,35 +65,40 @@ impl Monitor {
         let _compiling = object.compiling.lock().await;
         let revision = self.compiler.files_digest();
         let prepared = self.inventory.prepare(object, &turn).await;
-        let id = prepared.identity.id.clone();
+        let (id, grains) = (prepared.identity.id.clone(), prepared.identity.grains.clone());
         let highstate = Request::default();
         let (compilation, ()) =
             tokio::join!(compile(turn, prepared, &highstate), self.inventory.publish(object));
         let desired = match compilation.compiled.errors.as_slice() {
-            [] => self.highstates.share(&compilation.compiled.value).map_err(|error| error.to_string()),
-            // Pillar errors can quote pillar's text, so they stay in the master's log and in job returns.
-            _ if compilation.pillar_failed => {
-                Err("its pillar does not render; the master's log says why".into())
+            [] => self.parse(&compilation.compiled.value),
+            [_, errors @ ..] if compilation.pillar_failed => {
+                Err(format!("its grains or pillar are not whole: {}", headlines(errors)))
             }
             errors => Err(format!("its states do not compile: {}", headlines(errors))),
         };
         self.index_highstate(object, id, &compilation.compiled, revision);
         let tracked = self.tracked(object);
-        {
-            let mut tracked = tracked.lock();
-            tracked.failures = if desired.is_ok() { 0 } else { tracked.failures + 1 };
-            if desired.is_err() && !std::mem::replace(&mut tracked.retrying, true) {
-                tokio::spawn(self.clone().retry(object.clone(), tracked.failures));
-            }
-            tracked.desired = Some(desired);
-            tracked.policy = Policy::read(&compilation.pillar.value).into();
-            tracked.policy.problems.iter().for_each(|problem| {
-                self.inventory
-                    .warn_once(format!("nothing is mended where pillar has this mistake: {problem}"))
-            });
+        let mut tracked = tracked.lock();
+        tracked.failures = if desired.is_ok() { 0 } else { tracked.failures + 1 };
+        if desired.is_err() && !std::mem::replace(&mut tracked.retrying, true) {
+            tokio::spawn(self.clone().retry(object.clone(), tracked.failures));
         }
-        self.evaluate(object);
+        tracked.desired = Some(desired);
+        // A pillar that is not whole says nothing about waivers, windows or a freeze.
+        tracked.freeze = (!compilation.pillar_failed).then(|| Freeze::of(&compilation.pillar.value, &grains));
+        if !compilation.pillar_failed {
+            tracked.policy = Policy::read(&compilation.pillar.value).into();
+        }
+        for problem in &tracked.policy.problems {
+            self.inventory.warn_once(format!("nothing is mended where pillar has this mistake: {problem}"));
+        }
+        self.evaluate_locked(object, &mut tracked);
         compilation
+    }
+
+    /// Reads a lowstate as states that can be judged.
+    pub fn parse(&self, low: &Value) -> Result<Arc<Desired>, String> {
+        self.highstates.share(low).map_err(|error| error.to_string())
     }
 
     /// Only targets are indexed, since the index's answers are lists to send jobs to.
@@ -111,7 +118,8 @@ impl Monitor {
 
     /// A failure can end with no edit, as when an external pillar comes back.
     async fn retry(self: Arc<Self>, object: Arc<Object>, failures: u32) {
-        tokio::time::sleep(Duration::from_secs(15 << failures.min(6))).await;
+        let pause = retry::SLOW.pauses().take(failures as usize).last();
+        tokio::time::sleep(pause.unwrap_or_default()).await;
         let tracked = self.tracked(&object);
         tracked.lock().retrying = false;
         if tracked.lock().failures > 0 {
@@ -152,10 +160,11 @@ impl Monitor {
     ) -> Prepared {
         let mut identity = object.identity();
         if request.saltenv.is_some() || request.pillarenv.is_some() || request.pillar_override.is_some() {
-            let (pillar, errors) = turn
+            let (pillar, mut errors) = turn
                 .pillar(identity.subject(), request)
                 .await
                 .unwrap_or_else(|error| (Pillar::empty(), vec![error.to_string()]));
+            errors.extend(object.failed_providers());
             identity.pillar = pillar;
             return Prepared { identity, errors };
         }
@@ -229,7 +238,7 @@ async fn compile(turn: Turn<'_>, prepared: Prepared, request: &Request) -> Compi
     Compilation { compiled, pillar: identity.pillar, pillar_failed }
 }
 
-/// The first line of each error. The rest quotes the rendered text, which can hold pillar's secrets.
+/// The first line of each error. The compiler has taken out whatever could be a secret.
 fn headlines(errors: &[Value]) -> String {
     let first_lines =
         errors.iter().map(|error| python_str(error).lines().next().unwrap_or_default().to_owned());

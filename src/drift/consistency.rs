@@ -39,7 +39,7 @@ struct Cluster {
     /// When it was last touched, until a comparison takes that into account.
     touched: Option<Instant>,
     /// One task at a time compares it, so that its events are in order.
-    attended: bool,
+    debouncing: bool,
 }
 
 pub(super) struct Consistency(Mutex<HashMap<i64, Cluster>>);
@@ -67,20 +67,20 @@ impl Monitor {
             _ => None,
         };
         let Some(cluster) = cluster else { return };
-        let attended = self.consistency.with(&cluster, |state| {
+        let debouncing = self.consistency.with(&cluster, |state| {
             state.touched = Some(Instant::now());
-            std::mem::replace(&mut state.attended, true)
+            std::mem::replace(&mut state.debouncing, true)
         });
-        if !attended {
-            tokio::spawn(self.clone().attend(cluster));
+        if !debouncing {
+            tokio::spawn(self.clone().debounce(cluster));
         }
     }
 
-    async fn attend(self: Arc<Self>, cluster: Arc<Object>) {
+    async fn debounce(self: Arc<Self>, cluster: Arc<Object>) {
         let mut latest = Instant::now() + LONGEST;
         loop {
             let due = self.consistency.with(&cluster, |state| {
-                state.attended = state.touched.is_some();
+                state.debouncing = state.touched.is_some();
                 state.touched.map(|touched| latest.min(touched + SETTLE))
             });
             match due {

@@ -18,10 +18,12 @@ pub struct Desired {
 }
 
 pub struct DesiredState {
-    chunk: Chunk,
+    pub chunk: Chunk,
     pub declaration: Arc<Declaration>,
     /// The state to judge, or the verdict that it always gets.
     pub declared: Result<Declared, Verdict>,
+    /// A state that runs only on a condition. It gets no verdict, but is watched, to learn whether it has held.
+    pub conditional: Option<Declared>,
 }
 
 impl Desired {
@@ -32,6 +34,7 @@ impl Desired {
     /// Whether a change to an object below could change a verdict.
     pub fn looks_below(&self) -> bool {
         self.declared()
+            .chain(self.states.iter().filter_map(|state| state.conditional.as_ref()))
             .any(|declared| !declared.scope.is_empty() || !declared.state.reads_of_hosts().is_empty())
     }
 }
@@ -49,15 +52,28 @@ fn declare(chunk: &Chunk) -> Result<Declared, Verdict> {
     if let Some(reason) = run::unsupported(chunk) {
         return Err(Verdict::Unknown(reason));
     }
-    if run::is_conditional(chunk) {
-        return Err(Verdict::NotChecked("it runs only when another state changes or fails".into()));
-    }
     Ok(declared)
 }
 
-fn declaration(chunk: &Chunk) -> Declaration {
-    let mut meaning = json!([chunk.function(), chunk.name(), chunk.args()]);
+impl DesiredState {
+    fn new(chunk: Chunk) -> Self {
+        let (declared, conditional) = match declare(&chunk) {
+            Ok(declared) if run::is_conditional(&chunk) => {
+                let reason = "it runs only when another state changes or fails";
+                (Err(Verdict::NotChecked(reason.into())), Some(declared))
+            }
+            declared => (declared, None),
+        };
+        Self { declaration: declaration(&chunk).shared(), declared, conditional, chunk }
+    }
+}
+
+fn fingerprint(mut meaning: Value) -> String {
     meaning.sort_all_objects();
+    hex::encode(&sha256(&meaning)[..16])
+}
+
+fn declaration(chunk: &Chunk) -> Declaration {
     let given = |key| chunk.low().get(key).filter(|value| !value.is_null()).cloned();
     let label = Label {
         state_id: chunk.id().into(),
@@ -67,7 +83,15 @@ fn declaration(chunk: &Chunk) -> Declaration {
         control: given("control"),
         severity: given("severity"),
     };
-    Declaration { tag: chunk.tag(), fingerprint: hex::encode(&sha256(&meaning)[..16]), label }
+    let conditions =
+        chunk.low().iter().filter(|(key, _)| key.starts_with("onchanges") || key.starts_with("onfail"));
+    Declaration {
+        tag: chunk.tag(),
+        fingerprint: fingerprint(json!([chunk.function(), chunk.name(), chunk.args()])),
+        conditions: run::is_conditional(chunk)
+            .then(|| fingerprint(conditions.map(|(key, value)| (key.clone(), value.clone())).collect())),
+        label,
+    }
 }
 
 pub(super) fn sha256(value: &Value) -> Vec<u8> {
@@ -119,10 +143,7 @@ impl Highstates {
     }
 
     fn state(&self, low: &Value) -> Result<Arc<DesiredState>, run::Error> {
-        self.states.share(low, || {
-            let chunk = Chunk::new(low.clone())?;
-            Ok(DesiredState { declaration: declaration(&chunk).shared(), declared: declare(&chunk), chunk })
-        })
+        self.states.share(low, || Chunk::new(low.clone()).map(DesiredState::new))
     }
 }
 

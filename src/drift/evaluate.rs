@@ -5,24 +5,34 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::record::{self, Cause, Record, Verdict};
+use super::judge::{self, Unread};
+use super::record::{Declaration, Record, Verdict};
 use super::transition::{self, Clock, News};
-use super::{Monitor, Tracked, announce, evidence, judge};
+use super::{Desired, Monitor, Policy, Tracked, announce, evidence};
 use crate::inventory::{Health, Object};
 use crate::settings::Family;
 use crate::store;
 
 impl Monitor {
     pub(super) fn evaluate(self: &Arc<Self>, object: &Arc<Object>) {
+        self.evaluate_locked(object, &mut self.tracked(object).lock());
+    }
+
+    pub(super) fn evaluate_locked(self: &Arc<Self>, object: &Arc<Object>, tracked: &mut Tracked) {
         self.compare_hosts_soon(object);
-        let tracked = self.tracked(object);
-        let mut tracked = tracked.lock();
         tracked.current = false;
+        let config = &self.inventory.config;
+        let clock = Clock {
+            now: store::now(),
+            flap_window: config.flap_window.as_millis() as i64,
+            flap_limit: config.flap_limit,
+        };
+        let waivers = self.waivers_of(object, tracked.policy.clone());
         let judgement = match &tracked.desired {
             None => return,
             Some(Err(reason)) => Err(reason.clone()),
             Some(Ok(_)) if matches!(object.vcenter.health(), Health::Starting | Health::Loading) => return,
-            Some(Ok(desired)) => match judge::judge(&self.inventory, object, desired, &tracked.policy) {
+            Some(Ok(desired)) => match judge::judge(self, object, desired, &waivers, clock.now) {
                 Ok(judgement) => judgement,
                 Err(_) if tracked.reading => return,
                 Err(unread) => {
@@ -32,47 +42,58 @@ impl Monitor {
                 }
             },
         };
-        let config = &self.inventory.config;
-        let clock = Clock {
-            now: store::now(),
-            flap_window: config.flap_window.as_millis() as i64,
-            flap_limit: config.flap_limit,
-        };
-        let (mut record, news) = transition::advance(&tracked.record, judgement, clock);
-        record.problems.clone_from(&tracked.policy.problems);
-        self.publish(object, &mut tracked, &record, &news, clock.now);
-        self.set_alarm(object, &mut tracked, &record, clock);
-        (tracked.record, tracked.current) = (record, true);
+        let (record, news) = transition::advance(&tracked.record, judgement, &tracked.policy, clock);
+        self.publish(object, tracked, &record, &news);
+        self.set_alarm(object, tracked, &record, clock);
+        (tracked.record, tracked.current) = (record.into(), true);
         self.evaluated.notify_waiters();
     }
 
-    fn publish(&self, object: &Object, tracked: &mut Tracked, record: &Record, news: &[News], now: i64) {
+    /// The verdicts that the object would get under other states and another policy. Changes no record.
+    pub async fn try_states(
+        &self,
+        object: &Arc<Object>,
+        desired: &Desired,
+        policy: &Policy,
+    ) -> Result<Vec<(Arc<Declaration>, Verdict)>, String> {
+        let waivers = self.waivers_of(object, policy.clone().into());
+        let judge = || judge::judge(self, object, desired, &waivers, store::now());
+        let judgement = match judge() {
+            Ok(judgement) => judgement,
+            Err(unread) => {
+                self.read(unread).await;
+                judge().map_err(|_| "its settings are still being loaded; try again".to_owned())?
+            }
+        };
+        Ok(judgement?.into_iter().map(|judged| (judged.declaration, judged.verdict)).collect())
+    }
+
+    fn publish(&self, object: &Object, tracked: &mut Tracked, record: &Record, news: &[News]) {
         let mut writes = evidence::changes(object, &tracked.record, record, &mut tracked.summary);
-        if *record != tracked.record {
+        if *record != *tracked.record {
             writes.push(store::objects::save_compliance(object.serial, record));
         }
         let mut events: Vec<_> = news.iter().map(|news| announce::event(object, record, news)).collect();
-        for event in events.iter_mut().filter(|event| event.data["target"] == false) {
+        for event in events.iter_mut().filter(|_| !object.is_target()) {
             // A rule on a top master can reach this engine only by a job, and a job needs a target.
             if let Some(nearest) = self.inventory.above(object).last() {
                 event.data["via"] = nearest.id().into();
             }
         }
         for (news, event) in news.iter().zip(&events) {
-            let News::Drift(new) = news else { continue };
-            let _ = self.drifts.send(event.data.clone());
-            // Drift that is only told again, after an outage, is no new move.
-            let is_move = |index: &usize| {
-                record.states[*index].cause == Cause::Change && record.states[*index].since == now
-            };
-            self.moved.lock().extend(new.iter().any(is_move).then_some(object.serial));
+            if let News::Drift(_) = news {
+                let _ = self.drifts.send(event.data.clone());
+            }
+        }
+        if let Some(moved) = record.moved.filter(|_| record.moved != tracked.record.moved) {
+            self.moved.lock().push((object.serial, moved));
         }
         if !writes.is_empty() {
             self.outbox.send(writes, events);
         }
     }
 
-    /// Time alone ends a waiver and a spell of flapping.
+    /// Has the object judged again when time alone will change its record.
     fn set_alarm(
         self: &Arc<Self>,
         object: &Arc<Object>,
@@ -80,18 +101,8 @@ impl Monitor {
         record: &Record,
         clock: Clock,
     ) {
-        let ends = |state: &record::StateRecord| match &state.verdict {
-            Verdict::Waived(_, waiver) => Some(waiver.expires),
-            _ => state.drifts.last().filter(|_| state.flapping).map(|last| last + clock.flap_window),
-        };
         // At least hourly, in case the clock is set.
-        let due = record
-            .states
-            .iter()
-            .filter_map(ends)
-            .min()
-            .filter(|_| record.reason.is_none())
-            .map(|due| due.min(clock.now + 3_600_000));
+        let due = transition::next_change(record, clock).map(|due| due.min(clock.now + 3_600_000));
         if let Some(due) = due.filter(|due| tracked.alarm.is_none_or(|alarm| *due < alarm)) {
             tracked.alarm = Some(due);
             let (monitor, object) = (self.clone(), object.clone());
@@ -103,7 +114,13 @@ impl Monitor {
         }
     }
 
-    async fn read_then_evaluate(self: Arc<Self>, object: Arc<Object>, unread: judge::Unread) {
+    async fn read_then_evaluate(self: Arc<Self>, object: Arc<Object>, unread: Unread) {
+        self.read(unread).await;
+        self.tracked(&object).lock().reading = false;
+        self.evaluate(&object);
+    }
+
+    async fn read(&self, unread: Unread) {
         let mut by_object: IndexMap<i64, (Arc<Object>, Vec<Family>)> = IndexMap::new();
         for (object, family) in unread {
             if let Family::Property(path) = &family {
@@ -118,7 +135,5 @@ impl Monitor {
             by_object.values().map(|(object, families)| self.inventory.read_live(object, families)),
         )
         .await;
-        self.tracked(&object).lock().reading = false;
-        self.evaluate(&object);
     }
 }

@@ -2,21 +2,21 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::ensure;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::Monitor;
+use super::coverage::silent_since;
 use super::desired::sha256;
-use super::record::Record;
+use super::record::{Record, Status};
 use crate::input::items;
-use crate::inventory::{Health, Object, VCenter};
+use crate::inventory::{Health, Object};
 use crate::store::{self, Write, history, time};
 
-/// How often it is written down that a vCenter is being watched. After a crash, this much may count as unwatched.
-const HEARTBEAT: Duration = Duration::from_secs(10);
+const NOTHING_JUDGED: &str =
+    "no object has a state that can be checked, so nothing was judged; check the targets in top.sls";
 
 fn summary(object: &Object, record: &Record) -> Value {
     let mut summary = object.describe();
@@ -51,7 +51,7 @@ pub(super) fn changes(
 }
 
 /// While an object cannot be judged, neither can any state of it.
-pub(super) fn cloud(object: &mut Value) {
+pub(super) fn mark_unknown(object: &mut Value) {
     let (reason, since) = (object["reason"].clone(), object["since"].clone());
     let states = object["states"].as_array_mut().into_iter().flatten();
     for state in states
@@ -68,52 +68,22 @@ pub(super) fn cloud(object: &mut Value) {
 }
 
 impl Monitor {
-    /// Notes the spans in which each vCenter's verdicts are current.
-    pub(super) async fn keep_coverage(&self) {
-        let follow = async |vcenter: &Arc<VCenter>| {
-            let mut health = vcenter.health.subscribe();
-            while health.wait_for(|health| *health == Health::Up).await.is_ok() {
-                // Verdicts from before an outage stand in the history until each object is judged again.
-                let awaited = |object: &Arc<Object>| {
-                    vcenter.is_current() && !object.is_removed() && self.status(object).is_none()
-                };
-                // The newest is judged last, so the others are looked at only once it has been.
-                while let Some(object) = self.inventory.objects_of(vcenter).into_iter().rfind(awaited) {
-                    while awaited(&object) {
-                        tokio::time::sleep(Duration::from_millis(100)).await;
-                    }
-                }
-                let began = store::now();
-                while vcenter.is_current() {
-                    self.covering.lock().insert(vcenter.name.clone(), began);
-                    self.note_coverage();
-                    let _ = tokio::time::timeout(HEARTBEAT, health.changed()).await;
-                }
-                self.covering.lock().remove(&vcenter.name);
-            }
-        };
-        futures::future::join_all(self.inventory.vcenters.iter().map(follow)).await;
-        std::future::pending().await
-    }
-
-    /// Brings the open spans up to now.
-    pub fn note_coverage(&self) {
-        let writes = self
-            .covering
-            .lock()
-            .iter()
-            .map(|(vcenter, began)| history::cover(vcenter, *began, store::now()))
-            .collect();
-        self.outbox.send(writes, Vec::new());
-    }
-
     /// The report's JSON, an object at a time. `as_of` is in Unix milliseconds.
     pub async fn report(self: Arc<Self>, as_of: Option<i64>) -> anyhow::Result<impl Iterator<Item = String>> {
         let (mut problems, mut past, mut present) = (Vec::new(), Vec::new(), Vec::new());
         match as_of {
-            Some(at) => past = self.past(at).await?,
+            Some(at) => {
+                let objects = self.past(at).await?;
+                if objects.iter().all(|object| object["status"] == "not_checked") {
+                    problems.push(NOTHING_JUDGED.to_owned());
+                }
+                past = objects;
+            }
             None => {
                 present = self.inventory.objects();
+                if present.iter().all(|object| self.status(object) == Some(Status::NotChecked)) {
+                    problems.push(NOTHING_JUDGED.to_owned());
+                }
                 present.sort_by_cached_key(|object| (object.kind, object.id()));
                 for vcenter in self.inventory.vcenters.iter().filter(|vcenter| !vcenter.is_current()) {
                     let state = if let Health::Down(reason) = vcenter.health() {
@@ -127,10 +97,13 @@ impl Monitor {
         }
         let (generated, as_of, problems) =
             (json!(time(store::now())), json!(as_of.map(time)), json!(problems));
-        let head = format!(r#"{{"generated":{generated},"as_of":{as_of},"problems":{problems},"objects":["#);
-        let objects = present.into_iter().map(move |object| self.present(&object).to_string()).chain(past);
+        let pauses = if as_of.is_null() { json!(*self.pauses.lock()) } else { json!([]) };
+        let head = format!(
+            r#"{{"generated":{generated},"as_of":{as_of},"problems":{problems},"pauses":{pauses},"objects":["#
+        );
+        let objects = present.into_iter().map(move |object| self.present(&object)).chain(past);
         let objects =
-            objects.enumerate().map(|(index, row)| if index == 0 { row } else { format!(",{row}") });
+            objects.enumerate().map(|(index, row)| format!("{}{row}", if index == 0 { "" } else { "," }));
         Ok([head].into_iter().chain(objects).chain(["]}".into()]))
     }
 
@@ -138,7 +111,9 @@ impl Monitor {
         let record = self.record(object);
         let mut row = summary(object, &record);
         let desired = self.desired(object);
-        let watched = if record.reason.is_some() {
+        let watched = if let Some(silent) = silent_since(&object.vcenter) {
+            Some(silent)
+        } else if record.reason.is_some() {
             object.reach().is_err().then_some(record.since)
         } else {
             *object.vcenter.confirmed.lock()
@@ -162,11 +137,11 @@ impl Monitor {
         };
         row["confirmed"] = json!(watched.map(time));
         row["states"] = record.states.iter().map(state).collect();
-        cloud(&mut row);
+        mark_unknown(&mut row);
         row
     }
 
-    async fn past(&self, at: i64) -> anyhow::Result<Vec<String>> {
+    async fn past(&self, at: i64) -> anyhow::Result<Vec<Value>> {
         let oldest = store::now() - self.inventory.config.retention.as_millis() as i64;
         ensure!(at >= oldest, "history is kept from {} on; see the engine's `retention`", time(oldest));
         self.note_coverage();
@@ -186,8 +161,11 @@ impl Monitor {
         ensure!(!objects.is_empty(), "nothing had been recorded by {}; give a later time", time(at));
         let finish = |mut object: Value| {
             let until = object["vcenter"].as_str().and_then(|vcenter| covered.get(vcenter)).copied();
+            // A wait for updates that is still open has confirmed nothing yet.
+            let vcenter = self.inventory.vcenters.iter().find(|vcenter| object["vcenter"] == vcenter.name);
+            let latest = vcenter.and_then(|vcenter| *vcenter.confirmed.lock()).unwrap_or(at);
             let confirmed = match &object["reason"] {
-                Value::Null => json!(until.map(|until| time(until.min(at)))),
+                Value::Null => json!(until.map(|until| time(until.min(at).min(latest)))),
                 _ => object["since"].clone(),
             };
             if until < Some(at) && object["reason"].is_null() && object["status"] != "not_checked" {
@@ -203,8 +181,8 @@ impl Monitor {
                 };
             }
             object["confirmed"] = confirmed;
-            cloud(&mut object);
-            object.to_string()
+            mark_unknown(&mut object);
+            object
         };
         let mut objects: Vec<_> = objects.into_values().collect();
         objects.sort_by_cached_key(|object| {

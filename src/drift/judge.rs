@@ -4,45 +4,36 @@ use std::sync::Arc;
 
 use serde_json::Map;
 
+use super::Monitor;
 use super::desired::{Desired, DesiredState};
-use super::policy::Policy;
-use super::record::{Deviation, Verdict};
-use super::transition::Judgement;
+use super::record::{Deviation, Status, Verdict};
+use super::transition::{Judged, Judgement};
+use super::waivers::Waivers;
 use crate::inventory::{Inventory, Object};
 use crate::kind::Kind;
 use crate::settings::{Family, Snapshot};
 use crate::states::scope::{Miss, Reach};
-use crate::states::{Declared, Difference, Seen, State};
-use crate::store;
+use crate::states::{Declared, Difference, Seen};
 
 /// Families that no update has brought, and that must be read before there is a verdict.
 pub type Unread = Vec<(Arc<Object>, Family)>;
 
 pub fn judge(
-    inventory: &Inventory,
+    monitor: &Monitor,
     object: &Arc<Object>,
     desired: &Desired,
-    policy: &Policy,
+    waivers: &Waivers,
+    now: i64,
 ) -> Result<Judgement, Unread> {
-    let mut judge = Judge { inventory, unread: Vec::new() };
+    let mut judge = Judge { inventory: &monitor.inventory, unread: Vec::new() };
     let settings = object.snapshot();
-    let verdict = |state: &Arc<DesiredState>| {
-        let DesiredState { declaration, declared, .. } = &**state;
-        let verdict = declared
-            .as_ref()
-            .map_or_else(Clone::clone, |declared| judge.declared(object, &settings, declared));
-        let verdict = match (policy.waiver(&declaration.label, store::now()), verdict) {
-            (Some(waiver), Verdict::Drifted(deviation)) => Verdict::Waived(deviation, waiver.clone().into()),
-            (_, verdict) => verdict,
-        };
-        (Arc::clone(declaration), verdict)
-    };
-    let verdicts: Vec<_> = desired.states.iter().map(verdict).collect();
+    let judged = |state: &Arc<DesiredState>| judge.desired(object, &settings, state).waived(waivers, now);
+    let all: Vec<_> = desired.states.iter().map(judged).collect();
     match object.reach() {
-        Err(reason) if verdicts.iter().any(|(_, verdict)| !matches!(verdict, Verdict::NotChecked(_))) => {
+        Err(reason) if all.iter().any(|judged| judged.verdict.status() != Status::NotChecked) => {
             Ok(Err(reason))
         }
-        _ if judge.unread.is_empty() => Ok(Ok(verdicts)),
+        _ if judge.unread.is_empty() => Ok(Ok(all)),
         _ => Err(judge.unread),
     }
 }
@@ -53,17 +44,40 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn declared(&mut self, object: &Arc<Object>, settings: &Snapshot, declared: &Declared) -> Verdict {
-        match declared.reach(self.inventory, object) {
-            Ok(Reach::Itself) => self.state(object, settings, &*declared.state),
-            Ok(Reach::Members(members)) => combine(
-                members
-                    .iter()
-                    .map(|member| (member.id(), self.state(member, &member.snapshot(), &*declared.state))),
-            ),
+    fn desired(&mut self, object: &Arc<Object>, settings: &Snapshot, state: &DesiredState) -> Judged {
+        let declaration = state.declaration.clone();
+        match (&state.declared, &state.conditional) {
+            (Ok(declared), _) => {
+                let (verdict, members) = self.declared(object, settings, declared);
+                Judged { members, ..Judged::new(declaration, verdict) }
+            }
+            (Err(verdict), Some(declared)) => {
+                let (seen, members) = self.declared(object, settings, declared);
+                Judged { members, holds: seen == Verdict::Holds, ..Judged::new(declaration, verdict.clone()) }
+            }
+            (Err(verdict), None) => Judged::new(declaration, verdict.clone()),
+        }
+    }
+
+    /// The verdict, and the status of each member of the scope.
+    fn declared(
+        &mut self,
+        object: &Arc<Object>,
+        settings: &Snapshot,
+        declared: &Declared,
+    ) -> (Verdict, Vec<(i64, Status)>) {
+        let mut statuses = Vec::new();
+        let verdict = match declared.reach(self.inventory, object) {
+            Ok(Reach::Itself) => self.state(object, settings, declared),
+            Ok(Reach::Members(members)) => combine(members.iter().map(|member| {
+                let verdict = self.state(member, &member.snapshot(), declared);
+                statuses.push((member.serial, verdict.status()));
+                (member.id(), verdict)
+            })),
             Err(Miss::Unaimed(reason)) => Verdict::NotChecked(reason),
             Err(Miss::Refused(reason)) => Verdict::Unknown(reason),
-        }
+        };
+        (verdict, statuses)
     }
 
     fn note_unread_hosts(&mut self, cluster: &Object, families: &[Family]) {
@@ -75,7 +89,8 @@ impl Judge<'_> {
         }
     }
 
-    fn state(&mut self, object: &Arc<Object>, settings: &Snapshot, state: &dyn State) -> Verdict {
+    fn state(&mut self, object: &Arc<Object>, settings: &Snapshot, declared: &Declared) -> Verdict {
+        let state = &*declared.state;
         if let Err(reason) = object.reach() {
             return Verdict::Unknown(reason);
         }
@@ -92,6 +107,11 @@ impl Judge<'_> {
                 actual: finding.side(Difference::shown_actual),
                 comment: finding.describe(),
                 changes: finding.changes(),
+                risky: state
+                    .reads()
+                    .iter()
+                    .any(Family::is_runtime)
+                    .then(|| "its change is disruptive".into()),
             })),
         }
     }
@@ -101,6 +121,7 @@ impl Judge<'_> {
 fn combine(verdicts: impl Iterator<Item = (String, Verdict)>) -> Verdict {
     let (mut expected, mut actual, mut changes) = (Map::new(), Map::new(), Map::new());
     let (mut comments, mut unknown, mut skipped, mut holds) = (Vec::new(), Vec::new(), String::new(), false);
+    let mut risky = None;
     for (id, verdict) in verdicts {
         match verdict {
             Verdict::Holds => holds = true,
@@ -108,6 +129,7 @@ fn combine(verdicts: impl Iterator<Item = (String, Verdict)>) -> Verdict {
             Verdict::Unknown(reason) => unknown.push(format!("{id}: {reason}")),
             Verdict::Drifted(deviation) | Verdict::Waived(deviation, _) => {
                 let deviation = *deviation;
+                risky = risky.or(deviation.risky);
                 comments.push(format!("{id}: {}", deviation.comment));
                 expected.insert(id.clone(), deviation.expected);
                 actual.insert(id.clone(), deviation.actual);
@@ -122,6 +144,7 @@ fn combine(verdicts: impl Iterator<Item = (String, Verdict)>) -> Verdict {
                 actual: actual.into(),
                 comment: comments.join("\n"),
                 changes,
+                risky,
             }
             .into(),
         )

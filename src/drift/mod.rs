@@ -2,7 +2,9 @@
 
 mod announce;
 mod compile;
+mod compliance;
 mod consistency;
+pub mod coverage;
 mod desired;
 mod digest;
 mod evaluate;
@@ -10,27 +12,30 @@ mod evidence;
 mod judge;
 pub mod policy;
 pub mod record;
-mod transition;
+pub mod transition;
+pub mod waivers;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-pub use compile::Compilation;
 use indexmap::IndexMap;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 use tokio::sync::{Notify, mpsc};
 
+pub use self::compile::Compilation;
+pub use self::compliance::Compliance;
 use self::consistency::Consistency;
-use self::desired::Highstates;
-pub use self::desired::{Desired, chunks};
+use self::coverage::Coverage;
+pub use self::desired::{Desired, DesiredState, Highstates, chunks};
 pub use self::policy::Policy;
 use self::record::Record;
+use self::waivers::Stored;
 use crate::inventory::{Inventory, Notice, Object};
 use crate::lowstate::Index;
 use crate::outbox::Outbox;
 use crate::salt::compiler::Compiler;
+use crate::salt::freeze::Freeze;
 use crate::store::{self, Store};
 
 /// The notices that are taken at a time.
@@ -41,7 +46,9 @@ struct Tracked {
     /// `None` until first compiled.
     desired: Option<Result<Arc<Desired>, String>>,
     policy: Arc<Policy>,
-    record: Record,
+    /// `None` while its pillar is not known.
+    freeze: Option<Freeze>,
+    record: Arc<Record>,
     /// A digest of the object's last row in the history.
     summary: Vec<u8>,
     /// When it is due to be judged again although nothing has changed, in Unix milliseconds.
@@ -68,11 +75,14 @@ pub struct Monitor {
     highstates: Highstates,
     consistency: Consistency,
     evaluated: Notify,
-    /// Objects that have moved away from a state that held, until the breaker counts them.
-    moved: Mutex<Vec<i64>>,
+    /// Objects that have moved away from a state that held, and when, until the breaker counts them.
+    moved: Mutex<Vec<(i64, i64)>>,
     drifts: mpsc::UnboundedSender<Value>,
-    /// Since when each vCenter's verdicts have been current.
-    covering: Mutex<HashMap<String, i64>>,
+    /// By vCenter, while its verdicts are current.
+    covering: Mutex<HashMap<String, Coverage>>,
+    waivers: RwLock<Vec<Arc<Stored>>>,
+    /// The pauses of mending, as a report shows them.
+    pub pauses: Mutex<Vec<Value>>,
 }
 
 impl Monitor {
@@ -84,9 +94,11 @@ impl Monitor {
         store: &Store,
     ) -> Result<Arc<Self>, store::Error> {
         let records = store.read(store::objects::compliance::<Record>).await?;
-        let tracked = records
-            .into_iter()
-            .map(|(serial, record)| (serial, Arc::new(Tracked { record, ..Tracked::default() }.into())));
+        let moved: Vec<_> =
+            records.iter().filter_map(|(serial, record)| Some((*serial, record.moved?))).collect();
+        let tracked = records.into_iter().map(|(serial, record)| {
+            (serial, Arc::new(Tracked { record: record.into(), ..Tracked::default() }.into()))
+        });
         let (drifts, to_digest) = mpsc::unbounded_channel();
         tokio::spawn(digest::run(to_digest, outbox.clone()));
         Ok(Arc::new(Self {
@@ -99,9 +111,11 @@ impl Monitor {
             highstates: Highstates::default(),
             consistency: Consistency::load(store).await?,
             evaluated: Notify::new(),
-            moved: Mutex::default(),
+            moved: moved.into(),
             drifts,
             covering: Mutex::default(),
+            waivers: waivers::load(store).await?.into(),
+            pauses: Mutex::default(),
         }))
     }
 
@@ -151,49 +165,5 @@ impl Monitor {
             return Arc::default();
         }
         self.tracked.lock().entry(object.serial).or_default().clone()
-    }
-
-    /// The verdicts as they stand. Until they have been confirmed in this run, the object is unknown.
-    pub fn record(&self, object: &Object) -> Record {
-        let tracked = self.tracked(object);
-        let tracked = tracked.lock();
-        if tracked.current {
-            return tracked.record.clone();
-        }
-        let reason = Some("its settings and states are still being loaded".into());
-        Record { status: record::Status::Unknown, since: store::now(), reason, ..tracked.record.clone() }
-    }
-
-    /// As [`Monitor::record`], after giving an evaluation that waits on a read a moment to finish.
-    pub async fn settled(&self, object: &Object) -> (Record, Option<Arc<Desired>>) {
-        let judged = async {
-            while let (evaluated, None) = (self.evaluated.notified(), self.status(object)) {
-                evaluated.await;
-            }
-        };
-        let _ = tokio::time::timeout(Duration::from_secs(5), judged).await;
-        // No compile can land between the two, so the verdicts are those of these states.
-        let _compiling = object.compiling.lock().await;
-        (self.record(object), self.desired(object))
-    }
-
-    pub fn desired(&self, object: &Object) -> Option<Arc<Desired>> {
-        self.tracked(object).lock().desired.clone()?.ok()
-    }
-
-    /// The waivers and windows of the pillar that its states were compiled with.
-    pub fn policy(&self, object: &Object) -> Arc<Policy> {
-        self.tracked(object).lock().policy.clone()
-    }
-
-    pub fn take_moved(&self) -> Vec<i64> {
-        std::mem::take(&mut self.moved.lock())
-    }
-
-    /// The object's status, or `None` while it has not been evaluated.
-    pub fn status(&self, object: &Object) -> Option<record::Status> {
-        let tracked = self.tracked(object);
-        let tracked = tracked.lock();
-        tracked.current.then_some(tracked.record.status)
     }
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::{Mender, Request};
-use crate::drift::record::Cause;
 use crate::inventory::Object;
 use crate::store::events::{self, Event};
 use crate::store::{self, notes};
@@ -37,7 +36,9 @@ impl Mender {
     }
 
     pub async fn confirm_drift(&self, event_id: &str) -> Result<Arc<Object>, String> {
-        Ok(self.confirm(event_id, &["drift", "flapping"]).await?.0)
+        let (object, event) = self.confirm(event_id, &["drift", "flapping"]).await?;
+        self.note_rule(event.time);
+        Ok(object)
     }
 
     /// Each `added` event gives one request, so that a repeat cannot roll out what was edited since. The caller holds the queue.
@@ -58,11 +59,12 @@ impl Mender {
             .read(move |db| notes::all::<i64>(db, &prefix))
             .await
             .map_err(|error| error.to_string())?;
-        self.store.write(vec![notes::set(key, &event.time)]);
-        Ok(done.is_empty().then(|| Request {
-            causes: vec![Cause::Initial, Cause::Change],
-            whole: true,
-            user,
-        }))
+        let request = done.is_empty().then(|| Request::onboarding(user));
+        if request.is_some() {
+            // The request is stored first, so that a kill cannot leave the event used up and the host as it was.
+            self.update(|ledger, _| ledger.ask(object.serial, request.clone(), store::now()));
+            self.store.write(vec![notes::set(key, &event.time)]);
+        }
+        Ok(request)
     }
 }

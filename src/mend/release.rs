@@ -1,4 +1,4 @@
-//! The switches that hold all mending, and the release of what was held.
+//! Starts each held mend once its guards have lifted, and keeps the breaker.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -7,15 +7,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::guards::cluster_of;
-use super::plan::Plan;
-use super::{HELD, Mended, Mender, Request, SWITCHES};
-use crate::drift::record::Cause;
+use super::ledger::{Decision, Pending, Stage, Step, may_have_moved};
+use super::{Mended, Mender, Request, held};
 use crate::inventory::Object;
 use crate::journal::Author;
 use crate::outbox::Event;
 use crate::salt::job::{Job, Reply, new_jid};
-use crate::store::notes;
+use crate::store;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -24,65 +22,84 @@ impl Mender {
         let starting = Arc::new(Mutex::new(HashSet::new()));
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            self.count_drifts();
+            self.count_moves();
             self.close_breaker_if_idle();
-            let mut held = self.held.lock().clone();
-            if held.is_empty() {
-                continue;
-            }
+            self.end_expired_pauses();
             // No more are started in a cluster than could get a place.
             let mut started = HashMap::<String, usize>::new();
-            for object in self.inventory.objects() {
-                let Some((request, _)) = held.remove(&object.serial) else { continue };
-                let started = started.entry(cluster_of(&object)).or_default();
-                if *started < self.inventory.config.max_mends_per_cluster
-                    && self.may_go(&object, &request)
-                    && starting.lock().insert(object.serial)
-                {
+            let pending: Vec<_> = self.ledger.lock().pending().keys().copied().collect();
+            for serial in pending {
+                if starting.lock().contains(&serial) {
+                    continue;
+                }
+                let Some((object, cluster)) = self.review(serial) else { continue };
+                let started = started.entry(cluster).or_default();
+                if *started < self.inventory.config.max_mends_per_cluster {
                     *started += 1;
+                    starting.lock().insert(serial);
                     let (mender, starting) = (self.clone(), starting.clone());
                     tokio::spawn(async move {
-                        mender.mend_unasked(&object, &request).await;
-                        starting.lock().remove(&object.serial);
+                        mender.mend_without_job(&object, None).await;
+                        starting.lock().remove(&serial);
                     });
                 }
             }
-            // The rest are objects that have gone.
-            self.held.lock().retain(|serial, _| !held.contains_key(serial));
-            self.store
-                .write(held.into_keys().map(|serial| notes::remove(format!("{HELD}{serial}"))).collect());
         }
     }
 
-    /// Whether a mend would now get further than a guard, or find that nothing is left to do.
-    fn may_go(&self, object: &Object, request: &Request) -> bool {
-        let record = self.monitor.record(object);
-        let Some(desired) = self.monitor.desired(object).filter(|_| record.reason.is_none()) else {
-            return false;
-        };
-        let policy = self.monitor.policy(object);
-        let plan = Plan::new(&record, &desired, &policy, request);
-        if plan.picked.is_empty() && !request.whole {
-            return !plan.flapping;
-        }
-        self.admit(object, &plan, &policy, false).is_ok()
+    /// Reviews what is owed on an object. Returns it, with its cluster, if its mend can start.
+    fn review(&self, serial: i64) -> Option<(Arc<Object>, String)> {
+        let object = self.inventory.find_serial(serial);
+        self.update(|ledger, events| {
+            let Some(object) = object else {
+                ledger.remove(serial, store::now());
+                return None;
+            };
+            // A mend holds the queue for as long as it runs.
+            if ledger.pending().get(&serial)?.stage == Stage::Running && object.queue.try_lock().is_err() {
+                return None;
+            }
+            let case = self.case(&object);
+            match ledger.review(&case) {
+                Step::Wait => {}
+                Step::Start => return Some((object, case.object.cluster)),
+                Step::Announce(hold) => events.push(held(&object, &hold, None)),
+            }
+            None
+        })
     }
 
-    /// Mends with no published job, and records what it did as one.
-    pub async fn mend_unasked(&self, object: &Arc<Object>, request: &Request) -> Value {
+    /// Mends with no published job, and records what it did as one. With no request, it takes up what was held.
+    pub(super) async fn mend_without_job(
+        self: &Arc<Self>,
+        object: &Arc<Object>,
+        request: Option<&Request>,
+    ) -> Value {
         let _turn = object.queue.lock().await;
-        let author = Author { jid: new_jid(), user: request.user.clone() };
-        let mended = author.clone().signs(self.mend(object, request, &author.jid, false)).await;
-        let ran = matches!(mended, Mended::Ran(_));
+        let held = self
+            .ledger
+            .lock()
+            .pending()
+            .get(&object.serial)
+            .filter(|it| it.is_held())
+            .map(|it| it.request.clone());
+        // A job that was ahead in the queue may have dealt with it.
+        let Some(user) = request.or(held.as_ref()).map(|request| request.user.clone()) else {
+            return Value::Null;
+        };
+        let author = Author { jid: new_jid(), user };
+        let mended = author.clone().signs(self.mend_for(object, request, &author.jid, false)).await;
+        let ran = matches!(mended, Mended::Ran(_) | Mended::Stopped(..));
         let reply = Reply::from(mended);
         let value = reply.value.clone();
         if ran {
+            let metadata = json!({"halosphere": "mend"});
             self.outbox.send_job(Job::synthetic(
                 &author.jid,
                 &object.id(),
                 "drift.remediate",
                 json!([]),
-                json!({"halosphere": "mend"}),
+                metadata,
                 reply,
             ));
         }
@@ -90,65 +107,75 @@ impl Mender {
     }
 
     /// Brings the breaker up to the drift that the monitor has seen.
-    pub(super) fn count_drifts(&self) {
-        let mut guards = self.guards.lock();
-        for object in self.monitor.take_moved() {
-            if let Some(count) = guards.note_drift(object, &self.inventory.config) {
-                tracing::warn!(
-                    "the breaker is open: {count} objects drifted at once. Nothing is mended until `halosphere resume`"
-                );
-                self.outbox.send(
-                    vec![notes::set(SWITCHES, &guards.switches)],
-                    vec![Event::of_engine("breaker_open", json!({"count": count}))],
-                );
+    pub(super) fn count_moves(&self) {
+        self.update(|ledger, events| {
+            for (object, at) in self.monitor.take_moved() {
+                if let Some(count) = ledger.guards.count_move(object, at, store::now()) {
+                    tracing::warn!(
+                        "the breaker is open: {count} objects drifted at once. Nothing is mended until `halosphere resume`"
+                    );
+                    events.push(Event::of_engine("breaker_open", json!({"count": count})));
+                }
             }
-        }
+        });
     }
 
     /// Once people have dealt with every one of the objects, the breaker has nothing left to protect.
     fn close_breaker_if_idle(&self) {
-        let may_have_moved = |object: &Arc<Object>| {
-            self.monitor.status(object).is_none()
-                || self
-                    .monitor
-                    .record(object)
-                    .states
-                    .iter()
-                    .any(|state| state.is_drifted() && state.cause == Cause::Change)
-        };
-        if self.guards.lock().switches.breaker_open && !self.inventory.objects().iter().any(may_have_moved) {
-            let mut guards = self.guards.lock();
-            guards.close_breaker();
-            self.outbox.send(
-                vec![notes::set(SWITCHES, &guards.switches)],
-                vec![Event::of_engine("breaker_closed", json!({}))],
-            );
-        }
-    }
-
-    /// `halosphere pause` with a reason, and `halosphere resume`, which also closes the breaker, with none.
-    pub async fn switch(&self, pause: Option<String>) -> anyhow::Result<Value> {
-        self.count_drifts();
+        let (is_open, now) = (self.ledger.lock().guards.switches.breaker_open, store::now());
+        if is_open
+            && !self.inventory.objects().iter().any(|object| may_have_moved(&self.monitor.compliance(object)))
         {
-            let mut guards = self.guards.lock();
-            if pause.is_none() {
-                guards.close_breaker();
-            }
-            let event = Event::of_engine(
-                if pause.is_some() { "paused" } else { "resumed" },
-                json!({"reason": pause}),
-            );
-            guards.switches.paused = pause;
-            self.outbox.send(vec![notes::set(SWITCHES, &guards.switches)], vec![event]);
+            self.update(|ledger, events| {
+                ledger.guards.close_breaker(now);
+                events.push(Event::of_engine("breaker_closed", json!({})));
+            });
         }
-        let _ = self.store.write(Vec::new()).await;
-        self.store.trouble().map_or(Ok(self.status()), |trouble| {
-            anyhow::bail!("it is in force, but would not survive a restart: {trouble}")
-        })
     }
 
     pub fn status(&self) -> Value {
-        let switches = self.guards.lock().switches.clone();
-        json!({"paused": switches.paused.is_some(), "pause_reason": switches.paused, "breaker_open": switches.breaker_open, "held": self.held.lock().len()})
+        let ledger = self.ledger.lock();
+        let switches = &ledger.guards.switches;
+        let of_all = switches.pauses.iter().rfind(|pause| pause.id.is_none());
+        json!({
+            "paused": of_all.is_some(), "pause_reason": of_all.map(|pause| &pause.reason),
+            "breaker_open": switches.breaker_open,
+            "held": ledger.pending().values().filter(|pending| pending.is_held()).count(),
+            "pauses": Vec::from_iter(switches.pauses.iter().map(|pause| pause.describe())),
+        })
+    }
+
+    /// `halosphere held`.
+    pub(super) fn held(&self) -> Value {
+        let mut pending: Vec<_> = self.ledger.lock().pending().clone().into_iter().collect();
+        pending.retain(|(_, pending)| pending.is_held());
+        let row =
+            |(serial, pending)| Some(self.describe_held(&*self.inventory.find_serial(serial)?, &pending));
+        let mut rows: Vec<_> = pending.into_iter().filter_map(row).collect();
+        rows.sort_by(|one, other| one["id"].as_str().cmp(&other["id"].as_str()));
+        rows.into()
+    }
+
+    fn describe_held(&self, object: &Object, pending: &Pending) -> Value {
+        let (case, ledger) = (self.case(object), self.ledger.lock());
+        let plan = ledger.rules(&case, &pending.request).plan();
+        // What holds it now may not be what was announced.
+        let (reason, detail) = match ledger.decide(&case, &pending.request) {
+            Decision::Hold(hold, _) if pending.stage != Stage::Failed => (Some(hold.reason), hold.detail),
+            _ => (pending.reason, pending.detail.clone()),
+        };
+        let picked = plan.picked.iter().map(|item| (item, reason));
+        let states = picked.chain(plan.left.iter().map(|(item, hold)| (item, Some(hold.reason)))).map(|(item, reason)| {
+            let member = item.member.and_then(|serial| self.inventory.find_serial(serial));
+            json!({"state_id": item.state_id, "member": member.map(|member| member.id()), "reason": reason})
+        });
+        let mut row = object.describe();
+        row["reason"] = json!(reason);
+        row["detail"] = detail.into();
+        row["since"] = json!((pending.since != 0).then(|| store::time(pending.since)));
+        row["user"] = json!(pending.request.user);
+        row["causes"] = json!(pending.request.causes());
+        row["states"] = states.collect();
+        row
     }
 }

@@ -1,5 +1,6 @@
 //! What an object's pillar says about mending it: `halosphere:waivers` and `halosphere:windows`.
 
+mod keys;
 #[cfg(test)]
 mod tests;
 mod window;
@@ -7,49 +8,73 @@ mod window;
 use serde_json::Value;
 pub use window::Window;
 
-use super::record::{Label, Waiver};
+use super::record::{Label, Record, Waiver};
 use crate::input::{self, Fields, Result};
 use crate::salt::matcher::Glob;
+use crate::store::time;
 use crate::{dates, invalid};
 
-const KEYS: [&str; 3] = ["waivers", "windows", "scope"];
-
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {
-    waivers: Vec<(Covers, Waiver)>,
+    pub waivers: Vec<(Covers, Waiver)>,
     /// `None` allows mending at any time.
     pub windows: Option<Vec<Window>>,
+    /// Pillar says `windows: always`, so having none is meant.
+    pub always: bool,
     /// While there is any, nothing on the object is mended.
     pub problems: Vec<String>,
 }
 
-/// Patterns in lower case.
-enum Covers {
-    Control(Vec<String>),
-    State(Vec<String>),
-    Either(String),
+/// The patterns by which a waiver names states. Letter case does not count.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Covers {
+    pub patterns: Vec<String>,
+    controls: bool,
+    /// Their ids and names.
+    states: bool,
+}
+
+impl Covers {
+    /// A control, or a state's id or name.
+    pub fn either(pattern: &str) -> Self {
+        Self { patterns: vec![pattern.into()], controls: true, states: true }
+    }
+
+    pub fn covers(&self, state: &Label) -> bool {
+        let controls = state.control.as_ref().filter(|_| self.controls);
+        let mut texts = controls.and_then(|control| input::list(control).ok()).unwrap_or_default();
+        if self.states {
+            texts.extend([state.state_id.clone(), state.name.clone()]);
+        }
+        self.patterns.iter().any(|pattern| texts.iter().any(|text| matches(pattern, text)))
+    }
+}
+
+/// Whether the text is the pattern or matches it as a glob, in any letter case.
+pub fn matches(pattern: &str, text: &str) -> bool {
+    let (pattern, text) = (pattern.trim().to_lowercase(), text.to_lowercase());
+    pattern == text || Glob::new(&pattern).matches(&text)
 }
 
 impl Policy {
     pub fn read(pillar: &Value) -> Self {
-        let mut policy = Self::default();
-        for (key, value) in entries(pillar) {
-            let nearest =
-                KEYS.into_iter().find(|known| strsim::normalized_damerau_levenshtein(known, &key) > 0.7);
-            match (key.as_str(), nearest) {
-                _ if value.is_null() => {}
-                ("waivers", _) => policy.read_waivers(value),
-                ("windows", _) => policy.read_windows(value),
-                ("", _) => policy
-                    .problems
-                    .push("halosphere in pillar must be a map, with `waivers` or `windows` below it".into()),
-                (_, Some(known)) if known != key => {
-                    policy.problems.push(format!("halosphere:{key} is not known; did you mean '{known}'?"))
-                }
-                _ => {}
-            }
-        }
+        let ours = keys::entries(pillar);
+        let mut policy = Self { problems: keys::misplaced(pillar, &ours), ..Self::default() };
+        ours.iter().for_each(|(key, value)| policy.read_key(key, value));
         policy
+    }
+
+    fn read_key(&mut self, key: &str, value: &Value) {
+        match key {
+            "" | "waivers" | "windows" if value.is_null() => {}
+            "" => self
+                .problems
+                .push("halosphere in pillar must be a map, with `waivers` or `windows` below it".into()),
+            "waivers" => self.read_waivers(value),
+            "windows" => self.read_windows(value),
+            "scope" => {}
+            _ => self.problems.push(keys::unknown(key)),
+        }
     }
 
     /// A list of waivers; or, since Salt merges maps and not lists, a map from a control or state to its waiver.
@@ -77,54 +102,50 @@ impl Policy {
     }
 
     fn read_windows(&mut self, given: &Value) {
+        if matches!(input::items(given), [only] if input::choice(only, &["always"]).is_ok()) {
+            self.always = true;
+            return;
+        }
         let windows = self.windows.get_or_insert_default();
         for (index, window) in input::items(given).iter().enumerate() {
             match Window::parse(window) {
                 Ok(window) => windows.push(window),
-                Err(error) => self
-                    .problems
-                    .push(format!("halosphere:windows: window {} ({window}): {error}", index + 1)),
+                Err(error) => {
+                    self.problems.push(format!("halosphere:windows: window {}: {error}", index + 1))
+                }
             }
         }
     }
 
     /// Of the waivers that cover the state at `now`, the one that lasts longest.
     pub fn waiver(&self, state: &Label, now: i64) -> Option<&Waiver> {
-        let any = |patterns: &[String], texts: &[String]| {
-            let matches =
-                |pattern: &String, text: String| *pattern == text || Glob::new(pattern).matches(&text);
-            patterns.iter().any(|pattern| texts.iter().any(|text| matches(pattern, text.to_lowercase())))
-        };
-        let controls =
-            state.control.as_ref().and_then(|control| input::list(control).ok()).unwrap_or_default();
-        let names = [state.state_id.clone(), state.name.clone()];
-        let covers = |covers: &Covers| match covers {
-            Covers::Control(patterns) => any(patterns, &controls),
-            Covers::State(patterns) => any(patterns, &names),
-            Covers::Either(pattern) => {
-                [&controls[..], &names].into_iter().any(|texts| any(std::slice::from_ref(pattern), texts))
-            }
-        };
-        let live = self.waivers.iter().filter(|(which, waiver)| waiver.expires > now && covers(which));
+        let live = self.waivers.iter().filter(|(which, waiver)| waiver.expires > now && which.covers(state));
         live.map(|(_, waiver)| waiver).max_by_key(|waiver| waiver.expires)
     }
-}
 
-/// Our keys in pillar, in any letter case, nested or written as `halosphere:waivers`.
-fn entries(pillar: &Value) -> Vec<(String, &Value)> {
-    let mut entries = Vec::new();
-    for (key, value) in pillar.as_object().into_iter().flatten() {
-        match (key.to_lowercase().strip_prefix("halosphere"), value) {
-            (Some(""), Value::Object(ours)) => {
-                entries.extend(ours.iter().map(|(key, value)| (key.to_lowercase(), value)))
-            }
-            (Some(rest), _) if rest.is_empty() || rest.starts_with(':') => {
-                entries.push((rest.trim_start_matches(':').into(), value))
-            }
-            _ => {}
-        }
+    /// Whether the object had change windows, and pillar now has none without saying so.
+    pub fn lost_windows(&self, record: &Record) -> bool {
+        record.had_windows && self.windows.is_none() && !self.always
     }
-    entries
+
+    /// A line for each waiver and window, after the word `waiver` or `window`.
+    pub fn described(&self) -> Vec<(&'static str, String)> {
+        let waiver = |(covers, waiver): &(Covers, Waiver)| {
+            let noun = match (covers.controls, covers.states) {
+                (true, false) => "the control ",
+                (false, true) => "the state ",
+                _ => "",
+            };
+            let until = waiver.last_day.clone().unwrap_or_else(|| time(waiver.expires));
+            ("waiver", format!("{noun}{} until {until}: {}", covers.patterns.join(", "), waiver.reason))
+        };
+        let windows = match self.windows.as_deref() {
+            None => Vec::from_iter(self.always.then(|| "always".into())),
+            Some([]) => vec!["never".into()],
+            Some(windows) => windows.iter().map(Window::to_string).collect(),
+        };
+        self.waivers.iter().map(waiver).chain(windows.into_iter().map(|window| ("window", window))).collect()
+    }
 }
 
 fn waiver(name: Option<&String>, given: &Value) -> Result<(Covers, Waiver)> {
@@ -133,23 +154,26 @@ fn waiver(name: Option<&String>, given: &Value) -> Result<(Covers, Waiver)> {
         &["control", "state", "reason", "expires", "expiry", "owner", "ticket"],
         "a key of a waiver",
     )?;
-    let lower = |texts: Vec<String>| texts.iter().map(|text| text.trim().to_lowercase()).collect();
     let states = fields.get("state", |states| input::items(states).iter().map(input::text).collect())?;
     let covers = match (fields.get("control", input::list)?, states, name) {
-        (Some(controls), None, _) => Covers::Control(lower(controls)),
-        (None, Some(states), _) => Covers::State(lower(states)),
-        (None, None, Some(name)) => Covers::Either(name.to_lowercase()),
+        (Some(patterns), None, _) => Covers { patterns, controls: true, states: false },
+        (None, Some(patterns), _) => Covers { patterns, controls: false, states: true },
+        (None, None, Some(name)) => Covers::either(name),
         _ => return Err(invalid!("give exactly one of `control` and `state`")),
     };
     let reason = Some(fields.need("reason", input::text)?).filter(|reason| !reason.trim().is_empty());
-    let expires = fields
-        .either(["expires", "expiry"], dates::parse)?
+    let (expires, typed) = fields
+        .either(["expires", "expiry"], |date| Ok((dates::parse(date)?, input::text(date)?)))?
         .ok_or_else(|| invalid!("'expires' is missing; add a date"))?;
+    let note = |key| input::list(fields.raw(key)?).ok().map(input::join);
     Ok((
         covers,
         Waiver {
             reason: reason.ok_or_else(|| invalid!("'reason' is empty; say why"))?,
             expires: expires.end,
+            last_day: (expires.start != expires.end).then(|| typed.trim().into()),
+            owner: note("owner"),
+            ticket: note("ticket"),
         },
     ))
 }

@@ -45,7 +45,42 @@ fn a_bad_waiver_waives_nothing_and_is_named() {
             && bad.problems[1].contains("number 2")
     );
     assert!(policy(json!({"waiver": []})).problems[0].contains("did you mean 'waivers'?"));
-    assert_eq!(policy(json!({"site": 1, "scope": "self"})).problems, [""; 0]);
+    assert_eq!(policy(json!({"scope": "self", "windows": null})).problems, [""; 0]);
+}
+
+#[test]
+fn a_key_that_is_unknown_or_misplaced_is_a_problem_that_names_the_right_one() {
+    let waivers = json!([{"control": "A-1", "reason": "why", "expires": "2027-01-31"}]);
+    for (pillar, named) in [
+        (
+            json!({"halosphere": {"change_windows": ["sat"]}}),
+            "halosphere:change_windows is not known; did you mean 'windows'?",
+        ),
+        (json!({"halosphere": {"exceptions": waivers}}), "did you mean 'waivers'?"),
+        (json!({"halosphere:site": null}), "halosphere:site is not known"),
+        (json!({"halosphere": null, "waivers": ["A-1"]}), "as halosphere:waivers"),
+        (json!({"Waivers": waivers}), "as halosphere:waivers"),
+        (json!({"halosphere": {"scope": "self"}, "windows": ["sat"]}), "as halosphere:windows"),
+        (json!({"halospere": {"waivers": waivers}}), "did you mean 'halosphere'?"),
+        (json!({"halosphere": {"password:hunter2": null}}), "a key below halosphere is not known"),
+    ] {
+        let problems = Policy::read(&pillar).problems.join("; ");
+        assert!(problems.contains(named) && !problems.contains("hunter2"), "{pillar}: {problems}");
+    }
+    let others = [
+        json!({"halosphere": null}),
+        json!({"windows": {"domain": "lab"}, "waivers": ["A-1"], "vsphere": {"windows": 1}}),
+        json!({"waivers": waivers, "halosphere": {"waivers": []}}),
+    ];
+    others.iter().for_each(|pillar| assert_eq!(Policy::read(pillar).problems, [""; 0], "{pillar}"));
+}
+
+#[test]
+fn a_waivers_last_day_is_shown_as_typed() {
+    let policy = policy(json!({"waivers": {"A-1": {"reason": "why", "expires": "2027-01-31", "ticket": 7}}}));
+    let shown = policy.waivers[0].1.describe();
+    assert_eq!([&shown["expires"], &shown["ticket"]], ["2027-01-31", "7"]);
+    assert_eq!(policy.described(), [("waiver", "A-1 until 2027-01-31: why".into())]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! A weekly span of time in which mending is allowed.
 
+use std::fmt;
+
 use chrono::{DateTime, Datelike, Local, NaiveTime, Timelike, Weekday};
 use serde_json::{Value, json};
 
@@ -8,15 +10,15 @@ use crate::invalid;
 
 const DAY: u32 = 24 * 60;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Window {
     /// The days on which it opens, from Monday.
     days: [bool; 7],
     /// Minutes after midnight. An end before the start is on the next day.
     start: u32,
     end: u32,
-    /// `None` is the master's.
-    zone: Option<tz::TimeZone>,
+    /// With its name. `None` is the master's.
+    zone: Option<(String, tz::TimeZone)>,
 }
 
 impl Window {
@@ -43,14 +45,14 @@ impl Window {
             days: fields.get("days", days)?.unwrap_or([true; 7]),
             start,
             end,
-            zone: fields.get("timezone", zone)?,
+            zone: fields.get("timezone", |name| Ok((input::text(name)?.trim().into(), zone(name)?)))?,
         })
     }
 
     /// `now` is in Unix milliseconds.
     pub fn is_open(&self, now: i64) -> bool {
         let utc = DateTime::from_timestamp_millis(now).unwrap_or_default();
-        let time = match self.zone.as_ref().map(|zone| zone.find_local_time_type(utc.timestamp())) {
+        let time = match self.zone.as_ref().map(|(_, zone)| zone.find_local_time_type(utc.timestamp())) {
             None => utc.with_timezone(&Local).naive_local(),
             Some(Ok(kind)) => utc.naive_utc() + chrono::TimeDelta::seconds(kind.ut_offset().into()),
             Some(Err(_)) => return false,
@@ -62,6 +64,17 @@ impl Window {
         }
         (opens_on(time.weekday()) && minute >= self.start)
             || (opens_on(time.weekday().pred()) && minute < self.end)
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let names = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].into_iter().zip(self.days);
+        let days: Vec<_> = names.filter(|(_, opens)| *opens).map(|(name, _)| name).collect();
+        let [start, end] =
+            [self.start, self.end].map(|minute| format!("{:02}:{:02}", minute / 60, minute % 60));
+        write!(out, "{} {start}-{end}", days.join(","))?;
+        self.zone.iter().try_for_each(|(name, _)| write!(out, " {name}"))
     }
 }
 

@@ -1,36 +1,44 @@
-use proptest::prelude::*;
-use serde_json::Value;
+use std::sync::Arc;
 
-use super::super::record::Deviation;
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::super::record::{Deviation, Label};
+use super::super::waivers::Waivers;
 use super::*;
 
 const CLOCK: Clock = Clock { now: 1, flap_window: 100, flap_limit: 2 };
 
 /// Each word is a state: its tag, its version, and `+` holds, `-` drifted, `?` unknown or `.` not checked.
+/// Several signs are the members of a scope. A last `w` is a waiver in pillar.
 fn judge(states: &str) -> Judgement {
-    let state = |word: &str| {
-        let deviation = Deviation {
-            expected: Value::Null,
-            actual: Value::Null,
-            comment: String::new(),
-            changes: Default::default(),
-        };
-        let verdict = match &word[2..] {
-            "+" => Verdict::Holds,
-            "-" => Verdict::Drifted(deviation.into()),
-            "?" => Verdict::Unknown(String::new()),
+    let verdict = |signs: &str| {
+        let (expected, actual) = (Value::Null, Value::Null);
+        let deviation =
+            Deviation { expected, actual, comment: String::new(), changes: Default::default(), risky: None };
+        match signs {
+            _ if signs.contains('-') => Verdict::Drifted(deviation.into()),
+            _ if signs.contains('?') => Verdict::Unknown(String::new()),
+            _ if signs.contains('+') => Verdict::Holds,
             _ => Verdict::NotChecked(String::new()),
-        };
-        (
-            Arc::new(Declaration {
-                tag: word[..1].into(),
-                fingerprint: word[1..2].into(),
-                ..Default::default()
-            }),
-            verdict,
-        )
+        }
+    };
+    let state = |word: &str| {
+        let label = Label { state_id: word[2..].into(), sls: Some(word[..1].into()), ..Label::default() };
+        let declaration =
+            Declaration { tag: word[..1].into(), fingerprint: word[1..2].into(), conditions: None, label };
+        let signs = word[2..].trim_end_matches('w');
+        let members = signs.chars().filter(|_| signs.len() > 1).zip(1..);
+        let members = members.map(|(sign, serial)| (serial, verdict(&sign.to_string()).status())).collect();
+        let pillar = json!({"halosphere:waivers": {"*w": {"reason": "why", "expires": "2099-01-01"}}});
+        let waivers = Waivers { policy: Policy::read(&pillar).into(), stored: Vec::new() };
+        Judged { members, ..Judged::new(Arc::new(declaration), verdict(signs)) }.waived(&waivers, CLOCK.now)
     };
     if states == "away" { Err("away".into()) } else { Ok(states.split_whitespace().map(state).collect()) }
+}
+
+fn advance(before: &Record, judgement: Judgement, clock: Clock) -> (Record, Vec<News>) {
+    super::advance(before, judgement, &Policy::default(), clock)
 }
 
 /// The last record, and the news of the last step.
@@ -41,7 +49,7 @@ fn after(steps: &[&str]) -> (Record, Vec<News>) {
 fn cause(steps: &[&str]) -> Cause {
     let (record, news) = after(steps);
     let [News::Drift(new)] = &news[..] else { panic!("{news:?}") };
-    record.states[new[0]].cause
+    record.states[new[0]].cause()
 }
 
 #[test]
@@ -64,7 +72,58 @@ fn events_fire_on_transitions_only() {
     assert_eq!(after(&["a1- b1.", "a1+ b1."]).1, [News::Compliant]);
     assert_eq!(after(&["a1+", "away", "a1+"]).1, [News::Compliant]);
     assert_eq!(after(&["a1-", "away", "a1-"]).1, [News::Drift(vec![0])]);
-    assert_eq!(after(&["a1-", ""]).1, [News::Unknown]);
+}
+
+#[test]
+fn a_waiver_that_goes_before_its_date_is_an_edit_until_it_is_back() {
+    assert_eq!(cause(&["a1+w", "a1-w", "a1-"]), Cause::Desired);
+    assert_eq!(cause(&["a1+w", "a1-w", "a1?", "away", "a1-"]), Cause::Desired);
+    assert_eq!(cause(&["a1+w", "a1-"]), Cause::Desired);
+    assert_eq!(cause(&["a1+w", "a1-w", "a1-", "a1+", "a1-"]), Cause::Change);
+    let (record, _) = after(&["a1+w", "a1-w", "a1-", "a1-w"]);
+    let expired = Clock { now: next_change(&record, CLOCK).unwrap(), ..CLOCK };
+    assert_eq!(advance(&record, judge("a1-"), expired).0.states[0].cause(), Cause::Change);
+}
+
+#[test]
+fn each_member_of_a_scope_has_its_own_drift_and_cause() {
+    assert_eq!(cause(&["a1++", "a1-+", "a1--"]), Cause::Change);
+    assert_eq!(cause(&["a1-+", "a1--"]), Cause::Change);
+    assert_eq!(cause(&["a1++", "a1++-"]), Cause::Initial);
+    assert_eq!(cause(&["a1++", "a1?", "a1+-"]), Cause::Change);
+    assert_eq!(after(&["a1++", "a1--", "a1-+"]).1, []);
+    assert_eq!(after(&["a1++++", "a1-+++", "a1--++", "a1---+", "a1----"]).1, [News::Drift(vec![0])]);
+    assert_eq!(after(&["a1-+", "a1--", "a1-+", "a1--", "a1-+", "a1--"]).1, [News::Flapping(vec![0])]);
+}
+
+#[test]
+fn a_file_that_is_empty_for_a_moment_changes_nothing() {
+    for (rest, at_last) in [("b1+", News::Compliant), ("", News::Unknown)] {
+        let drifted = format!("a1- {rest}");
+        let (before, _) = after(&[&format!("a1+ {rest}"), &drifted]);
+        let (emptied, news) = advance(&before, judge(rest), CLOCK);
+        assert_eq!((emptied.status, news), (Status::Unknown, vec![]));
+        assert_eq!(advance(&emptied, judge(&drifted), CLOCK), (before, vec![]));
+        let later = Clock { now: next_change(&emptied, CLOCK).unwrap(), ..CLOCK };
+        assert_eq!(advance(&emptied, judge(rest), later).1, [at_last]);
+    }
+    assert_eq!(cause(&["a1+", "a1-", "a2?", "a1-"]), Cause::Change);
+    assert_eq!(cause(&["a1+", "a1-", "a2+", "a1-"]), Cause::Desired);
+}
+
+#[test]
+fn drift_that_an_upgrade_reveals_is_desired_and_what_was_known_keeps_its_cause() {
+    let (record, _) = after(&["a1+ b1+ c1+ d1+", "a1+ b1- c1+ d1+"]);
+    let mut stored = json!(record);
+    stored.as_object_mut().unwrap().remove("edition");
+    let causes = |record: Record| {
+        let steps = ["away", "a1- b1- c1? d1+", "a1- b1- c1- d1-"];
+        let record = steps.iter().fold(record, |record, step| advance(&record, judge(step), CLOCK).0);
+        Vec::from_iter(record.states.iter().map(StateRecord::cause))
+    };
+    let upgraded = causes(serde_json::from_value(stored).unwrap());
+    assert_eq!(upgraded, [Cause::Desired, Cause::Change, Cause::Desired, Cause::Change]);
+    assert_eq!(causes(serde_json::from_value(json!(record)).unwrap()), [Cause::Change; 4]);
 }
 
 #[test]

@@ -54,7 +54,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function::new(
         "drift.onboard",
         &["event_id"],
-        "Applies the highstate under the same guards, once, if `event_id` is that of this object's `added` event.",
+        "Applies the highstate under the same guards, but in maintenance mode too, once, if `event_id` is that of this object's `added` event.",
         |call| Box::pin(onboard(call)),
     )
     .queued(),
@@ -78,7 +78,7 @@ async fn remediate(call: Call) -> Result<Reply> {
         Ok(serde_json::from_value(cause.into()).expect("it is one of the causes"))
     };
     let causes = call.args.get("causes", |causes| input::list(causes)?.into_iter().map(cause).collect())?;
-    let request = Request { causes: causes.unwrap_or(vec![Cause::Change]), whole: false, user: user(&call) };
+    let request = Request::new(causes.unwrap_or(vec![Cause::Change]), user(&call));
     let test = call.args.get("test", input::flag)?.unwrap_or(false);
     // The job holds the queue of its own object only.
     let _turn = if object.serial == call.object.serial { None } else { Some(object.queue.lock().await) };

@@ -12,6 +12,7 @@ from salt.exceptions import SaltRunnerError
 from saltext.halosphere import binary, control, notify
 
 __opts__: dict[str, Any] = {}  # Salt's loader fills it in.
+__user__ = "UNKNOWN"  # Salt sets it before each call.
 
 IDLE = "Nothing was done: the engine is active on another master."
 
@@ -19,6 +20,16 @@ IDLE = "Nothing was done: the engine is active on another master."
 def _is_idle() -> bool:
     """A master cluster copies each event to every peer, whose rule must neither act again nor fail."""
     return not status()["active"]
+
+
+def _user() -> str | None:
+    """Who called the runner."""
+    return None if __user__ == "UNKNOWN" else __user__
+
+
+def _text(value: object) -> str | None:
+    """Salt's command line reads an argument as YAML, so a ticket can arrive as a number."""
+    return None if value is None else str(value)
 
 
 def status() -> Any:
@@ -168,20 +179,22 @@ def journal(since: object = None, id: object = None, cursor: int | None = None, 
     )
 
 
-def pause(reason: object = None) -> Any:
-    """Stop all automatic mending.
+def pause(reason: object = None, id: object = None, duration: object = None) -> Any:
+    """Stop automatic mending: of everything or of the objects that `id` matches, and for good or for a `duration`.
 
     CLI Example:
 
     .. code-block:: bash
 
         salt-run halosphere.pause 'change freeze'
+        salt-run halosphere.pause 'new firmware' id='esx00*' duration=2h
     """
-    return control.ask(__opts__, "pause", reason=reason and str(reason))
+    length = {"for": _text(duration)}
+    return control.ask(__opts__, "pause", reason=_text(reason), id=_text(id), user=_user(), **length)
 
 
-def resume() -> Any:
-    """Restart automatic mending, and close the breaker.
+def resume(id: object = None) -> Any:
+    """Lift every pause and close the breaker; or lift only the pauses of the objects that `id` matches.
 
     CLI Example:
 
@@ -189,4 +202,53 @@ def resume() -> Any:
 
         salt-run halosphere.resume
     """
-    return control.ask(__opts__, "resume")
+    return control.ask(__opts__, "resume", id=_text(id), user=_user())
+
+
+def held() -> Any:
+    """List the mends that are held, and why.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.held
+    """
+    return control.ask(__opts__, "held")
+
+
+def waive(id: object, control: object, duration: object, reason: object, ticket: object = None) -> Any:
+    """Let the states that `control` names stay drifted for a while, on the objects that `id` matches.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.waive esx0001.lab.test ESXI-80-000193 2h 'storage move' ticket=CHG-17
+    """
+    terms = {"for": _text(duration), "reason": _text(reason), "ticket": _text(ticket), "user": _user()}
+    return control.ask(__opts__, "waive", id=_text(id), control=_text(control), **terms)
+
+
+def unwaive(id: object, control: object) -> Any:
+    """End a waiver that is kept in the store.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.unwaive esx0001.lab.test ESXI-80-000193
+    """
+    return control.ask(__opts__, "unwaive", id=_text(id), control=_text(control), user=_user())
+
+
+def waivers() -> Any:
+    """List every waiver, from pillar or the store, and what it matches.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.waivers
+    """
+    return control.ask(__opts__, "waivers")
