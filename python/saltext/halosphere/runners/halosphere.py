@@ -9,7 +9,7 @@ from typing import Any
 
 from salt.exceptions import SaltRunnerError
 
-from saltext.halosphere import binary, control, notify
+from saltext.halosphere import binary, control, fleet, notify
 
 __opts__: dict[str, Any] = {}  # Salt's loader fills it in.
 __user__ = "UNKNOWN"  # Salt sets it before each call.
@@ -19,7 +19,7 @@ IDLE = "Nothing was done: the engine is active on another master."
 
 def _is_idle() -> bool:
     """A master cluster copies each event to every peer, whose rule must neither act again nor fail."""
-    return not status()["active"]
+    return not control.ask(__opts__, "status")["active"]
 
 
 def _user() -> str | None:
@@ -41,7 +41,7 @@ def status() -> Any:
 
         salt-run halosphere.status
     """
-    return control.ask(__opts__, "status")
+    return fleet.ask(__opts__, "status")
 
 
 def doctor() -> Any:
@@ -162,7 +162,7 @@ def report(as_of: object = None) -> Any:
 
         salt-run halosphere.report as_of=2026-03-31
     """
-    return control.ask(__opts__, "report", as_of=as_of and str(as_of))
+    return fleet.ask(__opts__, "report", as_of=as_of and str(as_of))
 
 
 def journal(since: object = None, id: object = None, cursor: int | None = None, limit: int = 1000) -> Any:
