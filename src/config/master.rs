@@ -21,6 +21,11 @@ pub struct Master {
     pub file_roots: Vec<PathBuf>,
     pub compilers: usize,
     pub failhard: bool,
+    #[serde(default)]
+    pub state_events: bool,
+    /// Whether the master's `reactor` lists the rule that mends.
+    #[serde(default)]
+    pub remediates: bool,
     pub bus: bus::Address,
 }
 

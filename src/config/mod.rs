@@ -39,6 +39,7 @@ const OPTIONS: &[&str] = &[
     "state_top",
     "data_file",
     "grains_providers",
+    "optional_ext_pillars",
     "compile_timeout",
     "flap_limit",
     "flap_window",
@@ -50,6 +51,7 @@ const OPTIONS: &[&str] = &[
     "backfill",
     "backfill_rate",
     "backfill_age",
+    "secret_keys",
 ];
 
 #[derive(Debug)]
@@ -86,6 +88,10 @@ pub struct Config {
     /// Minions a minute.
     pub backfill_rate: usize,
     pub backfill_age: Duration,
+    /// Globs, in lower case, of settings whose values are secret, beside those that always are.
+    pub secret_keys: Vec<String>,
+    /// The master's release, which objects give as their own.
+    pub salt_version: String,
 }
 
 impl Config {
@@ -95,7 +101,10 @@ impl Config {
         for name in ["saltenv", "pillarenv", "state_top", "data_file"] {
             fields.get(name, input::text)?;
         }
-        fields.get("grains_providers", input::list)?;
+        for name in ["grains_providers", "optional_ext_pillars"] {
+            fields.get(name, input::list)?;
+        }
+        let secret_keys = fields.get("secret_keys", input::list)?.unwrap_or_default();
         let count = |name, default| -> Result<usize> {
             Ok(fields.get(name, |value| input::integer_in(value, 1..=1_000_000))?.unwrap_or(default) as usize)
         };
@@ -130,6 +139,8 @@ impl Config {
             backfill: fields.get("backfill", input::flag)?.unwrap_or(true),
             backfill_rate: count("backfill_rate", 120)?,
             backfill_age: every("backfill_age", 86400)?,
+            secret_keys: secret_keys.iter().map(|glob| glob.trim().to_lowercase()).collect(),
+            salt_version: String::new(),
             flap_limit: count("flap_limit", 10)?,
             flap_window: every("flap_window", 600)?,
             retention: fields.get("retention", days)?.unwrap_or(Duration::from_secs(400 * 86400)),
@@ -185,6 +196,10 @@ fn vcenters(block: Option<&Value>) -> Result<Vec<VCenter>> {
             return Err(invalid!(
                 "vcenters: '{name}' belongs to one vCenter; indent it below that vCenter's name"
             ));
+        }
+        // A vCenter's options that slipped out of it, such as `password:Secret`, are not quoted.
+        if !entry.is_object() && !vcenter::is_name(name) {
+            return Err(shape());
         }
         let vcenter = VCenter::parse(name, entry).map_err(|error| invalid!("vcenters: {error}"))?;
         if vcenters.iter().any(|other| other.name == vcenter.name) {

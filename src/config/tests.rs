@@ -52,11 +52,31 @@ fn no_message_quotes_the_password() {
         json!({"host": "https://u:424242@h", "user": "u", "password": "p"}),
         json!({"host": "h", "user": "u", "password_file": "424242"}),
         json!([{"password": "424242"}]),
+        json!({"host": {"password": "424242"}, "user": "u", "password": "p"}),
     ];
     for entry in wrong {
         assert!(!vcenter(entry).unwrap_err().0.contains("424242"));
     }
-    assert!(!parse(json!({"vcenters": [{"password": "424242"}]})).unwrap_err().0.contains("424242"));
+    for vcenters in [json!([{"password": "424242"}]), json!({"password:424242": null})] {
+        assert!(!parse(json!({"vcenters": vcenters})).unwrap_err().0.contains("424242"));
+    }
+}
+
+#[test]
+fn an_ipv6_address_needs_brackets_only_before_a_port() {
+    let url =
+        |host| vcenter(json!({"host": host, "user": "u", "password": "p"})).map(|it| it.url.to_string());
+    assert_eq!(url(json!("::1")).unwrap(), "https://[::1]/sdk");
+    assert_eq!(url(json!("[::1]:8443")).unwrap(), "https://[::1]:8443/sdk");
+    assert!(url(json!("https://::1")).unwrap_err().0.contains("[2001:db8::1]:8443"));
+    assert!(url(json!(["::1"])).unwrap_err().0.contains("in quotes"));
+}
+
+#[test]
+fn secret_keys_are_globs_in_any_case() {
+    let keys = |given| parse(json!({"secret_keys": given})).unwrap().secret_keys;
+    assert_eq!(keys(json!("*.PIN, a")), keys(json!(["*.pin", " a"])));
+    assert_eq!(keys(json!("*.PIN")), ["*.pin"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! One entry under `vcenters`.
 
+use std::net::Ipv6Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -42,8 +43,7 @@ pub struct VCenter {
 impl VCenter {
     pub(super) fn parse(name: &str, block: &Value) -> Result<Self> {
         let name = name.trim().to_lowercase();
-        let fits = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
-        if name.is_empty() || name.len() > 40 || !name.chars().all(fits) {
+        if !is_name(&name) {
             return Err(invalid!(
                 "the name '{name}' goes into ids; use up to 40 letters, digits, '.', '_' or '-'"
             ));
@@ -51,6 +51,11 @@ impl VCenter {
         let access = access(block).map_err(|error| invalid!("vcenters: {name}: {error}"));
         Ok(Self { name, access })
     }
+}
+
+pub(super) fn is_name(name: &str) -> bool {
+    let fits = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    (1..=40).contains(&name.trim().len()) && name.trim().chars().all(fits)
 }
 
 fn access(block: &Value) -> Result<(Endpoint, PasswordSource)> {
@@ -86,16 +91,25 @@ pub(super) fn path(value: &Value) -> Result<PathBuf> {
 }
 
 fn url(value: &Value) -> Result<Url> {
-    let host = input::text(value)?.trim().to_owned();
+    // YAML reads `[::1]` as a list, and `host:` above indented options as a map that holds the password.
+    let host =
+        input::text(value).map_err(|_| invalid!("give one name or address, in quotes if it has brackets"))?;
+    let host = host.trim();
     if host.contains('@') {
         return Err(invalid!("it must not hold a login; use `user` and `password_file`"));
     }
-    let full = if host.contains("://") { host.clone() } else { format!("https://{host}") };
+    let full = match host {
+        _ if host.contains("://") => host.to_owned(),
+        _ if host.parse::<Ipv6Addr>().is_ok() => format!("https://[{host}]"),
+        _ => format!("https://{host}"),
+    };
     let url = Url::parse(&full).and_then(|url| url.join("/sdk"));
     match url {
         Ok(url) if url.scheme() == "https" => Ok(url),
         Ok(_) => Err(invalid!("'{host}' would send the password in the clear; use https")),
-        Err(error) => Err(invalid!("'{host}' is not a host, host:port or URL ({error})")),
+        Err(error) => Err(invalid!(
+            "'{host}' is not a host, host:port or URL ({error}); write it as vc.example.com, 192.0.2.1:8443 or \"[2001:db8::1]:8443\""
+        )),
     }
 }
 

@@ -46,6 +46,8 @@ def message(opts: Mapping[str, Any], options: Mapping[str, Any]) -> bytes:
         "file_roots": [root for roots in (opts.get("file_roots") or {}).values() for root in roots or ()],
         "compilers": COMPILERS,
         "failhard": bool(opts.get("failhard")),
+        "state_events": bool(opts.get("state_events")),
+        "remediates": "remediate" in str(opts.get("reactor") or ""),
         "bus": _bus(opts),
     }
     return json.dumps(_plain({"options": options, "master": master})).encode() + b"\n"
