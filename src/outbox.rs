@@ -4,16 +4,16 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::retry;
 use crate::salt::bridge::Bridge;
 use crate::salt::bus::Bus;
 use crate::salt::link;
 pub use crate::store::events::{Event, PackedJob};
-use crate::store::{self, Health, Store, Write, events};
+use crate::store::{self, Health, Store, Write, events, notes};
 
 impl Event {
     /// Adds a fresh `event_id` to `data`, which must be a map.
@@ -47,6 +47,10 @@ impl Outbox {
         let (jobs, fired) = mpsc::unbounded_channel();
         let outbox = Self { store, queue, waiting: Arc::default() };
         outbox.send(Vec::new(), outbox.store.read(events::unsent).await?);
+        for (_, reason) in outbox.store.read(|db| notes::all::<String>(db, store::UNSURE)).await? {
+            tracing::warn!("{reason}. Mending is paused until `halosphere resume`");
+            outbox.send(Vec::new(), vec![Event::of_engine("store_replaced", json!({"reason": reason}))]);
+        }
         tokio::spawn(outbox.clone().report_store(bus.clone()));
         tokio::spawn(outbox.clone().fire_all(batches, bus, jobs));
         tokio::spawn(outbox.clone().save_jobs(fired, bridge));
@@ -124,17 +128,9 @@ impl Outbox {
         let mut batch = Vec::new();
         while fired.recv_many(&mut batch, 50).await > 0 {
             let (ids, jobs): (Vec<_>, Vec<_>) = batch.drain(..).map(|(id, job)| (id, job.unpack())).unzip();
-            loop {
-                match bridge.store_synthetic(&jobs).await {
-                    Ok(()) => break,
-                    Err(link::Error::Restarted(_)) => tokio::time::sleep(Duration::from_secs(1)).await,
-                    Err(error) => {
-                        break tracing::error!(
-                            "{} drift returns are not in the job cache: {error}",
-                            jobs.len()
-                        );
-                    }
-                }
+            let restarted = |error: &link::Error| matches!(error, link::Error::Restarted(_));
+            if let Err(error) = retry::RECONNECT.run(|| bridge.store_synthetic(&jobs), restarted).await {
+                tracing::error!("{} drift returns are not in the job cache: {error}", jobs.len());
             }
             self.store.write(ids.into_iter().map(events::mark_sent).collect());
         }

@@ -1,9 +1,16 @@
 """doctor, purge, metrics and completions, on a real master with a simulated vCenter."""
 
+import contextlib
 import http.client
 import json
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 from saltext.halosphere import binary
@@ -89,6 +96,62 @@ def test_doctor_names_each_fault_of_a_block_that_is_not_installed(master, vc):
     assert (stats["failed_logins"], stats["soap_sessions"], stats["rest_sessions"]) == (1, 0, 0)
 
 
+def test_doctor_knows_salts_test_states_and_minds_an_open_password_file(master, vc):
+    password = master.write("vc.pw", vc.password)
+    password.chmod(0o644)
+    master.config["engines"][0]["halosphere"]["vcenters"]["vc1"] |= {
+        "password": None,
+        "password_file": str(password),
+    }
+    master.write_config()
+    master.write_state("top.sls", "base: {'esx*': [anchor]}")
+    master.write_state("anchor.sls", "anchor: test.nop")
+    report = doctor(master)
+    assert list(said(report, "problem")) == ["password_file"] and "top" not in said(report, "note")
+
+
+def test_doctor_prints_no_text_that_could_be_a_password(master, vc):
+    master.write_pillar("top.sls", "base: {'*': [login]}")
+    master.write_pillar("login.sls", "password: !Secret42")
+    done = master.halosphere("doctor")
+    assert done.returncode == 1 and "login" in done.stdout and "Secret42" not in done.stdout + done.stderr
+    master.write(
+        "etc/master.d/engine.conf", "engines: [halosphere: {vcenters: {vc1: {password: !Secret42 }}}]"
+    )
+    done = master.halosphere("doctor")
+    assert "engine.conf is not valid YAML at line 1" in done.stderr and "Secret42" not in done.stderr
+
+
+def test_a_killed_backup_leaves_nothing_and_a_whole_one_is_marked(master, tmp_path):
+    store = master.root / "pki/halosphere/halosphere.db"
+    store.parent.mkdir()
+    shutil.copy(Path(__file__).parent / "released/halosphere.db", store)
+    command = [binary.find(), "-c", master.config_dir, "backup", tmp_path / "copy.db"]
+
+    def has_a_draft(process):
+        with contextlib.suppress(OSError):
+            return any(
+                "/draft-" in os.readlink(it) and "(deleted)" in os.readlink(it)
+                for it in Path(f"/proc/{process.pid}/fd").iterdir()
+            )
+
+    # The lock holds the backup at its first read of the store.
+    with contextlib.closing(sqlite3.connect(store)) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        with psutil.Popen(command, start_new_session=True) as backup:
+            wait_until(lambda: any(map(has_a_draft, backup.children(recursive=True))), what="the draft")
+            os.killpg(backup.pid, signal.SIGKILL)
+    assert (list(tmp_path.iterdir()), list(store.parent.iterdir())) == ([], [store])
+
+    assert subprocess.run(command, check=False).returncode == 0
+    dumps = []
+    for path in (store, tmp_path / "copy.db"):
+        with contextlib.closing(sqlite3.connect(path)) as db:
+            dumps.append({*db.iterdump(), db.execute("PRAGMA user_version").fetchone()})
+    [mark] = dumps[0] ^ dumps[1]
+    assert "store/unsure" in mark and (tmp_path / "copy.db").stat().st_mode & 0o777 == 0o600
+
+
 def test_a_folder_with_no_master_is_an_error(master):
     (master.config_dir / "master").unlink()
     done = master.halosphere("purge")
@@ -106,7 +169,7 @@ def test_doctor_foretells_the_ids_and_purge_takes_them_away(master):
     before = keys_and_cache(master)
     report = doctor(master)
     assert (said(report, "problem"), report["running"], report["minions"]) == ({}, False, [TAKEN])
-    assert keys_and_cache(master) == before
+    assert "no host has a state" in said(report, "note")["top"] and keys_and_cache(master) == before
 
     master.start()
     status = master.wait_ready()

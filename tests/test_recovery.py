@@ -10,6 +10,7 @@ import os
 import random
 import resource
 import shutil
+import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -288,11 +289,36 @@ def set_aside(lab):
 
 
 def check_it_starts_afresh(lab):
+    assert "corrupt" in lab.events.wait("vsphere/engine/store_replaced").data["reason"]
     assert lab.drift(HOSTS[0], 7)["cause"] == "initial"
     lab.settle()
     assert [story(lab, id_) for id_ in HOSTS[1:]] == [[]] * (len(HOSTS) - 1)
     assert accepted(lab.master) == set(HOSTS)
     lab.ping()
+
+
+def test_a_bad_row_costs_only_itself(lab):
+    lab.set(HOSTS[:1], 7)
+    lab.drift(HOSTS[0], 7)
+    lab.settle()
+    before, [history] = set_aside(lab), lab.run("drift.history", 10_000, ids=HOSTS[:1])
+    with lab.engine_dead():
+        lab.sql(f"UPDATE events SET data = 'not JSON' WHERE event_id = '{history[0]['event_id']}'")
+        lab.sql("UPDATE compliance SET record = '' WHERE object = (SELECT max(object) FROM compliance)")
+    lab.settle()
+    lab.ping()
+    [now] = lab.run("drift.history", 10_000, ids=HOSTS[:1])
+    assert (history[0] in now, history[1] in now, set_aside(lab)) == (False, True, before)
+
+
+def test_status_gives_up_on_a_frozen_engine(lab):
+    with lab.suspended("engine"), ThreadPoolExecutor() as pool:
+        asking = [
+            pool.submit(lab.master.halosphere, "status"),
+            pool.submit(lab.master.run, "halosphere.status"),
+        ]
+        for done in (future.result() for future in asking):
+            assert done.returncode and "is not answering" in done.stdout + done.stderr
 
 
 def test_a_store_that_is_corrupt_at_the_start_is_set_aside(lab):
@@ -309,7 +335,11 @@ def test_a_store_that_is_found_corrupt_later_is_set_aside(lab):
     lab.set(HOSTS[:1], 7)
     lab.drift(HOSTS[0], 7)
     before, pid = set_aside(lab), status(lab.master)["pid"]
-    lab.sql("UPDATE events SET data = 'not JSON'")
+    with contextlib.closing(sqlite3.connect(lab.store, timeout=60)) as db:
+        db.executescript(
+            "PRAGMA writable_schema = ON; BEGIN IMMEDIATE;"
+            "UPDATE sqlite_master SET sql = 'damaged' WHERE name = 'events'; PRAGMA schema_version = 999; COMMIT"
+        )
     lab.publish("drift.history", tgt=HOSTS[0])
     wait_until(lambda: lab.master.wait_ready()["pid"] != pid, what="a new engine")
     check_it_starts_afresh(lab)

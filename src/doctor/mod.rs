@@ -3,6 +3,7 @@
 mod master;
 mod objects;
 pub mod offline;
+mod passwords;
 mod vcenter;
 
 use std::collections::{HashMap, HashSet};
@@ -62,7 +63,10 @@ struct Survey {
 
 pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
     let survey: Survey = salt.ask("survey", Value::Null)?;
-    let status = control::ask(&survey.master.run_dir, Request::Status {}).await.unwrap_or_default();
+    let status = control::ask(&survey.master.run_dir, Request::Status {}).await;
+    let silence =
+        status.as_ref().err().filter(|error| error.is::<control::Silent>()).map(ToString::to_string);
+    let status = status.unwrap_or_default();
     let mut report =
         Report { running: !status.is_null(), minions: survey.minions.clone(), ..Report::default() };
     let missing =
@@ -77,6 +81,7 @@ pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
     };
     report.add(Level::Ok, "config", "the engine's options are valid");
     match report.running {
+        false if silence.is_some() => report.add(Level::Problem, "engine", silence.unwrap_or_default()),
         true if status["active"] == false => {
             report.add(Level::Ok, "engine", "it is running, and stands idle")
         }
@@ -88,6 +93,7 @@ pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
         ),
     }
     master::examine(&survey.setup, &survey.master, &config, &mut report);
+    passwords::examine(&config, &mut report);
     let mut found = Vec::new();
     for entry in &config.vcenters {
         // The engine's refusal says nothing about a block that it has not seen.

@@ -9,7 +9,7 @@ use super::offline::Salt;
 use super::{Level, Report};
 use crate::drift::policy::Policy;
 use crate::inventory::preview::Candidate;
-use crate::states::catalogue;
+use crate::states::{catalogue, testing};
 
 #[derive(Deserialize)]
 struct Compiled {
@@ -53,7 +53,14 @@ pub(super) fn examine(salt: &Salt, candidates: &[Candidate], report: &mut Report
             .into_iter()
             .for_each(|fault| faults.entry(fault).or_default().push(&candidate.id));
     }
-    if faults.is_empty() {
+    let hosts =
+        candidates.iter().zip(&compiled).filter(|(it, _)| it.grains.get("os").is_some_and(|os| os == "ESXi"));
+    let hosts: Vec<_> = hosts.map(|(_, compiled)| compiled).collect();
+    if !hosts.is_empty() && hosts.iter().all(|host| host.states.is_empty() && host.errors.is_empty()) {
+        let text =
+            "no host has a state, so none is judged. Give them one in the top file, under `'G@os:ESXi':`";
+        report.add(Level::Note, "top", text);
+    } else if faults.is_empty() {
         report.add(
             Level::Ok,
             "top",
@@ -67,7 +74,10 @@ pub(super) fn examine(salt: &Salt, candidates: &[Candidate], report: &mut Report
 }
 
 fn faults_of(compiled: &Compiled) -> BTreeSet<(&'static str, String)> {
-    let absent = compiled.states.iter().filter(|(function, _)| catalogue::find(function).is_none());
+    let exists = |function: &str| {
+        catalogue::find(function).is_some() || testing::FUNCTIONS.iter().any(|(name, _)| *name == function)
+    };
+    let absent = compiled.states.iter().filter(|(function, _)| !exists(function));
     let absent = absent.map(|(function, sls)| {
         ("top", format!("the SLS {sls} uses {function}, which objects do not have. {ONLY_MINIONS}"))
     });

@@ -1,11 +1,13 @@
 //! The control socket, by which the command line and the runners reach the engine.
 //!
-//! One line of JSON each way: `{"command", "args"}`, then `{"ok"}` or `{"error"}`.
+//! One line of JSON each way: `{"command", "args"}`, then `{"ok"}` or `{"error"}`. While the engine works on an
+//! answer it sends spaces, which JSON allows, so that a client can tell a long command from a frozen engine.
 
 use std::convert::Infallible;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::{Value, json};
@@ -16,6 +18,17 @@ use super::Request;
 
 const SOCKET: &str = "control.sock";
 const MAX_REQUEST: u64 = 16 << 20;
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// The runners' client has the same limit.
+const MAX_SILENCE: Duration = Duration::from_secs(6);
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the engine is not answering: it has been silent for {} s, so it is frozen or overloaded. \
+     Kill the process `halosphere engine`, and the master starts another",
+    MAX_SILENCE.as_secs()
+)]
+pub struct Silent;
 
 /// A result as JSON text. It comes in pieces, so that a long one is never held whole.
 pub(super) type Answer = Box<dyn Iterator<Item = String> + Send>;
@@ -29,7 +42,7 @@ pub(super) async fn serve<F>(
     answer: impl Fn(Request) -> F + Send + Sync + 'static,
 ) -> anyhow::Result<Infallible>
 where
-    F: Future<Output = anyhow::Result<Answer>> + Send,
+    F: Future<Output = anyhow::Result<Answer>> + Send + 'static,
 {
     let path = run_dir.join(SOCKET);
     let _ = std::fs::remove_file(&path);
@@ -43,7 +56,16 @@ where
             let mut line = String::new();
             BufReader::new((&mut stream).take(MAX_REQUEST)).read_line(&mut line).await?;
             let outcome = match serde_json::from_str(&line) {
-                Ok(line) => async { answer(Request::parse(line)?).await }.await,
+                Ok(line) => {
+                    // In a task of its own, which finishes even if the client goes.
+                    let mut work = tokio::spawn(async move { answer(Request::parse(line)?).await });
+                    loop {
+                        match tokio::time::timeout(HEARTBEAT, &mut work).await {
+                            Ok(outcome) => break outcome?,
+                            Err(_) => stream.write_all(b" ").await?,
+                        }
+                    }
+                }
                 Err(_) => {
                     Err(anyhow::anyhow!("the request is not JSON, or is over {} MiB", MAX_REQUEST >> 20))
                 }
@@ -66,18 +88,56 @@ pub async fn ask(run_dir: &Path, request: Request) -> anyhow::Result<Value> {
     let path = run_dir.join(SOCKET);
     let mut stream = UnixStream::connect(&path).await.map_err(|error| match error.kind() {
         std::io::ErrorKind::PermissionDenied => anyhow::anyhow!("cannot open {}; run this as the master's user", path.display()),
+        // Its queue of connections is full.
+        std::io::ErrorKind::WouldBlock => Silent.into(),
         _ => anyhow::anyhow!(
             "the engine is not running (nothing listens at {}). Check that the master is up, that its `engines` \
              list has halosphere, and its log; or name its config folder with -c",
             path.display()
         ),
     })?;
-    stream.write_all(format!("{}\n", json!(request)).as_bytes()).await?;
-    let mut line = String::new();
-    BufReader::new(stream).read_line(&mut line).await?;
-    let mut reply: Value = serde_json::from_str(&line).context("the engine stopped before it answered")?;
+    let mut line = format!("{}\n", json!(request)).into_bytes();
+    unless_silent(stream.write_all(&line)).await?;
+    line.clear();
+    while line.last() != Some(&b'\n') && unless_silent(stream.read_buf(&mut line)).await? > 0 {}
+    let mut reply: Value = serde_json::from_slice(&line).context("the engine stopped before it answered")?;
     match reply["error"].as_str() {
         Some(error) => anyhow::bail!("{error}"),
         None => Ok(reply["ok"].take()),
+    }
+}
+
+async fn unless_silent<T>(step: impl Future<Output = std::io::Result<T>>) -> anyhow::Result<T> {
+    Ok(tokio::time::timeout(MAX_SILENCE, step).await.map_err(|_| Silent)??)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_client_gives_up_on_an_engine_that_says_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let _frozen = UnixListener::bind(folder.path().join(SOCKET)).unwrap();
+        let began = tokio::time::Instant::now();
+        assert!(ask(folder.path(), Request::Status {}).await.unwrap_err().is::<Silent>());
+        assert!(began.elapsed() < Duration::from_secs(10));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_client_waits_for_a_long_answer() {
+        let folder = tempfile::tempdir().unwrap();
+        tokio::spawn(serve(folder.path().into(), |_| async {
+            tokio::time::sleep(MAX_SILENCE * 10).await;
+            Ok(whole("7".into()))
+        }));
+        // A paused clock leaps to the next timer even while bytes are on their way, so keep one near.
+        tokio::spawn(async {
+            loop {
+                tokio::time::sleep(HEARTBEAT / 20).await;
+            }
+        });
+        tokio::task::yield_now().await;
+        assert_eq!(ask(folder.path(), Request::Status {}).await.unwrap(), 7);
     }
 }

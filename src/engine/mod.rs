@@ -3,6 +3,7 @@
 mod commands;
 pub mod control;
 mod metrics;
+mod panic;
 mod standby;
 mod status;
 
@@ -48,9 +49,9 @@ pub async fn run() -> anyhow::Result<ExitCode> {
     let Startup { options, master } = serde_json::from_str(&line)
         .ok()
         .context("this command is for the Salt master to start; see `engines` in the README")?;
-    start_log(&master.log_level);
+    begin(&master.log_level);
     let config = match Config::parse(&options) {
-        Ok(config) => config,
+        Ok(config) => Config { salt_version: master.version.clone(), ..config },
         Err(error) => {
             return Ok(refuse(format!("{error}. Correct the engine's options and restart the master")));
         }
@@ -61,12 +62,12 @@ pub async fn run() -> anyhow::Result<ExitCode> {
             Err(error) = standby::stand_idle(&master, active) => Err(error),
         };
     }
-    let store =
-        match Store::open(&config.state_dir.clone().unwrap_or_else(|| master.pki_dir.join("halosphere"))) {
-            Ok(store) => store,
-            Err(error @ store::Error::Newer(..)) => return Ok(refuse(error.to_string())),
-            Err(error) => return Err(error.into()),
-        };
+    let folder = config.state_dir.clone().unwrap_or_else(|| master.pki_dir.join("halosphere"));
+    let store = match Store::open_expecting(&folder, master.marker_dir.join("writer").exists()) {
+        Ok(store) => store,
+        Err(error @ store::Error::Newer(..)) => return Ok(refuse(error.to_string())),
+        Err(error) => return Err(error.into()),
+    };
     standby::claim_keys(&master);
     let stop = stopped();
     tokio::pin!(stop);
@@ -84,7 +85,14 @@ pub async fn run() -> anyhow::Result<ExitCode> {
         futures::future::join_all(services.inventory.vcenters.iter().map(|vcenter| vcenter.close()));
     let _ =
         tokio::join!(tokio::time::timeout(Duration::from_secs(3), logouts), services.store.write(Vec::new()));
+    // Tasks that are cut off as the runtime ends may panic, which is no bug.
+    std::panic::set_hook(Box::new(|_| {}));
     outcome.map(|()| ExitCode::SUCCESS)
+}
+
+fn begin(log_level: &str) {
+    start_log(log_level);
+    panic::end_process_on_panic();
 }
 
 fn refuse(reason: String) -> ExitCode {
@@ -120,6 +128,7 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
         monitor,
         states,
         running: Default::default(),
+        pings: Default::default(),
     });
 
     let mut tasks = JoinSet::new();

@@ -1,15 +1,14 @@
 //! From a published job to one return for each object that it matches.
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use serde_json::{Map, Value};
-use tokio::sync::mpsc;
+use serde_json::{Map, Value, json};
+use tokio::sync::{OnceCell, mpsc};
 use tokio::time::Instant;
 
-use super::{Services, call, functions};
+use super::{Services, call, everyone, functions};
 use crate::input;
 use crate::inventory::{Health, Object};
 use crate::journal::Author;
@@ -39,7 +38,9 @@ fn dispatch(services: &Arc<Services>, job: Arc<Job>) {
     if matched.is_empty() {
         return;
     }
+    services.pings.note(&job);
     let calls: Arc<[_]> = calls(&job).into();
+    let for_everyone = Arc::new(OnceCell::new());
     let found = || calls.iter().filter_map(|(name, _)| functions::find(name));
     let queued = found().any(|function| function.queued);
     if found().any(|function| function.compiles) {
@@ -54,9 +55,13 @@ fn dispatch(services: &Arc<Services>, job: Arc<Job>) {
             queued.then(|| Box::pin(tokio::task::unconstrained(object.queue.clone().lock_owned())));
         let first = turn.as_mut().and_then(|turn| turn.now_or_never());
         let (services, job, calls, returns) = (services.clone(), job.clone(), calls.clone(), returns.clone());
+        let for_everyone = for_everyone.clone();
         tokio::spawn(async move {
             if queued && !services.running.claim(&services.store, &job.jid, object.serial).await {
                 return services.running.end(&job.jid, object.serial);
+            }
+            if job.rest.get("start_event") == Some(&Value::Bool(true)) {
+                announce_start(&services, &job, &id).await;
             }
             let work = async {
                 let _turn = match (first, turn) {
@@ -64,13 +69,12 @@ fn dispatch(services: &Arc<Services>, job: Arc<Job>) {
                     (first, _) => first,
                 };
                 let author = Author { jid: job.jid.clone(), user: job.text("user").map(Into::into) };
-                author.signs(answer(&services, &job, &object, &calls)).await
+                author.signs(answer(&services, &job, &object, &calls, &for_everyone)).await
             };
             let reply = tokio::select! {
-                reply = AssertUnwindSafe(work).catch_unwind() => {
-                    reply.unwrap_or_else(|_| Reply::failed("ERROR: the engine failed on this job; the master's log says where", 1))
-                }
+                biased;
                 () = killed.notified() => Reply::failed("The job was killed. A write that it had sent may still take effect", 1),
+                reply = work => reply,
             };
             tokio::time::sleep_until(soonest).await;
             let load = job.answer(&id, reply);
@@ -80,6 +84,16 @@ fn dispatch(services: &Arc<Services>, job: Arc<Job>) {
         });
     }
     tokio::spawn(store(services.clone(), job, to_store));
+}
+
+async fn announce_start(services: &Services, job: &Job, id: &str) {
+    let mut data = json!({
+        "id": id, "jid": job.jid, "fun": job.fun, "tgt": job.tgt, "tgt_type": job.text("tgt_type"), "user": job.text("user"),
+    });
+    if let Some(metadata) = job.rest.get("metadata") {
+        data["metadata"] = metadata.clone();
+    }
+    super::fire_as_minion(services, id, &format!("salt/job/{}/start/{id}", job.jid), &job.jid, data).await;
 }
 
 /// Each function of the job with its arguments.
@@ -100,12 +114,18 @@ async fn answer(
     job: &Arc<Job>,
     object: &Arc<Object>,
     calls: &[(String, Arguments)],
+    for_everyone: &OnceCell<bool>,
 ) -> Reply {
     let mut health = object.vcenter.health.subscribe();
     let _ = tokio::time::timeout(FIRST_CONTACT, health.wait_for(|health| *health != Health::Starting)).await;
     let (mut values, mut retcode) = (Map::new(), 0);
     for (name, arguments) in calls {
-        let reply = call::invoke(services, job, object, name, arguments).await;
+        let mut reply = call::invoke(services, job, object, name, arguments).await;
+        if reply.for_minions
+            && *for_everyone.get_or_init(|| services.pings.is_for_everyone(job, &services.bridge)).await
+        {
+            reply = everyone::excused(reply, arguments);
+        }
         if !job.fun.is_array() {
             return reply;
         }

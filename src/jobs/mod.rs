@@ -1,8 +1,11 @@
 //! Runs the jobs that the master publishes on the objects that they match.
 
+mod batch;
 mod call;
 mod dispatch;
+mod everyone;
 pub mod functions;
+mod overrides;
 pub mod reference;
 mod running;
 
@@ -39,4 +42,11 @@ pub struct Services {
     pub monitor: Arc<Monitor>,
     pub states: Arc<Runtime>,
     pub running: running::Running,
+    pub pings: batch::Pings,
+}
+
+/// Fires an event of a job in the wrapping that the master gives one from a minion.
+async fn fire_as_minion(services: &Services, id: &str, tag: &str, jid: &str, data: serde_json::Value) {
+    let load = serde_json::json!({"cmd": "_minion_event", "id": id, "jid": jid, "tag": tag, "data": data});
+    services.bus.fire(tag, load).await;
 }

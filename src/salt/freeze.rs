@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::data::truthy;
+use super::matcher::Glob;
 
 /// The one function that a blackout always allows, since it is the way out of one.
 const WAY_OUT: &str = "saltutil.refresh_pillar";
@@ -61,13 +62,18 @@ impl Freeze {
         function != WAY_OUT && self.blackouts.iter().any(|blackout| !blackout.allows(function))
     }
 
-    /// The entry of `state_runs_disabled` that covers `name`: an SLS, a state function or `highstate`.
+    /// The entry of `state_runs_disabled` that covers `name`: an SLS that a job names, or `highstate`.
     pub fn disabled_by(&self, name: &str) -> Option<&str> {
         let covers = |entry: &&String| match entry.contains(".*") {
             true => name.split_once('.').map(|(module, _)| module) == entry.split('.').next(),
             false => *entry == name,
         };
         self.disabled.iter().find(covers).map(String::as_str)
+    }
+
+    /// The entry of `state_runs_disabled` that covers a state function such as `vmware_esxi.ntp_config`.
+    pub fn disables_function(&self, function: &str) -> Option<&str> {
+        self.disabled.iter().find(|entry| Glob::new(entry).matches(function)).map(String::as_str)
     }
 
     pub fn disabled(&self) -> &[String] {

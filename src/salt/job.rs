@@ -24,6 +24,11 @@ impl Job {
         self.rest.get(key).and_then(Value::as_str)
     }
 
+    /// Whether its target is the bare `'*'`.
+    pub fn is_for_everyone(&self) -> bool {
+        self.tgt == "*" && self.text("tgt_type").is_none_or(|kind| kind == "glob")
+    }
+
     /// The load of one object's return, as a minion would send it.
     pub fn answer(&self, id: &str, reply: Reply) -> Value {
         let mut load = json!({
@@ -65,19 +70,25 @@ pub struct Reply {
     pub success: bool,
     /// The outputter that `salt` should print it with.
     pub out: Option<&'static str>,
+    /// It failed only because the job is one for minions.
+    pub for_minions: bool,
 }
 
 impl Reply {
     pub fn ok(value: impl Into<Value>) -> Self {
-        Self { value: value.into(), retcode: 0, success: true, out: None }
+        Self { value: value.into(), retcode: 0, success: true, out: None, for_minions: false }
     }
 
     pub fn failed(value: impl Into<Value>, retcode: i32) -> Self {
-        Self { value: value.into(), retcode, success: false, out: Some("nested") }
+        Self { value: value.into(), retcode, success: false, out: Some("nested"), for_minions: false }
     }
 
     pub fn highstate(value: Value, retcode: i32) -> Self {
-        Self { value, retcode, success: retcode == 0, out: Some("highstate") }
+        Self { value, retcode, success: retcode == 0, out: Some("highstate"), for_minions: false }
+    }
+
+    pub fn for_minions(self, for_minions: bool) -> Self {
+        Self { for_minions: for_minions && self.retcode != 0, ..self }
     }
 }
 

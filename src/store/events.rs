@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rusqlite::{Connection, Result, params};
 use serde_json::Value;
 
-use super::{Write, json_at, to_text};
+use super::{Write, json_at, rows, to_text};
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -75,5 +75,5 @@ fn select(db: &Connection, clause: &'static str, values: impl rusqlite::Params) 
         let job = json_at::<Option<Value>>(row, 5)?.as_ref().map(PackedJob::new);
         Ok(Event { event_id, object, time, tag, data: json_at(row, 4)?, job })
     })?;
-    events.collect()
+    rows(events, "an event")
 }

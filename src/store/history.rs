@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rusqlite::{Connection, Result, params};
 use serde_json::Value;
 
-use super::{Write, json_at, to_text};
+use super::{Write, json_at, rows, to_text};
 
 /// The `state` of the rows about the object itself.
 pub const OBJECT: &str = "";
@@ -21,7 +21,15 @@ pub fn add(object: i64, state: &str, time: i64, entry: Option<&Value>) -> Write 
 pub fn as_of(db: &Connection, time: i64) -> Result<Vec<(i64, String, Value)>> {
     let sql = "SELECT object, state, entry FROM (SELECT object, state, entry, max(time) FROM history WHERE time <= ?1 GROUP BY object, state)
                JOIN objects ON serial = object WHERE entry IS NOT NULL AND (removed IS NULL OR removed > ?1) ORDER BY object, state";
-    db.prepare(sql)?.query_map([time], |row| Ok((row.get(0)?, row.get(1)?, json_at(row, 2)?)))?.collect()
+    let read = |row: &rusqlite::Row| match (row.get(0)?, row.get::<_, String>(1)?, json_at(row, 2)) {
+        // A report that left the object out could pass for clean.
+        (object, state, Err(error)) if state == OBJECT => Err(rusqlite::Error::ToSqlConversionFailure(
+            format!("the history of object {object} cannot be read for that time ({error}); give another")
+                .into(),
+        )),
+        (object, state, entry) => Ok((object, state, entry?)),
+    };
+    rows(db.prepare(sql)?.query_map([time], read)?, "a state's history")
 }
 
 pub fn cover(vcenter: &str, began: i64, ended: i64) -> Write {

@@ -4,7 +4,7 @@ use rusqlite::{Connection, Result, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Write, json_at, to_text};
+use super::{Write, json_at, rows, to_text};
 
 pub fn change_terms(made: Vec<(u32, usize, String)>, freed: Vec<u32>) -> Write {
     Box::new(move |db| {
@@ -47,7 +47,7 @@ pub fn minions<E: DeserializeOwned, T>(
     unpack: fn(&[u8]) -> T,
 ) -> Result<Vec<(String, E, T)>> {
     let mut query = db.prepare("SELECT * FROM minions")?;
-    query
-        .query_map([], |row| Ok((row.get(0)?, json_at(row, 1)?, unpack(row.get_ref(2)?.as_blob()?))))?
-        .collect()
+    let minions =
+        query.query_map([], |row| Ok((row.get(0)?, json_at(row, 1)?, unpack(row.get_ref(2)?.as_blob()?))))?;
+    rows(minions, "a minion's entry in the index")
 }

@@ -1,5 +1,6 @@
 //! The SQLite database that carries ids, verdicts and events across restarts.
 
+mod damage;
 pub mod events;
 pub mod history;
 pub mod jobs;
@@ -19,6 +20,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::{oneshot, watch};
 
+pub use self::damage::{UNSURE, rows};
 use self::writer::Order;
 
 #[derive(Debug, thiserror::Error)]
@@ -54,8 +56,13 @@ pub struct Store {
 
 impl Store {
     pub fn open(folder: &Path) -> Result<Self, Error> {
+        Self::open_expecting(folder, false)
+    }
+
+    /// If a store is `expected` and there is none, the new one is marked [`UNSURE`].
+    pub fn open_expecting(folder: &Path, expected: bool) -> Result<Self, Error> {
         let path = folder.join("halosphere.db");
-        let connection = schema::open(&path)?;
+        let connection = schema::open(&path, expected)?;
         let reader = Arc::new(Connection::open(&path)?.into());
         let ((orders, queue), (verdict, health)) = (mpsc::channel(), watch::channel(Health::Sound));
         std::thread::spawn(move || writer::run(connection, &path, &queue, &verdict));
@@ -124,9 +131,11 @@ pub fn to_text(value: &impl serde::Serialize) -> String {
 
 /// Reads a column that holds JSON; SQL's NULL reads as JSON's.
 pub fn json_at<T: serde::de::DeserializeOwned>(row: &rusqlite::Row, column: usize) -> rusqlite::Result<T> {
-    serde_json::from_str(row.get_ref(column)?.as_str_or_null()?.unwrap_or("null")).map_err(|error| {
-        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())
-    })
+    let bytes = row.get_ref(column)?.as_bytes_or_null().map(|bytes| bytes.unwrap_or(b"null"));
+    let failure =
+        |error| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error);
+    serde_json::from_slice(bytes.map_err(|error| failure(error.into()))?)
+        .map_err(|error| failure(error.into()))
 }
 
 pub fn now() -> i64 {

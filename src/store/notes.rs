@@ -4,7 +4,7 @@ use rusqlite::{Connection, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Write, json_at, to_text};
+use super::{Write, json_at, rows, to_text};
 
 pub fn set(key: impl Into<String>, value: &impl Serialize) -> Write {
     let row = (key.into(), to_text(value));
@@ -21,5 +21,5 @@ pub fn all<T: DeserializeOwned>(db: &Connection, prefix: &str) -> Result<Vec<(St
     let mut query = db.prepare_cached(
         "SELECT substr(key, length(?1) + 1), value FROM notes WHERE key >= ?1 AND key < ?1 || char(1114111)",
     )?;
-    query.query_map([prefix], |row| Ok((row.get(0)?, json_at(row, 1)?)))?.collect()
+    rows(query.query_map([prefix], |row| Ok((row.get(0)?, json_at(row, 1)?)))?, "a note")
 }

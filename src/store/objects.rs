@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Write, json_at, now, to_text};
+use super::{Write, json_at, now, rows, to_text};
 
 pub struct Row<P> {
     pub serial: i64,
@@ -29,11 +29,11 @@ pub fn save(row: Row<impl Serialize + Send + 'static>, removed: bool) -> Write {
 /// The objects that have not been removed, oldest first.
 pub fn present<P: DeserializeOwned>(db: &Connection) -> Result<Vec<Row<P>>> {
     let mut query = db.prepare("SELECT * FROM objects WHERE removed IS NULL ORDER BY serial")?;
-    let rows = query.query_map([], |row| {
+    let objects = query.query_map([], |row| {
         let (serial, vcenter, id) = (row.get(0)?, row.get(1)?, row.get(2)?);
         Ok(Row { serial, vcenter, id, profile: json_at(row, 3)?, grains: json_at(row, 4)? })
     })?;
-    rows.collect()
+    rows(objects, "an object")
 }
 
 /// (serial, last id) of every object, removed ones too.
@@ -58,5 +58,5 @@ pub fn save_compliance(serial: i64, record: &impl Serialize) -> Write {
 
 pub fn compliance<R: DeserializeOwned>(db: &Connection) -> Result<HashMap<i64, R>> {
     let sql = "SELECT object, record FROM compliance JOIN objects ON serial = object WHERE removed IS NULL";
-    db.prepare(sql)?.query_map([], |row| Ok((row.get(0)?, json_at(row, 1)?)))?.collect()
+    rows(db.prepare(sql)?.query_map([], |row| Ok((row.get(0)?, json_at(row, 1)?)))?, "a verdict")
 }

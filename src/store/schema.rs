@@ -6,26 +6,25 @@ use std::path::Path;
 
 use rusqlite::{Connection, ErrorCode};
 
-use super::Error;
+use super::{Error, damage};
 
 /// Format version N is the first N of these. Add to the list; never edit an entry that was released.
 const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
 
 /// A corrupt file is set aside under another name, and one from a newer release is left untouched.
-pub(super) fn open(path: &Path) -> Result<Connection, Error> {
-    match try_open(path) {
+pub(super) fn open(path: &Path, expected: bool) -> Result<Connection, Error> {
+    match try_open(path, expected) {
         Err(Error::Sqlite(error)) if is_damage(&error) => {
             set_aside(path, &error.to_string())?;
-            try_open(path)
+            try_open(path, expected)
         }
         outcome => outcome,
     }
 }
 
-/// SQLite checks its own structure alone, so damage inside a value shows only when that is read.
+/// A bad value counts only where a query cannot do without its row: see [`damage::rows`].
 pub(super) fn is_damage(error: &rusqlite::Error) -> bool {
-    use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
-    matches!(error, FromSqlConversionFailure(..) | InvalidColumnType(..) | Utf8Error(..))
+    damage::is_in_value(error)
         || matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }
 
@@ -43,7 +42,17 @@ pub(super) fn set_aside(path: &Path, damage: &str) -> Result<(), Error> {
     Ok(())
 }
 
-fn try_open(path: &Path) -> Result<Connection, Error> {
+/// What became of the store that a new one stands in for, if there was one.
+fn fate_of_last(path: &Path, expected: bool) -> Option<String> {
+    let pattern = format!("{}.corrupt-*[0-9]", glob::Pattern::escape(&path.to_string_lossy()));
+    match glob::glob(&pattern).into_iter().flatten().flatten().last() {
+        Some(aside) => Some(format!("the store is new; a corrupt one is kept as {}", aside.display())),
+        None => expected
+            .then(|| format!("{} is new, though an engine has worked on these keys before", path.display())),
+    }
+}
+
+fn try_open(path: &Path, expected: bool) -> Result<Connection, Error> {
     let folder = path.parent().unwrap_or(path);
     let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     let created =
@@ -60,11 +69,17 @@ fn try_open(path: &Path) -> Result<Connection, Error> {
         return Err(rusqlite::Error::SqliteFailure(corrupt, Some(verdict)).into());
     }
     connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
+    let transaction = connection.transaction()?;
     if !pending.is_empty() {
-        let transaction = connection.transaction()?;
         pending.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
         transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
-        transaction.commit()?;
     }
+    if version == 0
+        && let Some(reason) = fate_of_last(path, expected)
+    {
+        damage::mark_unsure(&transaction, &reason)?;
+    }
+    damage::repair(&transaction)?;
+    transaction.commit()?;
     Ok(connection)
 }

@@ -73,16 +73,71 @@ async fn a_write_that_can_never_succeed_holds_up_no_other() {
     assert_eq!((store.read(events::unsent).await.unwrap().len(), store.trouble()), (1, None));
 }
 
+fn sql(statements: &'static str) -> Write {
+    Box::new(move |db| db.execute_batch(statements))
+}
+
+async fn unsure(store: &Store) -> Option<String> {
+    store.read(|db| notes::all(db, UNSURE)).await.unwrap().pop().map(|(_, reason)| reason)
+}
+
 #[tokio::test]
-async fn a_damaged_value_sets_the_store_aside_with_all_that_it_held() {
+async fn a_bad_row_costs_only_itself() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path()).unwrap();
-    let damage: Write = Box::new(|db| db.execute("UPDATE events SET data = '{'", []).map(drop));
-    store.write(vec![events::insert(&event("a")), damage]);
-    assert!(store.read(events::unsent).await.is_err());
+    store.write(["a", "b", "c"].map(|id| events::insert(&event(id))).into());
+    store.write((1..=3).map(|number| journal::append(1, number, &json!(number))).collect());
+    store.write(vec![sql("UPDATE events SET data = '{' WHERE event_id = 'a';
+                          UPDATE events SET data = CAST(x'ff' AS TEXT) WHERE event_id = 'b';
+                          UPDATE journal SET entry = '[' WHERE time = 1")]);
+    assert_eq!(
+        Vec::from_iter(store.read(events::unsent).await.unwrap().iter().map(|it| &*it.event_id)),
+        ["c"]
+    );
+    let page = store.read(|db| journal::read(db, 0, 0, None, 2)).await.unwrap();
+    assert_eq!(Vec::from_iter(page.into_iter().map(|(_, entry)| entry)), [2, 3]);
+    assert_eq!((store.trouble(), unsure(&store).await, set_aside(folder.path())), (None, None, vec![]));
+}
+
+#[tokio::test]
+async fn grains_that_cannot_be_read_are_reset_and_mark_the_store_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let save = |serial, depth| {
+        let value = (0..depth).fold(json!(1), |inner, _| json!([inner]));
+        let grains = [("deep".to_owned(), value)].into_iter().collect();
+        objects::save(
+            objects::Row { serial, vcenter: "vc".into(), id: format!("esx{serial}"), profile: 0, grains },
+            false,
+        )
+    };
+    Store::open(folder.path()).unwrap().write(vec![save(1, 127), save(2, 1)]).await.unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    let rows = store.read(objects::present::<u8>).await.unwrap();
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| row.grains.len())), [0, 1]);
+    assert_eq!(unsure(&store).await.unwrap(), "the set grains of esx1 in the store could not be read");
+    store.write(vec![notes::remove(UNSURE)]).await.unwrap();
+    assert_eq!(unsure(&Store::open(folder.path()).unwrap()).await, None);
+}
+
+#[tokio::test]
+async fn a_new_store_is_marked_only_if_it_stands_in_for_another() {
+    let (first, lost) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    assert_eq!(unsure(&Store::open_expecting(first.path(), false).unwrap()).await, None);
+    assert_eq!(unsure(&Store::open_expecting(first.path(), true).unwrap()).await, None);
+    assert!(unsure(&Store::open_expecting(lost.path(), true).unwrap()).await.unwrap().contains("is new"));
+}
+
+#[tokio::test]
+async fn a_damaged_value_that_others_rest_on_sets_the_store_aside_with_all_that_it_held() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    store.write(vec![events::insert(&event("a")), sql("INSERT INTO terms VALUES (1, 'x', 'apache')")]);
+    assert!(store.read(lowstate::terms).await.is_err());
     store.lost().await;
-    assert!(Store::open(folder.path()).unwrap().read(events::unsent).await.unwrap().is_empty());
-    let kept = Connection::open(&set_aside(folder.path())[0]).unwrap();
+    let (next, aside) = (Store::open(folder.path()).unwrap(), &set_aside(folder.path())[0]);
+    assert!(next.read(events::unsent).await.unwrap().is_empty());
+    assert!(unsure(&next).await.unwrap().ends_with(aside.to_str().unwrap()));
+    let kept = Connection::open(aside).unwrap();
     assert_eq!(
         kept.query_row("SELECT event_id FROM events", [], |row| row.get::<_, String>(0)).unwrap(),
         "a"

@@ -8,10 +8,11 @@ use rusqlite::{Connection, ErrorCode};
 use tokio::sync::{oneshot, watch};
 
 use super::{Health, Write, schema};
+use crate::retry;
 
 /// The most writes kept for another try while the disk is full.
 pub(super) const MAX_BACKLOG: usize = 200_000;
-const RETRY_EVERY: Duration = Duration::from_secs(1);
+const RETRY: retry::Policy = retry::RECONNECT.at_least_every(Duration::from_secs(1));
 
 pub(super) enum Order {
     /// Answered once the writes have been tried, or at once while the store is failing.
@@ -31,6 +32,7 @@ pub(super) fn run(
 ) {
     let (mut backlog, mut unsaved) = (Vec::new(), Vec::new());
     let mut retry_at: Option<Instant> = None;
+    let mut pauses = RETRY.pauses();
     let condemn = |damage: &str| {
         let outcome = schema::set_aside(path, damage);
         health.send_replace(Health::Lost(
@@ -57,6 +59,7 @@ pub(super) fn run(
             match commit(&mut connection, &backlog) {
                 Ok(()) => {
                     if retry_at.take().is_some() {
+                        pauses = RETRY.pauses();
                         health.send_replace(Health::Sound);
                     }
                     backlog.clear();
@@ -64,7 +67,7 @@ pub(super) fn run(
                 }
                 Err(error) if schema::is_damage(&error) => return condemn(&error.to_string()),
                 Err(error) => {
-                    if retry_at.replace(Instant::now() + RETRY_EVERY).is_none() {
+                    if retry_at.replace(Instant::now() + pauses.next().unwrap_or_default()).is_none() {
                         let reason = format!(
                             "cannot write to the store: {error}; check the disk of {}",
                             path.display()

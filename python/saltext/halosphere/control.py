@@ -10,7 +10,8 @@ from salt.exceptions import SaltRunnerError
 
 from saltext.halosphere.startup import run_dir
 
-TIMEOUT = 120
+#: The engine sends a space each second while it works on an answer, however long that takes.
+MAX_SILENCE = 6
 
 
 def ask(opts: Mapping[str, Any], command: str, /, **args: Any) -> Any:
@@ -18,7 +19,7 @@ def ask(opts: Mapping[str, Any], command: str, /, **args: Any) -> Any:
     path = run_dir(opts) / "control.sock"
     try:
         with socket.socket(socket.AF_UNIX) as stream:
-            stream.settimeout(TIMEOUT)
+            stream.settimeout(MAX_SILENCE)
             stream.connect(os.fspath(path))
             stream.sendall(json.dumps({"command": command, "args": args}).encode() + b"\n")
             with stream.makefile("rb") as lines:
@@ -31,6 +32,11 @@ def ask(opts: Mapping[str, Any], command: str, /, **args: Any) -> Any:
             f"The Halosphere engine is not running (nothing listens at {path}). "
             "Check that the master is up, that its `engines` list has halosphere, and its log."
             + (below if opts.get("order_masters") else "")
+        ) from None
+    except (TimeoutError, BlockingIOError):
+        raise SaltRunnerError(
+            f"The Halosphere engine is not answering: it has been silent for {MAX_SILENCE} s, so it is frozen "
+            "or overloaded. Kill the process `halosphere engine`, and the master starts another."
         ) from None
     except (OSError, ValueError) as error:
         raise SaltRunnerError(

@@ -9,6 +9,10 @@ use crate::salt::compiler::Lane;
 use crate::salt::data::{traverse, truthy};
 use crate::states::Result;
 
+/// Of a set grain. The store must read it back, and it is sent with every compile.
+const MAX_DEPTH: usize = 32;
+const MAX_BYTES: usize = 64 << 10;
+
 const MASK: &str = "**********";
 
 pub const FUNCTIONS: &[Function] = &[
@@ -107,6 +111,12 @@ fn items(data: &Value, args: &Fields) -> Result<Map<String, Value>> {
 
 async fn set(call: &Call, value: Option<Value>) -> Result<Value> {
     let key = call.args.need("key", input::text)?;
+    if let Some(value) = &value
+        && (depth(value) > MAX_DEPTH || key.len() + value.to_string().len() > MAX_BYTES)
+    {
+        let limits = format!("{MAX_DEPTH} levels and {} KiB", MAX_BYTES >> 10);
+        return Err(format!("a set grain may have at most {limits}; keep larger data in pillar").into());
+    }
     let destructive = call.args.get("destructive", input::flag)?.unwrap_or(false);
     call.services.inventory.set_grain(
         &call.object,
@@ -115,6 +125,14 @@ async fn set(call: &Call, value: Option<Value>) -> Result<Value> {
     )?;
     call.services.monitor.refresh(&call.object).await;
     Ok(json!({key: value}))
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
 }
 
 async fn fresh_pillar(call: &Call) -> Result<Value> {

@@ -1,17 +1,20 @@
 //! `state.*`.
 
+mod switches;
+
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::Function;
+use super::{Function, value};
 use crate::drift::{self, Compilation};
 use crate::input::{self, Fields};
-use crate::jobs::Call;
+use crate::jobs::overrides::Overridden;
+use crate::jobs::{Call, fire_as_minion};
 use crate::salt::compiler::{Lane, Request, Show};
 use crate::salt::job::Reply;
 use crate::salt::pillar::Pillar;
-use crate::states::run::{self, Chunk, Options};
+use crate::states::run::{self, Backend, Chunk, Options};
 use crate::states::{ObjectRun, Result};
 
 /// Runs on one object always queue, whatever `queue` and `concurrent` say.
@@ -26,6 +29,10 @@ const COMMON: &[&str] = &[
     "concurrent",
     "failhard",
     "orchestration_jid",
+    "mock",
+    "state_events",
+    "sync_mods",
+    "terse",
 ];
 
 const fn runs(
@@ -51,7 +58,7 @@ pub const FUNCTIONS: &[Function] = &[
         "state.apply",
         &["mods"],
         "Applies the SLS files `mods`, or the highstate. Like every `state` function it takes `test`, `pillar`, `saltenv`, \
-         `pillarenv`, `exclude`, `failhard` and `queue`. With `test=True`, `cached=True` answers from the watched copy.",
+         `pillarenv`, `exclude`, `failhard`, `mock`, `terse`, `state_events`, `sync_mods` and `queue`. With `test=True`, `cached=True` answers from the watched copy.",
         |call| Box::pin(apply(call, false)),
     ),
     runs("state.highstate", &["test"], "Applies the highstate.", |call| Box::pin(apply(call, false))),
@@ -97,6 +104,38 @@ pub const FUNCTIONS: &[Function] = &[
             json!(files)
         }))
     }),
+    Function::new(
+        "state.running",
+        &["concurrent"],
+        "A line for each `state` job that is running or queued.",
+        value!(|call| switches::running(&call)?),
+    ),
+    Function::new(
+        "state.disable",
+        &["states"],
+        "Refuses `highstate`, or these SLS files or state functions, until `state.enable`.",
+        value!(|call| switches::switch(&call, true).await?),
+    )
+    .compiles(),
+    Function::new(
+        "state.enable",
+        &["states"],
+        "Undoes `state.disable`.",
+        value!(|call| switches::switch(&call, false).await?),
+    )
+    .compiles(),
+    Function::new(
+        "state.list_disabled",
+        &[],
+        "What `state.disable` was given.",
+        value!(|call| call.freeze().disabled()),
+    ),
+    Function::new(
+        "state.clear_cache",
+        &[],
+        "Objects cache no highstate, so it returns an empty list.",
+        value!(|_| json!([])),
+    ),
 ];
 
 pub(super) fn request(args: &Fields) -> Result<Request> {
@@ -130,9 +169,29 @@ async fn compile(
     let Compilation { compiled, pillar, pillar_failed } =
         call.services.monitor.compile(&call.object, request, writes).await;
     if !compiled.errors.is_empty() {
-        return Err(Reply::highstate(compiled.errors.into(), if pillar_failed { 5 } else { 1 }));
+        // An SLS that a job names and that is broken for everyone fails on the minions too.
+        let reply = Reply::highstate(compiled.errors.into(), if pillar_failed { 5 } else { 1 });
+        return Err(reply.for_minions(request.mods.is_some() && !pillar_failed));
     }
     Ok((if compiled.no_top { Value::Null } else { compiled.value }, Context { pillar, sls: compiled.sls }))
+}
+
+/// Compiles for a run, which the object's freeze switches can refuse or make dry.
+async fn compile_run(call: &Call, request: &mut Request) -> std::result::Result<(Value, Context), Reply> {
+    let compiled = compile(call, request, !request.test).await;
+    // Read only now, from the pillar that this compile brought, so that a freeze holds from the moment it is saved.
+    let freeze = call.freeze();
+    if let Some(refusal) =
+        call.blackout(&freeze).or_else(|| switches::refusal(&freeze, request.mods.as_deref()))
+    {
+        return Err(refusal);
+    }
+    if !request.test && switches::is_dry(call, &freeze) {
+        request.test = true;
+        // Templates can read `opts['test']`.
+        return compile(call, request, false).await;
+    }
+    compiled
 }
 
 async fn show(call: Call, show: Show, shape: fn(Value) -> Value) -> Result<Reply> {
@@ -146,7 +205,7 @@ async fn show(call: Call, show: Show, shape: fn(Value) -> Value) -> Result<Reply
 async fn apply(call: Call, always_test: bool) -> Result<Reply> {
     let mut request = request(&call.args)?;
     request.test |= always_test;
-    match compile(&call, &request, !request.test).await {
+    match compile_run(&call, &mut request).await {
         Ok((Value::Null, _)) => Ok(no_top()),
         Ok((low, context)) => execute(&call, &chunks(&low)?, context, request.test).await,
         Err(reply) => Ok(reply),
@@ -155,14 +214,15 @@ async fn apply(call: Call, always_test: bool) -> Result<Reply> {
 
 async fn sls_id(call: Call) -> Result<Reply> {
     let (id, mods) = (call.args.need("id_", input::text)?, call.args.need("mods", input::list)?);
-    let request = request(&call.args)?;
-    let (all, context) = match compile(&call, &request, !request.test).await {
+    let mut request = request(&call.args)?;
+    let (all, context) = match compile_run(&call, &mut request).await {
         Ok((low, context)) => (chunks(&low)?, context),
         Err(reply) => return Ok(reply),
     };
     let wanted: Vec<_> = (0..all.len()).filter(|index| all[*index].id() == id).collect();
     if wanted.is_empty() {
-        return Err(format!("No matches for ID '{id}' found in SLS '{}'", mods.join(",")).into());
+        let text = format!("ERROR: No matches for ID '{id}' found in SLS '{}'", mods.join(","));
+        return Ok(Reply::failed(text, 1).for_minions(true));
     }
     execute(&call, &run::required(&all, &wanted), context, request.test).await
 }
@@ -173,7 +233,8 @@ async fn single(mut call: Call) -> Result<Reply> {
     let (common, own): (serde_json::Map<_, _>, _) =
         kwargs.into_iter().partition(|(key, _)| COMMON.contains(&key.to_lowercase().as_str()));
     call.args = Fields::new(&common, COMMON, "an argument of state.single")?;
-    let request = request(&call.args)?;
+    let mut request = request(&call.args)?;
+    request.test |= switches::is_dry(&call, &call.freeze());
     let identity = call.object.identity();
     let compiled =
         call.services.compiler.turn(Lane::Job).await.single(identity.subject(), &fun, &name, &own).await?;
@@ -200,9 +261,44 @@ pub(super) async fn execute(call: &Call, chunks: &[Chunk], context: Context, tes
     let failhard = call.args.get("failhard", input::flag)?.unwrap_or(master.failhard);
     let backend =
         ObjectRun::new(&call.services.states, &call.object).with(context.pillar, cached).of_sls(context.sls);
-    let report = run::run(chunks, &backend, &Options { test, failhard, salt_line: master.line() }).await;
-    call.services.index.learn_of_run(&call.job, &call.object.id(), &report.value);
-    Ok(Reply::highstate(report.value, report.retcode))
+    let flag = |name| call.args.get(name, input::flag);
+    let (mock, freeze) = (flag("mock")?.unwrap_or(false), call.freeze());
+    let (progress, terse) = (flag("state_events")?.unwrap_or(false) || master.state_events, flag("terse")?);
+    let overridden = Overridden { backend: &backend, freeze: &freeze, mock };
+    let backend: &dyn Backend = if mock || !freeze.disabled().is_empty() { &overridden } else { &backend };
+    let mut report = run::run(chunks, backend, &Options { test, failhard, salt_line: master.line() }).await;
+    if !switches::is_dry(call, &freeze) {
+        call.services.index.learn_of_run(&call.job, &call.object.id(), &report.value);
+    }
+    if let Value::Object(results) = &mut report.value {
+        if progress {
+            announce_progress(call, results).await;
+        }
+        if terse == Some(true) || switches::is_terse(call) {
+            results.retain(|_, state| state["result"] != true || state["changes"] != json!({}));
+        }
+    }
+    Ok(Reply::highstate(report.value, report.retcode).for_minions(are_for_minions(chunks)))
+}
+
+/// None is a state of vSphere's, and there are either none at all or some that only minions have.
+fn are_for_minions(chunks: &[Chunk]) -> bool {
+    chunks.iter().all(|chunk| !is_ours(chunk.state()))
+        && (chunks.is_empty()
+            || chunks.iter().any(|chunk| chunk.state() != "test" || run::unsupported(chunk).is_some()))
+}
+
+/// By module, so that a misspelt state of ours still fails.
+fn is_ours(module: &str) -> bool {
+    module.starts_with("vmware_") || module == "vsphere" || module == "esxi"
+}
+
+async fn announce_progress(call: &Call, results: &serde_json::Map<String, Value>) {
+    let (id, jid) = (call.object.id(), &call.job.jid);
+    for result in results.values() {
+        let tag = format!("salt/job/{jid}/prog/{id}/{}", result["__run_num__"]);
+        fire_as_minion(&call.services, &id, &tag, jid, json!({"ret": result, "len": results.len()})).await;
+    }
 }
 
 fn no_top() -> Reply {
@@ -210,5 +306,5 @@ fn no_top() -> Reply {
         "result": false, "name": "No States", "changes": {}, "__run_num__": 0,
         "comment": "No Top file or master_tops data matches found. Please see master log for details.",
     });
-    Reply::highstate(json!({"no_|-states_|-states_|-None": result}), 2)
+    Reply::highstate(json!({"no_|-states_|-states_|-None": result}), 2).for_minions(true)
 }

@@ -12,42 +12,61 @@ import tempfile
 from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from salt.exceptions import SaltRunnerError
 
 from saltext.halosphere import control, startup
 from saltext.halosphere.bridge.keys import Owner
+from saltext.halosphere.offline.new_file import new_file
 from saltext.halosphere.offline.site import Site, SiteError
 
 STORE = "halosphere.db"
 MARKER_NOTE = "backup/marker"
+#: A store with this note may lack a later pause or waiver, so the engine starts with mending paused.
+UNSURE_NOTE = "store/unsure"
 
 
 def backup(site: Site, args: dict[str, str]) -> dict[str, Any]:
-    """Safe while the engine works. Never replaces a file."""
+    """Safe while the engine works. Never replaces a file. Nothing has a name until it is whole."""
     store, path = site.state_dir / STORE, Path(args["file"])
     if not store.exists():
         raise SiteError(f"{store} does not exist; run this on the master whose engine was active")
     if os.path.lexists(path):
         raise SiteError(f"{path} exists; name a new file")
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        try:
-            site.become_the_masters_user()
-            with _draft(site) as draft:
-                with _database(store, "cannot be copied") as db:
-                    db.execute("VACUUM INTO ?", [str(draft)])
-                _add_marker(site, draft)
-                objects, _ = _examine(draft, store)
-                with draft.open("rb") as copy:
-                    shutil.copyfileobj(copy, file)
-            file.flush()
-            os.fsync(file.fileno())
-        except BaseException:
-            with contextlib.suppress(OSError):  # What may be left is refused by `restore`.
-                path.unlink()
-            raise
+    with new_file(path) as file:
+        objects = site.call_as_the_masters_user(lambda: _copy_out(site, file))
     return {"file": path, "objects": objects}
+
+
+def _copy_out(site: Site, file: BinaryIO) -> int:
+    """Goes table by table, since SQLite's own ways to copy need a draft that has a name."""
+    store = site.state_dir / STORE
+    descriptor, name = tempfile.mkstemp(prefix="draft-", dir=site.state_dir)
+    with open(descriptor, "rb") as draft, _database(Path(name), "cannot be copied", store) as db:
+        os.unlink(name)
+        db.execute("PRAGMA journal_mode = OFF")
+        db.execute("ATTACH ? AS live", [str(store)])
+        with db:
+            db.execute("BEGIN")
+            parts = (
+                "SELECT type, name, sql FROM live.sqlite_master WHERE name NOT GLOB 'sqlite_*' ORDER BY rowid"
+            )
+            for kind, table, definition in db.execute(parts).fetchall():
+                db.execute(definition)
+                if kind == "table":
+                    db.execute(f'INSERT INTO main."{table}" SELECT * FROM live."{table}"')
+            db.execute(f"PRAGMA main.user_version = {db.execute('PRAGMA live.user_version').fetchone()[0]}")
+            if site.marker.exists():
+                _note(db, MARKER_NOTE, site.marker.read_text())
+            # So that it is marked even if it is put in place by hand.
+            _note(
+                db, UNSURE_NOTE, f"the store is a backup from {datetime.now(timezone.utc):%Y-%m-%d %H:%M} UTC"
+            )
+        objects, _ = _examine(db)
+        shutil.copyfileobj(draft, file)
+    file.flush()
+    return objects
 
 
 def restore(site: Site, args: dict[str, str]) -> dict[str, Any]:
@@ -67,7 +86,9 @@ def restore(site: Site, args: dict[str, str]) -> dict[str, Any]:
                 shutil.copyfileobj(file, copy)
                 copy.flush()
                 os.fsync(copy.fileno())
-            objects, marker = _examine(draft, path)
+            with _database(draft, "is not a whole store of Halosphere's", path) as db, db:
+                objects, marker = _examine(db)
+                _note(db, UNSURE_NOTE, f"the store was restored from {path}")
             aside = Path(f"{store}.replaced-{datetime.now(timezone.utc):%Y%m%dT%H%M%S%f}")
             # The old store's log would be applied to the new one.
             for suffix in ("-wal", "-shm", ""):
@@ -79,10 +100,8 @@ def restore(site: Site, args: dict[str, str]) -> dict[str, Any]:
     return {"store": store, "objects": objects, "replaced": aside if aside.exists() else None}
 
 
-def _add_marker(site: Site, copy: Path) -> None:
-    if site.marker.exists():
-        with _database(copy, "cannot be written") as db, db:
-            db.execute("REPLACE INTO notes VALUES (?, ?)", [MARKER_NOTE, json.dumps(site.marker.read_text())])
+def _note(db: sqlite3.Connection, key: str, text: str) -> None:
+    db.execute("REPLACE INTO main.notes VALUES (?, ?)", [key, json.dumps(text)])
 
 
 def _adopt_marker(site: Site, marker: str) -> None:
@@ -105,26 +124,27 @@ def _stands_idle(site: Site) -> bool:
 
 @contextlib.contextmanager
 def _draft(site: Site) -> Iterator[Path]:
-    """An empty file beside the store, for its owner alone."""
+    """An empty file beside the store, for its owner alone. Drafts that were left by a kill are removed."""
+    for stale in site.state_dir.glob("draft-*/"):
+        shutil.rmtree(stale, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix="draft-", dir=site.state_dir) as folder:
         Path(folder, STORE).touch(0o600)
         yield Path(folder, STORE)
 
 
 @contextlib.contextmanager
-def _database(path: Path, fault: str, shown: Path | None = None) -> Iterator[sqlite3.Connection]:
+def _database(path: Path, fault: str, shown: Path) -> Iterator[sqlite3.Connection]:
     try:
         with contextlib.closing(sqlite3.connect(path)) as db:
             yield db
     except sqlite3.Error as error:
-        raise SiteError(f"{shown or path} {fault} ({error}); nothing was changed") from None
+        raise SiteError(f"{shown} {fault} ({error}); nothing was changed") from None
 
 
-def _examine(path: Path, shown: Path) -> tuple[int, str | None]:
+def _examine(db: sqlite3.Connection) -> tuple[int, str | None]:
     """How many objects it holds, and the marker of the master that it came from."""
-    with _database(path, "is not a whole store of Halosphere's", shown) as db:
-        if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(verdict)
-        (objects,) = db.execute("SELECT count(*) FROM objects WHERE removed IS NULL").fetchone()
-        marker = db.execute("SELECT value FROM notes WHERE key = ?", [MARKER_NOTE]).fetchone()
-        return objects, marker and json.loads(marker[0])
+    if (verdict := db.execute("PRAGMA main.quick_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(verdict)
+    (objects,) = db.execute("SELECT count(*) FROM main.objects WHERE removed IS NULL").fetchone()
+    marker = db.execute("SELECT value FROM main.notes WHERE key = ?", [MARKER_NOTE]).fetchone()
+    return objects, marker and json.loads(marker[0])

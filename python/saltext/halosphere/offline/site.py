@@ -1,10 +1,14 @@
 """A master as its files describe it. Reading it creates no marker and no key."""
 
 import fcntl
+import logging
+import multiprocessing
 import os
+import re
 import socket
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import salt.config
 import salt.utils.user
@@ -13,6 +17,8 @@ import salt.utils.yaml
 
 from saltext.halosphere import startup
 from saltext.halosphere.bridge.keys import KeyDriver, KeyFolders, Keys
+
+_Result = TypeVar("_Result")
 
 
 class SiteError(Exception):
@@ -24,7 +30,7 @@ class Site:
         # With a mistyped folder Salt's defaults would apply, and they name another master's keys.
         if not (Path(config_dir, "master").exists() or Path(config_dir, "master.d").is_dir()):
             raise SiteError(f"{config_dir} holds no master's config; name the master's folder with -c")
-        self.opts: dict[str, Any] = salt.config.master_config(str(Path(config_dir, "master").absolute()))
+        self.opts = _master_config(Path(config_dir, "master").absolute())
         blocks = _read(options_file) if options_file else _blocks(self.opts.get("engines"))
         if len(blocks) > 1:
             raise SiteError("`engines` lists halosphere more than once; put every vCenter in one block")
@@ -39,6 +45,28 @@ class Site:
         user = self.opts["user"]
         if user != salt.utils.user.get_user() and (os.geteuid() or not salt.utils.verify.check_user(user)):
             raise SiteError(f"the master runs as {user}; run this as {user} or as root")
+
+    def call_as_the_masters_user(self, work: Callable[[], _Result]) -> _Result:
+        """In a child, so that this process keeps the operator's rights."""
+        answers, pipe = multiprocessing.Pipe(duplex=False)
+
+        def call() -> None:
+            try:
+                self.become_the_masters_user()
+                pipe.send((work(), None))
+            except (SiteError, OSError) as error:
+                pipe.send((None, str(error)))
+
+        multiprocessing.get_context("fork").Process(target=call, daemon=True).start()
+        pipe.close()
+        result: _Result
+        try:
+            result, failure = answers.recv()
+        except EOFError:
+            failure = "it was cut short; nothing was changed"
+        if failure:
+            raise SiteError(failure)
+        return result
 
     @property
     def state_dir(self) -> Path:
@@ -81,6 +109,24 @@ class Site:
                     continue
                 return True
         return False
+
+
+def _master_config(path: Path) -> dict[str, Any]:
+    """Salt logs the YAML parser's message, which can quote a password, and goes on without that file."""
+    faults = []
+
+    def hide(record: logging.LogRecord) -> bool:
+        fault = re.match(r"Error parsing configuration file: (.*?) - ", record.getMessage())
+        if fault:
+            line = re.search(r"line (\d+)", record.getMessage())
+            faults.append(f"{fault[1]} is not valid YAML" + (f" at line {line[1]}" if line else ""))
+        return not fault
+
+    logging.getLogger("salt.config").addFilter(hide)
+    opts: dict[str, Any] = salt.config.master_config(str(path))
+    if faults:
+        raise SiteError(f"{faults[0]}; put a value that starts with a symbol in quotes")
+    return opts
 
 
 def _blocks(engines: object) -> list[dict[str, Any]]:

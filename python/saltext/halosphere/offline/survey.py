@@ -1,6 +1,7 @@
 """The facts that `doctor` judges."""
 
 import json
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -104,6 +105,8 @@ def _writable(folder: Path) -> bool:
 
 def compile_all(site: Site, objects: list[dict[str, Any]]) -> list[dict[str, Any]]:
     site.become_the_masters_user()
+    # Salt logs a file that does not render with its text, and here the log is the operator's terminal.
+    logging.disable()
     compiler = Compiler(site.opts, site.block)
     try:
         return [_compile(compiler, target) for target in objects]

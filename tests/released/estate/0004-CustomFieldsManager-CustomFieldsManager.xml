@@ -1,0 +1,1 @@
+<ObjectContent xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"><obj type="CustomFieldsManager">CustomFieldsManager</obj><propSet><name>field</name><val xsi:type="ArrayOfCustomFieldDef"></val></propSet></ObjectContent>

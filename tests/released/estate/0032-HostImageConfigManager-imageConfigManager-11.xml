@@ -1,0 +1,1 @@
+<ObjectContent xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"><obj type="HostImageConfigManager">imageConfigManager-11</obj></ObjectContent>

@@ -1,0 +1,1 @@
+<ObjectContent xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"><obj type="HostAccessManager">hostAccessManager-11</obj><propSet><name>lockdownMode</name><val xsi:type="HostLockdownMode">lockdownDisabled</val></propSet></ObjectContent>

@@ -1,0 +1,1 @@
+base: {esx0003.lab.test: [waiver]}
