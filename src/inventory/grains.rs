@@ -94,6 +94,13 @@ pub fn add<'a>(
     clashes.into_iter().map(|(name, _)| name.as_str()).collect()
 }
 
+/// `saltversion` and `saltversioninfo`, from a release such as `3008.4` or `3008.0rc1+12.g0a1b2c3`.
+pub fn of_salt(version: &str) -> Map<String, Value> {
+    let release = version.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
+    let numbers: Vec<u64> = release.split('.').map_while(|number| number.parse().ok()).collect();
+    Map::from_iter([("saltversion".into(), version.into()), ("saltversioninfo".into(), numbers.into())])
+}
+
 /// Gives each provider that failed the grains that it gave `before`.
 pub fn keep_for_failed(now: &mut [Provided], before: &[Provided]) {
     // A name is `<file>.<function>`, `<file>` when the file does not load, or empty when it is not known.
@@ -172,5 +179,11 @@ mod tests {
         let set = Map::from_iter([("a".into(), half.clone())]);
         assert!(check_limits("a", &half, &set).is_ok());
         assert!(check_limits("b", &half, &set).is_err());
+    }
+
+    #[test]
+    fn the_numbers_of_a_release_end_at_its_suffix() {
+        assert_eq!(of_salt("3008.4")["saltversioninfo"], json!([3008, 4]));
+        assert_eq!(of_salt("3008.0rc1+12.g0a1b2c3")["saltversioninfo"], json!([3008, 0]));
     }
 }

@@ -159,6 +159,7 @@ impl Inventory {
     /// The grains that the user's Python functions are given.
     fn own_grains(&self, object: &Object, state: &State) -> Map<String, Value> {
         let mut all = grains::from_vsphere(&state.id, &object.vcenter.name, &state.profile);
+        all.extend(grains::of_salt(&self.config.salt_version));
         for (_, fixed) in self.config.grains.iter().filter(|(pattern, _)| pattern.matches(&state.id)) {
             self.add_grains(&mut all, object, fixed, "the engine's `grains` option");
         }
