@@ -109,19 +109,74 @@ pub fn duration(value: &Value) -> Result<std::time::Duration> {
         .ok_or_else(|| invalid!("{value} is not a length of time; write seconds, or such as 15m, 2h or 30d"))
 }
 
+/// Whether the text is, or is built round, Jinja's `None`. In a sentence that is only a word.
+pub fn looks_missing(text: &str) -> bool {
+    let is_sentence = text.split(',').any(|part| part.trim().contains(char::is_whitespace));
+    !is_sentence && text.split(|c: char| !c.is_alphanumeric()).any(|word| word == "None")
+}
+
+/// Refuses what Jinja prints for a value that is missing, anywhere in an argument: nothing, `null` or `None`.
+pub fn refuse_missing(name: &str, value: &Value) -> Result<()> {
+    const CAUSE: &str = "check the pillar key or grain that it comes from";
+    match value {
+        Value::Null => {
+            Err(invalid!("'{name}' has no value; {CAUSE}, remove it, or write \"\" for empty text"))
+        }
+        Value::String(text) if looks_missing(text) => {
+            Err(invalid!("{name}: 'None' is how Jinja prints a value that is missing; {CAUSE}"))
+        }
+        Value::Array(items) => items.iter().try_for_each(|item| refuse_missing(name, item)),
+        Value::Object(map) => map.iter().try_for_each(|(key, value)| {
+            refuse_missing(name, &key.as_str().into())?;
+            refuse_missing(if is_word(key) { key } else { name }, value)
+        }),
+        _ => Ok(()),
+    }
+}
+
+fn is_word(text: &str) -> bool {
+    text.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c))
+}
+
+/// YAML makes a key of `password:Secret`, and in a flow map of what follows a comma in a password.
+fn unknown_key(key: &str, value: &Value, known: &[&str], noun: &str) -> Invalid {
+    let takes_secrets = known.iter().any(|name| name.contains("password"));
+    let word = key.trim().split(|c: char| !is_word(c.encode_utf8(&mut [0; 4]))).next().unwrap_or_default();
+    let may_be_secret = takes_secrets && nearest(word, known.iter().copied()).is_none();
+    match word == key.trim() {
+        whole if may_be_secret && (value.is_null() || !whole) => invalid!(
+            "a key is not {noun}, and is not shown, since it could be part of a password; put the password in quotes ({})",
+            hint("", known.iter().copied())
+        ),
+        true => invalid!("'{key}' is not {noun}; {}", hint(key, known.iter().copied())),
+        false => invalid!(
+            "'{word}…' is not {noun}; put a colon and a space after a key; {}",
+            hint(word, known.iter().copied())
+        ),
+    }
+}
+
 pub fn join(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// The name that `given` most likely stands for: one that is spelt much like it, or else the only one that holds it.
+pub fn nearest<'a>(given: &str, known: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
+    let given: String = given.to_lowercase().chars().take(200).collect();
+    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&given, &name.to_lowercase());
+    let best = known.clone().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
+    let holding: Vec<_> =
+        known.filter(|name| given.len() > 2 && name.to_lowercase().contains(&given)).collect();
+    best.filter(|(likeness, _)| *likeness > 0.55)
+        .map(|(_, name)| name)
+        .or(holding.first().copied().filter(|_| holding.len() == 1))
 }
 
 /// What to tell someone who typed `given` where one of `known` was wanted.
 pub fn hint<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const LISTED: usize = 30;
     let known: Vec<&str> = known.into_iter().collect();
-    let given: String = given.to_lowercase().chars().take(200).collect();
-    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&given, &name.to_lowercase());
-    let nearest = known.iter().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
-    let guess =
-        nearest.filter(|(likeness, _)| *likeness > 0.55).map(|(_, name)| format!("did you mean '{name}'?"));
+    let guess = nearest(given, known.iter().copied()).map(|name| format!("did you mean '{name}'?"));
     let choices = match known.len() {
         0 => "there are none".to_owned(),
         1..=LISTED => format!("accepted: {}", join(&known)),
@@ -141,7 +196,7 @@ impl Fields {
         for (key, value) in given {
             let name = key.trim().to_lowercase().replace('-', "_");
             let Some(name) = known.iter().find(|known| known.replace('-', "_") == name) else {
-                return Err(invalid!("'{key}' is not {noun}; {}", hint(key, known.iter().copied())));
+                return Err(unknown_key(key, value, known, noun));
             };
             if fields.insert((*name).to_owned(), value.clone()).is_some() {
                 return Err(invalid!("'{name}' is given twice; keep one"));
@@ -224,6 +279,29 @@ mod tests {
             error.0,
             "'pasword' is not an option; did you mean 'password'? (accepted: user, password)"
         );
+    }
+
+    #[test]
+    fn a_key_that_could_hold_a_password_is_not_shown() {
+        for given in [json!({"password:Secret": null}), json!({"Secret": null}), json!({"Secret!x": 1})] {
+            let error = Fields::of(&given, &["user", "password"], "an option").unwrap_err().0;
+            assert!(!error.contains("Secret") && error.contains("password"), "{error}");
+        }
+    }
+
+    #[test]
+    fn every_way_that_jinja_prints_a_missing_value_is_refused_and_a_sentence_is_not() {
+        for missing in [
+            json!(null),
+            json!("None"),
+            json!(["a", null]),
+            json!("a, None"),
+            json!({"k": "tcp://None:514"}),
+            json!({"None": 1}),
+        ] {
+            assert!(refuse_missing("it", &missing).unwrap_err().0.contains("pillar"), "{missing}");
+        }
+        assert_eq!(refuse_missing("it", &json!(["none", "", "None may enter", "Nonesuch"])), Ok(()));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 //! `docs/architecture.md` describes how the modules fit together.
 
 pub mod capture;
+pub mod changes;
 pub mod cli;
 pub mod config;
 pub mod dates;
@@ -19,6 +20,7 @@ pub mod lowstate;
 pub mod mend;
 pub mod outbox;
 pub mod report;
+pub mod resources;
 pub mod retry;
 pub mod salt;
 pub mod settings;
@@ -32,4 +34,14 @@ pub mod vsphere;
 fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}
+
+/// An outside test file, from the folder beside the project. Without it, the test says that it skips.
+#[cfg(test)]
+fn shared_file(path: &str) -> Option<std::path::PathBuf> {
+    use std::io::Write;
+    let file = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path);
+    // Not `eprintln!`, whose output a passing test hides.
+    let skipped = || drop(writeln!(std::io::stderr(), "skipped: needs ../shared/{path}"));
+    file.exists().then_some(file).ok_or_else(skipped).ok()
 }

@@ -1,20 +1,19 @@
 //! Describes an object as SLS, and compares two. Both read vSphere live, and neither writes.
 
 mod diff;
-mod options;
-mod states;
-mod yaml;
 
 use std::sync::Arc;
 
 pub use diff::diff;
 use serde_json::{Value, json};
 
-use self::yaml::Sls;
 use crate::input;
 use crate::inventory::{Inventory, Object};
 use crate::kind::Kind;
-use crate::settings::{Family, Snapshot, Table};
+use crate::settings::resource::States;
+use crate::settings::sls::{Original, Sls};
+use crate::settings::{Family, Snapshot};
+use crate::states::derived;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -22,52 +21,27 @@ pub enum Error {
     NoSuchObject { id: String, hint: String },
     #[error("{0} is a {1} and {2} is a {3}; give two objects of one kind")]
     Kinds(String, &'static str, String, &'static str),
+    #[error("a {0} has no setting that can be copied to another")]
+    Nothing(&'static str),
     #[error("{0}")]
     Unreachable(String),
     #[error("cannot read the defaults of the options: {0}")]
     Defaults(#[from] crate::vsphere::Error),
 }
 
-/// In the order in which they are safe to apply: a service starts with its settings, may open its
-/// ruleset as it does, and lockdown comes last.
-const CAPTURED: [Family; 13] = [
-    Family::Options,
-    Family::Dns,
-    Family::Ntp,
-    Family::Services,
-    Family::Firewall,
-    Family::Network,
-    Family::Acceptance,
-    Family::LockdownExceptions,
-    Family::Lockdown,
-    Family::Drs,
-    Family::Ha,
-    Family::Portgroups,
-    Family::ExtraConfig,
-];
-
-/// One family of the object, beside that of the others that the SLS may be applied to.
-struct Source<'a> {
-    table: &'a Table,
-    peers: Vec<&'a Table>,
-}
-
-impl Source<'_> {
-    /// A state fails whole on an object that lacks one of its keys, so such a key gets a state of its own.
-    fn is_everywhere(&self, key: &str) -> bool {
-        self.peers.iter().all(|peer| peer.get(key).is_some())
-    }
-}
-
 /// `{id, sls, unread}`. With `all`, options that are at their defaults are written too.
 pub async fn capture(inventory: &Inventory, id: &str, all: bool) -> Result<Value, Error> {
     let object = find(inventory, id)?;
-    let families: Vec<_> =
-        CAPTURED.into_iter().filter(|family| Family::of(object.kind).contains(family)).collect();
+    let is_captured =
+        |family: &&Family| family.resource().is_some_and(|it| !matches!(it.states, States::NotCaptured));
+    let families: Vec<_> = Family::of(object.kind).iter().filter(is_captured).cloned().collect();
+    if families.is_empty() {
+        return Err(Error::Nothing(object.kind.noun()));
+    }
     let settings = inventory.read_live(&object, &families).await.map_err(Error::Unreachable)?;
-    let peers = peers(inventory, &object);
+    let (handle, peers) = (object.handle().map_err(Error::Unreachable)?, peers(inventory, &object));
     let (mut sls, mut unread) = (Sls::default(), Vec::new());
-    for family in &families {
+    for (family, resource) in families.iter().filter_map(|family| Some((family, family.resource()?))) {
         let table = match settings.table(family) {
             Ok(table) => table,
             Err(reason) => {
@@ -75,13 +49,17 @@ pub async fn capture(inventory: &Inventory, id: &str, all: bool) -> Result<Value
                 continue;
             }
         };
-        let source =
-            Source { table, peers: peers.iter().filter_map(|peer| peer.table(family).ok()).collect() };
-        if *family == Family::Options {
-            let definitions = options::read(&object.handle().map_err(Error::Unreachable)?).await?;
-            options::write(&mut sls, object.kind, &source, &definitions, all);
-        } else {
-            states::write(&mut sls, family, &source);
+        let reads =
+            if let States::Written { capture_reads, .. } = resource.states { capture_reads } else { &[] };
+        let context = &handle.context(resource, reads).await?;
+        let peers = peers.iter().filter_map(|peer| peer.table(family).ok()).collect();
+        let original = Original { family, table, peers, context, with_defaults: all };
+        match resource.states {
+            States::Written { capture, .. } => capture(&mut sls, &original),
+            States::Derived { present, noun, .. } => {
+                derived::capture(&mut sls, &original, resource, present, noun)
+            }
+            States::NotCaptured => {}
         }
     }
     if unread.len() == families.len() {

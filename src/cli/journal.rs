@@ -122,6 +122,9 @@ fn line(entry: &Value) -> String {
             line += &format!("  {words} {}", plain(&entry[key]));
         }
     }
+    if entry["mend"] == true {
+        line += "  (a mend)";
+    }
     if entry["while_down"] == true {
         line += "  (while the engine was down)";
     }

@@ -101,6 +101,7 @@ pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
         let profiles = vcenter::examine(&config, entry, &survey, known, &mut report).await;
         found.extend(profiles.into_iter().map(|profile| (entry.name.clone(), profile)));
     }
+    found.retain(|(_, profile)| preview::admits(&config, profile));
     objects::examine(salt, &preview::name(&config, &found, &survey.foreign), &mut report)?;
     Ok(report)
 }

@@ -9,33 +9,12 @@ use serde_json::Value;
 use super::{Level, Report, Survey};
 use crate::config::{self, Config, PasswordSource};
 use crate::inventory::{Profile, VCenter, preview};
-use crate::kind::Kind;
+use crate::settings::Family;
 use crate::vsphere::tls::{Thumbprint, Trust};
-use crate::vsphere::{Client, Element, Endpoint, Error};
+use crate::vsphere::{Client, Element, Endpoint, Error, ReadMethod};
 
 const AUDITING: &[&str] = &["System.View", "System.Read"];
 const TERMINATE: &str = "Sessions.TerminateSession";
-
-/// What the states of each kind write with.
-const MENDING: &[(Kind, &[&str])] = &[
-    (Kind::VCenter, &["Global.Settings", "Global.ManageCustomFields", "Global.SetCustomField"]),
-    (Kind::Datacenter, &["DVPortgroup.Modify", "DVPortgroup.PolicyOp"]),
-    (Kind::Cluster, &["Host.Inventory.EditCluster"]),
-    (
-        Kind::Esxi,
-        &[
-            "Global.Settings",
-            "Host.Config.AdvancedConfig",
-            "Host.Config.DateTime",
-            "Host.Config.Image",
-            "Host.Config.Maintenance",
-            "Host.Config.NetService",
-            "Host.Config.Network",
-            "Host.Config.Settings",
-        ],
-    ),
-    (Kind::Vm, &["VirtualMachine.Config.AdvancedConfig", "VirtualMachine.Config.Settings"]),
-];
 
 /// `known` is what the running engine says of this vCenter, if anything.
 pub(super) async fn examine(
@@ -98,8 +77,8 @@ async fn steps(
         error => ("login", error.to_string()),
     })?;
     say(Level::Ok, "login", format!("logged in as {}", endpoint.user));
-    let mending = MENDING.iter().filter(|(kind, _)| !endpoint.read_only && config.kinds.contains(kind));
-    let mut wanted: Vec<_> = mending.flat_map(|(_, names)| *names).chain(AUDITING).copied().collect();
+    let written = config.kinds.iter().filter(|_| !endpoint.read_only).flat_map(|kind| Family::of(*kind));
+    let mut wanted: Vec<_> = written.flat_map(Family::privileges).chain(AUDITING).copied().collect();
     wanted.sort_unstable();
     wanted.dedup();
     match lacking(&client, wanted).await {
@@ -145,8 +124,9 @@ async fn lacking(client: &Client, wanted: Vec<&'static str>) -> Result<Vec<&'sta
     let key = current.text_at("key").ok_or_else(|| Error::lacks("session key"))?;
     let arguments = [content.manager("rootFolder")?.element("entity"), Element::leaf("sessionId", key)];
     let arguments = arguments.into_iter().chain(wanted.iter().map(|name| Element::leaf("privId", name)));
-    let request = Element::call("HasPrivilegeOnEntity", &content.manager("authorizationManager")?, arguments);
-    let reply = client.call(&request).await?;
+    const HAS: ReadMethod = ReadMethod::new("HasPrivilegeOnEntity");
+    let reply =
+        client.query(HAS, &content.manager("authorizationManager")?, Vec::from_iter(arguments)).await?;
     let mut held = reply.all("returnval").map(Element::flag);
     Ok(wanted.into_iter().filter(|_| held.next() != Some(Some(true))).collect())
 }

@@ -110,7 +110,7 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
     let index = Index::open(inventory.clone(), bridge.clone(), compiler.clone(), store.clone()).await?;
     let monitor =
         Monitor::new(inventory.clone(), compiler.clone(), outbox.clone(), index.clone(), &store).await?;
-    let states = Runtime::new(inventory.clone());
+    let states = Runtime::open(inventory.clone(), store.clone()).await?;
     let journal = Journal::new(inventory.clone(), states.authors.clone(), outbox.clone(), store.clone());
     let mender =
         Mender::open(monitor.clone(), states.clone(), outbox.clone(), store.clone(), master.line()).await?;
@@ -157,7 +157,7 @@ async fn keep_house(services: Arc<Services>) {
     loop {
         let before = store::now() - services.inventory.config.retention.as_millis() as i64;
         services.store.write(
-            [store::events::prune, store::journal::prune, store::history::prune]
+            [store::events::prune, store::journal::prune, store::history::prune, store::writes::prune]
                 .map(|prune| prune(before))
                 .into(),
         );

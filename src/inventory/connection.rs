@@ -17,6 +17,7 @@ use super::{Health, Inventory, VCenter, properties};
 use crate::kind::Kind;
 use crate::settings::Family;
 use crate::settings::live::PORTGROUP;
+use crate::settings::resource::{Manager, Source};
 use crate::store;
 use crate::vsphere::{Client, Error, MoRef, Selection, Update, Watcher};
 
@@ -25,13 +26,19 @@ const LAG: Duration = Duration::from_secs(1);
 /// How long a vCenter that had objects may show none before that is believed.
 const BARE_GRACE: Duration = Duration::from_secs(1800);
 
-/// One connection's view of a vCenter.
+struct View {
+    tree: Tree,
+    /// No reply is half read, so the tree is whole.
+    between_replies: bool,
+}
+
 struct Connection<'a> {
     inventory: &'a Arc<Inventory>,
     vcenter: &'a Arc<VCenter>,
     client: &'a Arc<Client>,
-    /// With whether it is between replies, and so whole.
-    tree: Mutex<(Tree, bool)>,
+    view: Mutex<View>,
+    /// The managers whose properties are families of the vCenter, each with its property.
+    managers: Mutex<Vec<(MoRef, &'static Family, &'static str)>>,
     filters: Mutex<Vec<(MoRef, Plan)>>,
     awaited: Mutex<Awaited>,
 }
@@ -46,11 +53,12 @@ pub(super) async fn follow(
     let session = watcher.session.clone();
     let (content, kinds) = (&session.content, &inventory.config.kinds);
     let root = content.manager("rootFolder")?;
-    let tree = Mutex::new((Tree::new(&vcenter.name, root.id.clone(), content), false));
-    let (filters, awaited) = Default::default();
-    let connection = Connection { inventory, vcenter, client, tree, filters, awaited };
+    let view =
+        Mutex::new(View { tree: Tree::new(&vcenter.name, root.id.clone(), content), between_replies: false });
+    let (managers, filters, awaited) = Default::default();
+    let connection = Connection { inventory, vcenter, client, view, managers, filters, awaited };
 
-    let plan = Plan::of_inventory(kinds, content.is_vcenter());
+    let plan = Plan::of_inventory(kinds, content);
     let settings = Plan::of_settings(kinds, &plan);
     let view = watcher.view(&plan.classes()).await?;
     let mut members = watcher.members(&view).await?;
@@ -58,7 +66,11 @@ pub(super) async fn follow(
     let filter = watcher.watch(&plan.selection().view(&view).object(&root)).await?;
     connection.filters.lock().push((filter, plan));
     if content.is_vcenter() {
-        connection.watch_optional(watcher, content.manager("customFieldsManager"), "field").await?;
+        if let Err(reason) =
+            connection.watch_optional(watcher, content.manager("customFieldsManager"), "field").await?
+        {
+            connection.view.lock().tree.set_field_names(Err(reason.into()));
+        }
     }
     let (read, tags) = tokio::join!(connection.load(watcher), connection.first_tags(content.is_vcenter()));
     read.and(tags)?;
@@ -77,11 +89,11 @@ pub(super) async fn follow(
         connection.filters.lock().push((filter, settings));
     }
     if content.is_vcenter() && kinds.contains(&Kind::VCenter) {
-        connection.watch_optional(watcher, content.manager("setting"), "setting").await?;
+        connection.watch_managers(watcher).await?;
     }
     connection.load_more(watcher, &view).await?;
     connection.commit(Vec::new(), false);
-    inventory.read_doubted(vcenter, client).await;
+    inventory.read_untrusted(vcenter, client).await;
     inventory.set_health(vcenter, Health::Up);
 
     let updates = async {
@@ -113,7 +125,7 @@ impl Connection<'_> {
         self.drain(watcher).await?;
         let missing = std::mem::take(&mut *self.awaited.lock());
         census::confirm_gone(self.client, missing.clone()).await?;
-        missing.iter().for_each(|gone| self.tree.lock().0.remove(&gone.id));
+        missing.iter().for_each(|gone| self.view.lock().tree.remove(&gone.id));
         Ok(())
     }
 
@@ -151,7 +163,7 @@ impl Connection<'_> {
         let mut listed = Awaited::from_iter(watcher.members(view).await?);
         let mut unlisted = self.inventory.objects_of(self.vcenter);
         unlisted.retain(|object| object.kind != Kind::VCenter && !listed.contains(&object.moref));
-        listed.retain(|member| !self.tree.lock().0.contains(&member.id));
+        listed.retain(|member| !self.view.lock().tree.contains(&member.id));
         listed.extend(unlisted.iter().map(|object| object.moref.clone()));
         *self.awaited.lock() = listed;
         self.load(watcher).await
@@ -161,16 +173,20 @@ impl Connection<'_> {
         if update.entered {
             self.awaited.lock().remove(&update.properties.object);
         }
-        let (tree, whole) = &mut *self.tree.lock();
-        *whole = false;
+        let View { tree, between_replies } = &mut *self.view.lock();
+        *between_replies = false;
         let properties = &update.properties;
         let filters = self.filters.lock();
         let index = filters.iter().position(|(filter, _)| filter.id == update.filter.id);
         match (index, properties.object.class.as_str()) {
-            (_, "CustomFieldsManager") => {
-                tree.set_field_names(properties.get("field").map_err(|fault| fault.to_string()))
+            (_, "CustomFieldsManager") => tree.set_field_names(properties.get("field").map_err(Into::into)),
+            (None, _) => {
+                for (_, family, path) in
+                    self.managers.lock().iter().filter(|(manager, ..)| *manager == properties.object)
+                {
+                    tree.set_of_manager(family, family.read(path, properties));
+                }
             }
-            (_, "OptionManager") => tree.set_vcenter_options(Family::Options.read("setting", properties)),
             (Some(0), _) if update.left => tree.remove(&properties.object.id),
             (Some(index), class)
                 if !update.left && (update.entered || tree.contains(&properties.object.id)) =>
@@ -185,46 +201,49 @@ impl Connection<'_> {
     }
 
     fn commit(&self, mut gone: Vec<String>, quiet: bool) {
-        let (tree, whole) = &mut *self.tree.lock();
-        *whole = true;
+        let View { tree, between_replies } = &mut *self.view.lock();
+        *between_replies = true;
         let (seen, left) = tree.take_changes();
         gone.extend(left);
         self.inventory.commit(self.vcenter, seen, gone, quiet);
         *self.vcenter.confirmed.lock() = Some(store::now());
     }
 
-    /// Watches a manager's property. An account that may not see it loses only what depends on it.
+    async fn watch_managers(&self, watcher: &Watcher) -> Result<(), Error> {
+        for family in Family::of(Kind::VCenter) {
+            let described = family.resource().map(|resource| (resource.source, resource.manager));
+            let Some((Source::OfManager(path), Manager::OfServer(name))) = described else { continue };
+            match self.watch_optional(watcher, watcher.session.content.manager(name), path).await? {
+                Ok(manager) => self.managers.lock().push((manager, family, path)),
+                Err(reason) => self.view.lock().tree.set_of_manager(family, Err(reason.into())),
+            }
+        }
+        Ok(())
+    }
+
+    /// Watches a manager's property. An account that may not see it loses only what depends on it, and the
+    /// inner error says why.
     async fn watch_optional(
         &self,
         watcher: &Watcher,
         manager: Result<MoRef, Error>,
         path: &str,
-    ) -> Result<(), Error> {
-        let watch = async |manager: MoRef| {
-            watcher.watch(&Selection::default().properties(&manager.class, [path]).object(&manager)).await?;
-            self.awaited.lock().insert(manager);
-            Ok(())
-        };
-        let reason = match manager {
-            Err(absent) => absent.to_string(),
-            Ok(manager) => match watch(manager).await {
-                Err(Error::Fault(fault)) if fault.kind != "NotAuthenticated" => fault.to_string(),
-                outcome => return outcome,
-            },
-        };
-        let tree = &mut self.tree.lock().0;
-        if path == "field" {
-            tree.set_field_names(Err(reason))
-        } else {
-            tree.set_vcenter_options(Err(reason.into()))
+    ) -> Result<Result<MoRef, Error>, Error> {
+        let Ok(manager) = manager else { return Ok(manager) };
+        match watcher.watch(&Selection::default().properties(&manager.class, [path]).object(&manager)).await {
+            Ok(_) => {
+                self.awaited.lock().insert(manager.clone());
+                Ok(Ok(manager))
+            }
+            Err(refusal) if refusal.fault().is_some() && !refusal.is("NotAuthenticated") => Ok(Err(refusal)),
+            Err(error) => Err(error),
         }
-        Ok(())
     }
 
     /// An inventory that has become empty is not believed at first.
     fn check_not_bare(&self, since: &mut Option<Instant>) -> Result<(), Error> {
         let had_more = || self.inventory.objects_of(self.vcenter).iter().any(|it| it.kind != Kind::VCenter);
-        let is_bare = self.tree.lock().0.is_bare();
+        let is_bare = self.view.lock().tree.is_bare();
         if is_bare && had_more() && since.get_or_insert_with(Instant::now).elapsed() < BARE_GRACE {
             let reason = "it shows an empty inventory; it may be starting, or the account may have lost its permissions";
             return Err(Error::Setup(reason.into()));
@@ -237,7 +256,7 @@ impl Connection<'_> {
     async fn vanished(&self) -> Result<Vec<String>, Error> {
         let (mut gone, mut unseen) = (Vec::new(), Awaited::new());
         for object in self.inventory.objects_of(self.vcenter) {
-            let (profile, tree) = (object.profile(), &self.tree.lock().0);
+            let (profile, tree) = (object.profile(), &self.view.lock().tree);
             gone.extend((!tree.contains(&object.moref.id)).then(|| object.moref.id.clone()));
             if self.inventory.config.kinds.contains(&object.kind) {
                 // Without what is above it or in it, it would seem to have moved or changed.
@@ -251,6 +270,9 @@ impl Connection<'_> {
             }
         }
         census::confirm_gone(self.client, unseen).await?;
+        let unlisted =
+            self.inventory.unlisted_of(self.vcenter).into_iter().map(|object| object.moref.id.clone());
+        gone.extend(unlisted.filter(|moid| !self.view.lock().tree.contains(moid)));
         Ok(gone)
     }
 
@@ -259,7 +281,7 @@ impl Connection<'_> {
         let (mut reader, client) = (self.vcenter.tags.clone().lock_owned().await, self.client.clone());
         let reading = tokio::spawn(async move { reader.read(&client).await });
         let tags = reading.await.expect("reading tags does not panic")?;
-        self.tree.lock().0.set_tags(tags);
+        self.view.lock().tree.set_tags(tags);
         Ok(())
     }
 
@@ -283,7 +305,7 @@ impl Connection<'_> {
         loop {
             tokio::time::sleep(self.inventory.config.tags_interval).await;
             match self.read_tags().await {
-                Ok(()) if self.tree.lock().1 => self.commit(Vec::new(), false),
+                Ok(()) if self.view.lock().between_replies => self.commit(Vec::new(), false),
                 Ok(()) => {}
                 Err(error) => self
                     .inventory

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::host_names::HostNames;
 use super::id::{self, Holder};
 use super::tree::Sighting;
+use super::unlisted::Unlisted;
 use super::{Inventory, Notice, Object, Profile, VCenter};
 use crate::config::Config;
 use crate::kind::Kind;
@@ -25,6 +27,8 @@ pub(super) struct Estate {
     /// Ids that minion keys hold.
     pub foreign: HashSet<String>,
     pub last_serial: i64,
+    pub unlisted: Unlisted,
+    pub host_names: HostNames,
 }
 
 impl Estate {
@@ -85,10 +89,14 @@ impl Inventory {
         let mut estate = self.estate.write();
         let last_serial = estate.last_serial;
         let mut kept = Vec::new();
+        let (mut settings, departed) = estate.unlisted.update(&self.config, vcenter, &seen, &gone);
         for mut sighting in seen {
             let mut known = estate.get(&vcenter.name, &sighting.profile.moid);
             let replaced = known.take_if(|object| sighting.profile.replaces(&object.profile()));
             gone.extend(replaced.map(|object| object.moref.id.clone()));
+            if sighting.profile.kind == Kind::Esxi {
+                estate.host_names.add(&sighting.profile.name);
+            }
             if let Some(object) = &known {
                 sighting.profile.fill_from(&object.profile());
             }
@@ -110,7 +118,7 @@ impl Inventory {
         kept.sort_by_key(|(known, new)| {
             (known.as_ref().map_or(i64::MAX, |object| object.serial), new.profile.kind)
         });
-        let (mut stale, mut settings) = (Vec::new(), Vec::new());
+        let mut stale = Vec::new();
         let mut vacated = Vec::new();
         for (known, sighting) in kept {
             let before = known.as_ref().map(|object| object.profile());
@@ -145,6 +153,7 @@ impl Inventory {
         for (object, settings) in settings {
             settings.iter().for_each(|(family, reading)| self.push(&object, family, reading));
         }
+        departed.into_iter().for_each(|object| self.notify(Notice::Removed(object)));
         // A verdict on a cluster can rest on a host that has just left it.
         vacated.into_iter().for_each(|above| self.notify(Notice::Changed(above)));
         for object in stale {
@@ -171,19 +180,18 @@ impl Inventory {
         }
     }
 
-    /// Makes VMs targets while there is room, keeping those that are. Returns the ones that changed.
+    /// Makes objects of the capped kinds targets while there is room, keeping those that are. Returns the ones that changed.
     pub(super) fn choose_targets(&self, estate: &Estate) -> Vec<Arc<Object>> {
-        let mut vms: Vec<_> = estate.by_serial.values().filter(|object| object.kind == Kind::Vm).collect();
-        let mut room = self.config.max_targets.saturating_sub(estate.by_id.len() - vms.len());
-        vms.sort_by_cached_key(|vm| !vm.is_target());
+        let mut capped: Vec<_> = estate.by_serial.values().filter(|object| object.kind.is_capped()).collect();
+        let mut room = self.config.max_targets.saturating_sub(estate.by_id.len() - capped.len());
+        capped.sort_by_cached_key(|object| (!object.is_target(), object.kind == Kind::Vm));
         let mut changed = Vec::new();
-        for vm in vms {
-            let mut state = vm.state();
-            let is_target =
-                room > 0 && self.config.vm_targets.as_ref().is_none_or(|filter| state.profile.is_in(filter));
+        for object in capped {
+            let mut state = object.state();
+            let is_target = room > 0 && may_be_target(&self.config, &state.profile);
             room -= usize::from(is_target);
             if std::mem::replace(&mut state.is_target, is_target) != is_target {
-                changed.push(vm.clone());
+                changed.push(object.clone());
             }
         }
         changed
@@ -200,13 +208,21 @@ impl Inventory {
     }
 }
 
+pub fn admits(config: &Config, profile: &Profile) -> bool {
+    config.kinds.contains(&profile.kind) && passes_filters(config, profile)
+}
+
 /// `include` and `exclude` never drop a vCenter, and `include` never drops a datacenter.
-pub(super) fn admits(config: &Config, profile: &Profile) -> bool {
-    let included = profile.kind <= Kind::Datacenter
+pub(super) fn passes_filters(config: &Config, profile: &Profile) -> bool {
+    let included = matches!(profile.kind, Kind::VCenter | Kind::Datacenter)
         || config.include.as_ref().is_none_or(|filter| profile.is_in(filter));
     let excluded =
         profile.kind != Kind::VCenter && config.exclude.as_ref().is_some_and(|filter| profile.is_in(filter));
-    config.kinds.contains(&profile.kind) && included && !excluded
+    included && !excluded
+}
+
+pub(super) fn may_be_target(config: &Config, profile: &Profile) -> bool {
+    profile.kind != Kind::Vm || config.vm_targets.as_ref().is_none_or(|filter| profile.is_in(filter))
 }
 
 fn add(estate: &mut Estate, vcenter: &Arc<VCenter>, profile: Profile, quiet: bool) -> Arc<Object> {
@@ -215,7 +231,7 @@ fn add(estate: &mut Estate, vcenter: &Arc<VCenter>, profile: Profile, quiet: boo
     let object = Arc::new(Object::new(estate.last_serial, vcenter.clone(), id, profile));
     estate.insert(&object);
     let mut state = object.state();
-    (state.is_target, state.unsaved) = (object.kind != Kind::Vm, true);
+    (state.is_target, state.unsaved) = (!object.kind.is_capped(), true);
     state.news.extend((!quiet).then(|| ("added", json!({}))));
     drop(state);
     object

@@ -5,6 +5,7 @@ mod connection;
 mod estate;
 mod facts;
 mod grains;
+mod host_names;
 mod id;
 mod object;
 mod orphan;
@@ -17,6 +18,7 @@ mod registry;
 mod restore;
 mod sweep;
 mod tree;
+mod unlisted;
 mod vcenter;
 mod watch;
 
@@ -24,6 +26,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+pub use host_names::short_name;
 pub use object::Object;
 use parking_lot::{Mutex, RwLock};
 pub use profile::Profile;
@@ -128,11 +131,13 @@ impl Inventory {
     }
 
     pub fn find_moid(&self, vcenter: &VCenter, moid: &str) -> Option<Arc<Object>> {
-        self.estate.read().by_moid.get(&vcenter.name)?.get(moid).cloned()
+        let estate = self.estate.read();
+        let listed = estate.by_moid.get(&vcenter.name).and_then(|objects| objects.get(moid));
+        listed.or_else(|| estate.unlisted.get(vcenter, moid)).cloned()
     }
 
-    pub fn any_host(&self, test: impl Fn(&Object) -> bool) -> bool {
-        self.estate.read().by_id.values().any(|object| object.kind == Kind::Esxi && test(object))
+    fn unlisted_of(&self, vcenter: &VCenter) -> Vec<Arc<Object>> {
+        self.estate.read().unlisted.of(vcenter).cloned().collect()
     }
 
     /// The objects of `kind` inside `above`, by id.
@@ -145,7 +150,8 @@ impl Inventory {
         let estate = self.estate.read();
         let objects =
             estate.by_moid.get(&above.vcenter.name).into_iter().flat_map(|objects| objects.values());
-        let mut objects: Vec<_> = objects.filter(inside).cloned().collect();
+        let mut objects: Vec<_> =
+            objects.chain(estate.unlisted.of(&above.vcenter)).filter(inside).cloned().collect();
         objects.sort_by_cached_key(|object| object.id());
         objects
     }
@@ -153,7 +159,7 @@ impl Inventory {
     /// The objects that `object` is inside.
     pub fn above(&self, object: &Object) -> Vec<Arc<Object>> {
         let profile = object.profile();
-        let levels = Kind::ALL.into_iter().filter(|kind| *kind < object.kind);
+        let levels = Kind::ALL.into_iter().filter(|kind| kind.contains(object.kind));
         let find = |kind| match kind {
             Kind::VCenter => self.estate.read().roots.get(&object.vcenter.name).cloned(),
             _ => self.find_moid(&object.vcenter, &profile.level(kind)?.moid),

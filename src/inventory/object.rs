@@ -15,7 +15,7 @@ use crate::salt::pillar::Pillar;
 use crate::settings::live::{Handle, Managers};
 use crate::settings::{Family, Snapshot, Watched};
 use crate::store::{self, Write};
-use crate::vsphere::MoRef;
+use crate::vsphere::{Client, MoRef};
 
 pub struct Object {
     /// Its number in the store, which a rename does not change.
@@ -91,6 +91,11 @@ impl Object {
         self.state().is_target
     }
 
+    /// False for a switch or datastore that `kinds` leaves out, which only a scope can reach.
+    pub fn is_listed(&self) -> bool {
+        self.serial > 0
+    }
+
     pub fn is_removed(&self) -> bool {
         self.state().removed
     }
@@ -130,9 +135,13 @@ impl Object {
     /// The way to call it, if it can be reached.
     pub fn handle(&self) -> Result<Handle<'_>, String> {
         self.reach()?;
-        let client = self.vcenter.client.as_deref().map_err(Clone::clone)?;
+        let client = self.vcenter.client.as_ref().map_err(Clone::clone)?;
+        Ok(self.handle_with(client))
+    }
+
+    pub(super) fn handle_with<'a>(&'a self, client: &'a Arc<Client>) -> Handle<'a> {
         let portgroups = self.profile().portgroups.clone();
-        Ok(Handle { client, kind: self.kind, moref: &self.moref, managers: &self.managers, portgroups })
+        Handle { client, rest: &self.vcenter.tags, moref: &self.moref, managers: &self.managers, portgroups }
     }
 
     /// The fields that say which object an event or a row is about.

@@ -3,9 +3,9 @@
 //! The store holds each run's mark, which picks its sessions from vCenter's list and gives no access.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::{Health, VCenter};
+use crate::retry;
 use crate::store::{Store, notes};
 use crate::vsphere::Error;
 
@@ -13,7 +13,6 @@ use crate::vsphere::Error;
 pub(super) const NOTES: &str = "session/";
 /// Earlier runs that are remembered, where their sessions cannot be ended.
 const EARLIER: usize = 20;
-const RETRY: Duration = Duration::from_secs(5);
 
 /// `stored` is the note that the last run left.
 pub(super) async fn run(vcenter: Arc<VCenter>, store: Store, stored: Option<String>) {
@@ -25,6 +24,7 @@ pub(super) async fn run(vcenter: Arc<VCenter>, store: Store, stored: Option<Stri
     };
     note(&marks);
     let (mut health, mut tidied_in) = (vcenter.health.subscribe(), None);
+    let mut pauses = retry::RECONNECT.pauses();
     // A new session always means a new load, and so a change of health.
     loop {
         let answers = matches!(*health.borrow_and_update(), Health::Loading | Health::Up);
@@ -41,7 +41,7 @@ pub(super) async fn run(vcenter: Arc<VCenter>, store: Store, stored: Option<Stri
                     tracing::debug!("stray sessions in vCenter {} were not ended: {error}", vcenter.name);
                 }
                 Err(_) => {
-                    tokio::time::sleep(RETRY).await;
+                    tokio::time::sleep(pauses.next().unwrap_or_default()).await;
                     continue;
                 }
             }

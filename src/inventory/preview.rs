@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+pub use super::estate::admits;
 use super::id::{self, Holder};
 use super::plan::Plan;
 use super::tree::Tree;
 use super::{Profile, VCenter, estate, grains};
 use crate::config::Config;
-use crate::kind::Kind;
 use crate::vsphere::{Client, Error, Watcher};
 
 pub struct Candidate {
@@ -22,13 +22,13 @@ pub struct Candidate {
     pub is_target: bool,
 }
 
-/// The objects of one vCenter that the options admit, oldest first.
+/// The objects of one vCenter, oldest first, whether or not the options [`admits`] them.
 pub async fn read(config: &Config, vcenter: &VCenter, client: &Arc<Client>) -> Result<Vec<Profile>, Error> {
     let mut watcher = Watcher::open(client.clone()).await?;
     let session = watcher.session.clone();
     let (content, root) = (&session.content, session.content.manager("rootFolder")?);
     let mut tree = Tree::new(&vcenter.name, root.id.clone(), content);
-    let plan = Plan::of_inventory(&config.kinds, content.is_vcenter());
+    let plan = Plan::of_inventory(&config.kinds, content);
     let view = watcher.view(&plan.classes()).await?;
     watcher.watch(&plan.selection().view(&view).object(&root)).await?;
     let reading = watcher.next(Duration::ZERO, |update| {
@@ -41,7 +41,7 @@ pub async fn read(config: &Config, vcenter: &VCenter, client: &Arc<Client>) -> R
         if let Ok(manager) = content.manager("customFieldsManager")
             && let Ok(fields) = client.properties(&manager, &["field"]).await
         {
-            tree.set_field_names(fields.get("field").map_err(|fault| fault.to_string()));
+            tree.set_field_names(fields.get("field").map_err(Into::into));
         }
         match vcenter.tags.lock().await.read(client).await {
             Ok(tags) => tree.set_tags(tags),
@@ -49,13 +49,12 @@ pub async fn read(config: &Config, vcenter: &VCenter, client: &Arc<Client>) -> R
             Err(_) => {}
         }
     }
-    let profiles = tree.take_changes().0.into_iter().map(|sighting| *sighting.profile);
-    Ok(profiles.filter(|profile| estate::admits(config, profile)).collect())
+    Ok(tree.take_changes().0.into_iter().map(|sighting| *sighting.profile).collect())
 }
 
 /// Gives ids to objects, each with the name of its vCenter. `foreign` holds the ids of other keys.
 pub fn name(config: &Config, found: &[(String, Profile)], foreign: &HashSet<String>) -> Vec<Candidate> {
-    let others = found.iter().filter(|(_, profile)| profile.kind != Kind::Vm).count();
+    let others = found.iter().filter(|(_, profile)| !profile.kind.is_capped()).count();
     let mut room = config.max_targets.saturating_sub(others);
     let mut taken = HashMap::new();
     let mut candidates = Vec::new();
@@ -73,10 +72,9 @@ pub fn name(config: &Config, found: &[(String, Profile)], foreign: &HashSet<Stri
         for (_, fixed) in config.grains.iter().filter(|(pattern, _)| pattern.matches(&id)) {
             grains::add(&mut all, profile.kind, fixed);
         }
-        let is_vm = profile.kind == Kind::Vm;
-        let is_target =
-            !is_vm || (room > 0 && config.vm_targets.as_ref().is_none_or(|filter| profile.is_in(filter)));
-        room -= usize::from(is_vm && is_target);
+        let is_capped = profile.kind.is_capped();
+        let is_target = !is_capped || (room > 0 && estate::may_be_target(config, profile));
+        room -= usize::from(is_capped && is_target);
         candidates.push(Candidate { id, first_choice, grains: all, is_target });
     }
     candidates

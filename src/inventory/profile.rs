@@ -48,7 +48,7 @@ pub struct Profile {
     pub runtime: Runtime,
     /// Top-level grains.
     pub facts: Map<String, Value>,
-    /// The moids of a datacenter's distributed port groups, uplinks aside.
+    /// The moids of the distributed port groups of a datacenter or a switch, uplinks aside.
     pub portgroups: Vec<String>,
 }
 
@@ -62,7 +62,7 @@ impl Profile {
             Kind::Datacenter => self.datacenter.as_ref(),
             Kind::Cluster => self.cluster.as_ref(),
             Kind::Esxi => self.host.as_ref(),
-            Kind::VCenter | Kind::Vm => None,
+            Kind::VCenter | Kind::Vm | Kind::Switch | Kind::Datastore => None,
         }
     }
 

@@ -25,7 +25,11 @@ impl Inventory {
         let keys = self.registry.keys().await?;
         let cached = bridge.cached(&keys.ours.iter().collect::<Vec<_>>()).await?;
         let mut cached: HashMap<_, _> = cached.into_iter().map(|entry| (entry.id.clone(), entry)).collect();
+        let ids = store.read(objects::ids).await?;
         let mut estate = self.estate.write();
+        // A host's id is its name, and any other object's starts with its kind.
+        let is_hosts = |id: &&String| !Kind::ALL.iter().any(|kind| id.starts_with(&format!("{kind}.")));
+        ids.iter().map(|(_, id)| id).filter(is_hosts).for_each(|id| estate.host_names.add(id));
         estate.last_serial = last_serial;
         estate.foreign = &keys.foreign - &keys.ours;
         let mut dropped = Vec::new();
@@ -49,7 +53,7 @@ impl Inventory {
             object.state().set_grains = row.grains;
             self.compose_grains(&object);
             let registered = keys.ours.contains(&row.id);
-            object.state().is_target = registered || object.kind != Kind::Vm;
+            object.state().is_target = registered || !object.kind.is_capped();
             let entry = cached.remove(&row.id).filter(|_| !keys.uncached.contains(&row.id));
             // With a pillar it counts as known, so a rename that is found before its first compile is announced.
             object.state().pillar =

@@ -1,4 +1,4 @@
-//! Feeds the watched copy, and reads each host again in turn for changes that vCenter never pushed.
+//! Feeds the watched copy, and reads each object again in turn for changes that vCenter never pushed.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -7,17 +7,14 @@ use tokio::time::MissedTickBehavior;
 
 use super::{Health, Inventory, NewValues, Notice, Object, VCenter};
 use crate::kind::Kind;
-use crate::settings::live::Handle;
+use crate::settings::resource::Live;
 use crate::settings::{Family, Reading, Snapshot, Watched};
 use crate::store::{self, Store, notes};
-use crate::vsphere::{Client, Element};
+use crate::vsphere::Client;
 
-/// What a host can change without vCenter's properties showing it, and what has no property.
-const SWEPT: [Family; 4] =
-    [Family::Options, Family::Services, Family::Acceptance, Family::LockdownExceptions];
-/// Those of them that vCenter keeps a copy of.
-const COPIED: [Family; 2] = [Family::Options, Family::Services];
-/// The prefix of the notes that name, as `<vCenter>/<moid>`, the hosts of which that copy is behind.
+/// One slow host must not stop the round, nor many flood vCenter.
+const AT_ONCE: usize = 8;
+/// The prefix of the notes that name, as `<vCenter>/<moid>`, the hosts of which vCenter's copy is behind.
 const UNPUSHED: &str = "unpushed/";
 
 pub(super) async fn run(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
@@ -25,36 +22,47 @@ pub(super) async fn run(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
     let up = async || drop(vcenter.health.subscribe().wait_for(|health| *health == Health::Up).await);
     loop {
         up().await;
-        let mut hosts = inventory.objects_of(&vcenter);
-        hosts.retain(|object| object.kind == Kind::Esxi);
-        let gap = inventory.config.sweep_interval / hosts.len().max(1) as u32;
+        let mut objects = inventory.objects_of(&vcenter);
+        objects.retain(|object| {
+            Family::of(object.kind).iter().any(|family| family.is_polled() || can_be_behind(family))
+        });
+        let gap = inventory.config.sweep_interval / objects.len().max(1) as u32;
         let mut pace = tokio::time::interval_at(tokio::time::Instant::now() + gap, gap);
         pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        if hosts.is_empty() {
+        if objects.is_empty() {
             pace.tick().await;
         }
-        for host in hosts {
+        for object in objects {
             pace.tick().await;
-            // An outage holds the round up, so that no host loses its turn.
+            // An outage holds the round up, so that no object loses its turn.
             up().await;
-            // A few at a time: one slow host must not stop the round, nor many flood vCenter.
-            while reads.try_join_next().is_some() || (reads.len() >= 8 && reads.join_next().await.is_some()) {
+            while reads.try_join_next().is_some() {}
+            if reads.len() >= AT_ONCE {
+                reads.join_next().await;
             }
-            let inventory = inventory.clone();
-            let due = |family: &&Family| SWEPT.contains(family) || host.watched.lock().follows_live(family);
-            let families: Vec<_> = Family::of(Kind::Esxi).iter().filter(due).cloned().collect();
-            reads.spawn(
-                async move { tokio::join!(inventory.read_live(&host, &families), refresh_time(&host)) },
-            );
+            reads.spawn(visit(inventory.clone(), object));
         }
     }
 }
 
-/// Has vCenter look at the host's time settings, and so push a change. An auditing account may not.
-async fn refresh_time(host: &Object) -> Option<Element> {
-    let handle = host.handle().ok().filter(|handle| !handle.client.endpoint().read_only)?;
-    let manager = handle.manager("dateTimeSystem").await.ok()?;
-    handle.client.call(&Element::call("RefreshDateTimeSystem", &manager, [])).await.ok()
+/// Whether vCenter's copy of the family can miss a change that was made on the host itself.
+fn can_be_behind(family: &Family) -> bool {
+    family.live() != Live::AsWatched && !family.is_polled()
+}
+
+/// Reads what only a read can tell. For the rest it is enough to have vCenter look, since it pushes what it finds.
+async fn visit(inventory: Arc<Inventory>, object: Arc<Object>) {
+    let needs_read =
+        |family: &Family| matches!(family.live(), Live::Ask(_)) || object.watched.lock().follows_live(family);
+    let (read, rest): (Vec<_>, Vec<_>) = Family::of(object.kind).iter().cloned().partition(needs_read);
+    let Ok(handle) = object.handle() else { return };
+    let _ = tokio::join!(inventory.read_live(&object, &read), handle.refresh(&rest));
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Pushed,
+    Read,
 }
 
 impl Inventory {
@@ -64,11 +72,11 @@ impl Inventory {
         let was_readable = watched.is_readable(family);
         match watched.push(family, reading) {
             Ok(false) => {}
-            Ok(true) => self.tell(object, family, reading, true, was_readable),
+            Ok(true) => self.publish_reading(object, family, reading, Origin::Pushed, was_readable),
             Err(_) if !object.vcenter.is_current() => {
                 object
                     .vcenter
-                    .doubted
+                    .needs_live_read
                     .lock()
                     .entry(object.moref.id.clone())
                     .or_default()
@@ -82,22 +90,22 @@ impl Inventory {
     }
 
     /// Called with the watched copy locked, so that the journal gets an object's values in their order.
-    fn tell(
+    fn publish_reading(
         &self,
         object: &Arc<Object>,
         family: &Family,
         reading: &Reading,
-        pushed: bool,
+        origin: Origin,
         was_readable: bool,
     ) {
         self.notify(Notice::Changed(object.clone()));
-        if let Ok(table) = reading {
+        if let Some(table) = reading.as_ref().ok().filter(|_| object.is_listed()) {
             let after_gap = !was_readable || !object.vcenter.is_current();
             let _ = self.values.send(NewValues {
                 object: object.clone(),
                 family: family.clone(),
                 table: table.clone(),
-                pushed,
+                pushed: origin == Origin::Pushed,
                 after_gap,
             });
         }
@@ -111,15 +119,15 @@ impl Inventory {
         Ok(snapshot)
     }
 
-    /// With `doubted`, a read that failed also takes the place of vCenter's copy.
-    fn learn(&self, object: &Arc<Object>, snapshot: &Snapshot, began: Instant, doubted: bool) {
+    /// With `copy_is_untrusted`, a read that failed also takes the place of vCenter's copy.
+    fn learn(&self, object: &Arc<Object>, snapshot: &Snapshot, began: Instant, copy_is_untrusted: bool) {
         let mut watched = object.watched.lock();
         for (family, reading) in snapshot.iter() {
             let was_readable = watched.is_readable(family);
             // One failed call says less than vCenter's own copy does, where there is one.
-            let counts = doubted || reading.is_ok() || watched.follows_live(family);
+            let counts = copy_is_untrusted || reading.is_ok() || watched.follows_live(family);
             if (counts || watched.snapshot().get(family).is_none()) && watched.offer(family, reading, began) {
-                self.tell(object, family, reading, false, was_readable);
+                self.publish_reading(object, family, reading, Origin::Read, was_readable);
             }
         }
         if object.kind == Kind::Esxi {
@@ -131,9 +139,12 @@ impl Inventory {
     fn note_unpushed(&self, host: &Object, watched: &Watched) {
         let (moid, mut unpushed) = (&host.moref.id, host.vcenter.unpushed.lock());
         let key = || format!("{UNPUSHED}{}/{moid}", host.vcenter.name);
-        let write = match COPIED.iter().any(|family| watched.follows_live(family)) {
+        let write = match Family::of(host.kind)
+            .iter()
+            .any(|family| can_be_behind(family) && watched.follows_live(family))
+        {
             true if unpushed.insert(moid.clone()) => notes::set(key(), &true),
-            // While the vCenter loads, the copy may be one that has yet to be doubted.
+            // During the first load, vCenter's cached value has not been checked against the host, so keep the note.
             false if host.vcenter.is_current() && unpushed.remove(moid) => notes::remove(key()),
             _ => return,
         };
@@ -146,23 +157,28 @@ impl Inventory {
             let Some((name, moid)) = key.split_once('/') else { continue };
             if let Some(vcenter) = self.vcenters.iter().find(|vcenter| vcenter.name == name) {
                 vcenter.unpushed.lock().insert(moid.into());
-                vcenter.doubted.lock().insert(moid.into(), COPIED.into());
+                vcenter.needs_live_read.lock().insert(
+                    moid.into(),
+                    Family::of(Kind::Esxi).iter().filter(|family| can_be_behind(family)).cloned().collect(),
+                );
             }
         }
         Ok(())
     }
 
     /// The last step of a load: reads what vCenter's copy cannot be trusted for.
-    pub(super) async fn read_doubted(&self, vcenter: &VCenter, client: &Client) {
-        let doubted = std::mem::take(&mut *vcenter.doubted.lock());
-        let reads = doubted.into_iter().map(async |(moid, families)| {
+    pub(super) async fn read_untrusted(&self, vcenter: &VCenter, client: &Arc<Client>) {
+        let wanted = std::mem::take(&mut *vcenter.needs_live_read.lock());
+        let reads = wanted.into_iter().map(async |(moid, families)| {
             let object = self.find_moid(vcenter, &moid).filter(|object| object.profile().is_connected())?;
-            let (began, managers, portgroups) =
-                (Instant::now(), Default::default(), object.profile().portgroups.clone());
+            let began = Instant::now();
             // Not `Object::handle`: the vCenter may count as down until this is done.
-            let handle =
-                Handle { client, kind: object.kind, moref: &object.moref, managers: &managers, portgroups };
-            self.learn(&object, &handle.read(&Vec::from_iter(families)).await, began, true);
+            self.learn(
+                &object,
+                &object.handle_with(client).read(&Vec::from_iter(families)).await,
+                began,
+                true,
+            );
             Some(())
         });
         futures::future::join_all(reads.collect::<Vec<_>>()).await;

@@ -7,8 +7,10 @@ use serde_json::{Map, Value};
 use super::facts;
 use super::profile::{Level, Profile, Runtime};
 use crate::kind::Kind;
-use crate::settings::live::PORTGROUP;
-use crate::settings::{Family, Reading, Snapshot, read};
+use crate::resources::attributes::{self, ATTRIBUTES};
+use crate::settings::live::{NO_CUSTOM_VALUES, PORTGROUP};
+use crate::settings::resource::Source;
+use crate::settings::{Family, ReadError, Reading, Snapshot};
 use crate::vsphere::tags::Attached;
 use crate::vsphere::{Content, Element, Properties, decode_name};
 
@@ -27,7 +29,8 @@ struct Node {
     custom: Vec<(String, String)>,
     /// What each watched property gave to each family.
     parts: Vec<(&'static Family, &'static str, Reading)>,
-    security: Option<[Option<bool>; 3]>,
+    /// The moids of a distributed switch's port groups.
+    portgroups: Vec<String>,
     uplink: bool,
 }
 
@@ -44,8 +47,9 @@ pub struct Tree {
     is_vcenter: bool,
     instance: Option<String>,
     nodes: HashMap<String, Box<Node>>,
-    field_names: Result<HashMap<String, String>, String>,
-    vcenter_options: Option<Reading>,
+    field_names: Result<HashMap<String, String>, ReadError>,
+    /// The families of the vCenter that are properties of its managers.
+    of_managers: Snapshot,
     tags: Option<Attached>,
     touched: HashSet<String>,
     /// Something changed that other objects inherit, so all must be looked at again.
@@ -61,8 +65,8 @@ impl Tree {
             root,
             is_vcenter: content.is_vcenter(),
             instance: content.is_vcenter().then(|| content.about("instanceUuid").into()),
-            field_names: Err("this server has no custom attributes".into()),
-            vcenter_options: None,
+            field_names: Err(NO_CUSTOM_VALUES),
+            of_managers: Snapshot::default(),
             tags: None,
             touched: HashSet::new(),
             reshaped: true,
@@ -83,19 +87,19 @@ impl Tree {
         self.tags = Some(tags);
     }
 
-    pub fn set_field_names(&mut self, fields: Result<Option<&Element>, String>) {
-        self.field_names = fields.map(|fields| read::custom_pairs(fields, "name").into_iter().collect());
+    pub fn set_field_names(&mut self, fields: Result<Option<&Element>, ReadError>) {
+        self.field_names = fields.map(|fields| attributes::pairs(fields, "name").into_iter().collect());
         self.reshaped = true;
     }
 
-    pub fn set_vcenter_options(&mut self, reading: Reading) {
-        self.vcenter_options = Some(reading);
+    pub fn set_of_manager(&mut self, family: &Family, reading: Reading) {
+        self.of_managers.set(family.clone(), reading);
         self.touched.insert(self.root.clone());
     }
 
     pub fn remove(&mut self, moid: &str) {
         if let Some(node) = self.nodes.remove(moid) {
-            self.reshaped |= node.class != Kind::Vm.class();
+            self.reshaped |= !node.is_leaf();
             self.touched.insert(moid.to_owned());
         }
     }
@@ -106,7 +110,7 @@ impl Tree {
         let node = self.nodes.entry(moid.clone()).or_default();
         node.class.clone_from(&properties.object.class);
         for path in paths.filter(|path| *moid != self.root || *path == "customValue") {
-            let inherited = matches!(path, "name" | "parent") && node.class != Kind::Vm.class();
+            let inherited = matches!(path, "name" | "parent") && !node.is_leaf();
             self.reshaped |= inherited || node.class == PORTGROUP;
             node.set(path, properties);
         }
@@ -127,7 +131,7 @@ impl Tree {
 
     fn kind(&self, moid: &str, node: &Node) -> Option<Kind> {
         let kind = if moid == self.root { Some(Kind::VCenter) } else { node.kind() };
-        kind.filter(|kind| self.is_vcenter || *kind >= Kind::Esxi)
+        kind.filter(|kind| self.is_vcenter || matches!(kind, Kind::Esxi | Kind::Vm | Kind::Datastore))
     }
 
     /// The node and those above it, as far as they are visible.
@@ -167,7 +171,7 @@ impl Tree {
         let node = self.nodes.get(moid)?;
         let kind = self.kind(moid, node)?;
         let mut settings = node.settings(kind);
-        let attributes = self.field_names.as_ref().map(|names| read::attributes(&node.custom, names));
+        let attributes = self.field_names.as_ref().map(|names| attributes::table(&node.custom, names));
         let mut profile = Profile {
             kind,
             moid: moid.into(),
@@ -193,33 +197,49 @@ impl Tree {
                 .collect(),
             portgroups: Vec::new(),
         };
-        settings.set(Family::Attributes, attributes.map_err(|reason| reason.as_str().into()));
-        match (kind, &self.vcenter_options) {
-            (Kind::VCenter, Some(options)) => settings.set(Family::Options, options.clone()),
-            (Kind::Datacenter, _) => {
-                settings.set(Family::Portgroups, self.portgroups(moid, &mut profile.portgroups))
-            }
+        settings.set(ATTRIBUTES.family(), attributes.map_err(Clone::clone));
+        match kind {
+            Kind::VCenter => self
+                .of_managers
+                .iter()
+                .for_each(|(family, reading)| settings.set(family.clone(), reading.clone())),
+            Kind::Datacenter | Kind::Switch => profile.portgroups = self.portgroups_in(moid, node),
             // The agents of vSphere Cluster Services, which vCenter makes and replaces by itself.
-            (Kind::Vm, _) => {
-                profile.runtime.system_vm = Some(node.managed_by_vsphere || is_vcls(&profile.name))
-            }
+            Kind::Vm => profile.runtime.system_vm = Some(node.managed_by_vsphere || is_vcls(&profile.name)),
             _ => {}
+        }
+        for family in
+            Family::of(kind).iter().filter(|family| matches!(family.source(), Some(Source::Portgroups(_))))
+        {
+            settings.set(family.clone(), self.read_portgroups(family, &profile.portgroups));
         }
         Some(Sighting { profile: profile.into(), settings })
     }
 
-    fn portgroups(&self, datacenter: &str, moids: &mut Vec<String>) -> Reading {
-        let inside = |moid: &str| self.lineage(Some(moid)).any(|(above, _)| above == datacenter);
-        let groups =
-            self.nodes.iter().filter(|(moid, node)| node.class == PORTGROUP && !node.uplink && inside(moid));
-        let groups: Vec<_> = groups.collect();
-        moids.extend(groups.iter().map(|(moid, _)| moid.to_string()));
+    /// The moids of the distributed port groups of a datacenter or a switch, uplinks aside.
+    fn portgroups_in(&self, owner: &str, node: &Node) -> Vec<String> {
+        let is_ordinary = |moid: &&String| {
+            self.nodes.get(*moid).is_some_and(|node| node.class == PORTGROUP && !node.uplink)
+        };
+        let is_inside = |moid: &&String| self.lineage(Some(moid)).any(|(above, _)| above == owner);
+        let mut moids: Vec<String> = match node.kind() {
+            Some(Kind::Switch) => node.portgroups.iter().filter(is_ordinary).cloned().collect(),
+            _ => self.nodes.keys().filter(is_ordinary).filter(is_inside).cloned().collect(),
+        };
         moids.sort();
-        let rows =
-            groups.iter().map(|(moid, node)| Some((moid.as_str(), node.name.as_deref()?, node.security?)));
-        Ok(read::portgroups(
-            &rows.collect::<Option<Vec<_>>>().ok_or("a port group's configuration is not visible")?,
-        ))
+        moids
+    }
+
+    fn read_portgroups(&self, family: &Family, moids: &[String]) -> Reading {
+        let mut groups = Vec::new();
+        for (moid, node) in moids.iter().filter_map(|moid| self.nodes.get_key_value(moid)) {
+            let parts: Vec<_> =
+                node.parts.iter().filter(|part| part.0 == family).map(|part| part.2.clone()).collect();
+            let name = node.name.as_deref().filter(|_| !parts.is_empty());
+            let name = name.ok_or(ReadError::Unavailable("a port group's configuration is not visible"))?;
+            groups.push((moid.as_str(), name, Family::join(parts)));
+        }
+        Family::join_portgroups(groups)
     }
 }
 
@@ -232,13 +252,18 @@ impl Node {
         Kind::ALL[1..].iter().copied().find(|kind| kind.class() == self.class)
     }
 
+    /// No other object is inside it.
+    fn is_leaf(&self) -> bool {
+        self.kind().is_some_and(|kind| !Kind::ALL.into_iter().any(|other| kind.contains(other)))
+    }
+
     fn set(&mut self, path: &str, properties: &Properties) {
         let value = properties.values.get(path);
         let text = || value.map(|value| value.text.to_string());
         match path {
             "name" => self.name = value.map(|name| decode_name(&name.text)).or(self.name.take()),
             "parent" => self.parent = text(),
-            "customValue" => self.custom = read::custom_pairs(value, "value"),
+            "customValue" => self.custom = attributes::pairs(value, "value"),
             "runtime.host" => self.host = text(),
             "runtime.connectionState" => self.runtime.connection_state = text().or(Some("unknown".into())),
             "runtime.inMaintenanceMode" => self.runtime.maintenance_mode = value.and_then(Element::flag),
@@ -248,13 +273,22 @@ impl Node {
                 self.managed_by_vsphere =
                     value.and_then(|by| by.text_at("extensionKey")) == Some("com.vmware.vim.eam");
             }
-            "config.defaultPortConfig" => self.security = value.map(read::port_security),
+            "portgroup" => {
+                self.portgroups =
+                    value.iter().flat_map(|all| &all.children).map(|it| it.text.to_string()).collect()
+            }
             "config.uplink" => self.uplink = value.and_then(Element::flag) == Some(true),
             _ => self.facts.extend(facts::of_host(path, value)),
         }
-        let Some(kind) = self.kind() else { return };
+        let is_portgroup = self.class == PORTGROUP;
+        let Some(kind) = self.kind().or(is_portgroup.then_some(Kind::Switch)) else { return };
         for family in Family::of(kind) {
-            if let Some(path) = family.paths(kind).into_iter().find(|known| *known == path) {
+            let paths = match family.source() {
+                Some(Source::Portgroups(paths)) if is_portgroup => paths.to_vec(),
+                _ if is_portgroup => continue,
+                _ => family.paths(),
+            };
+            if let Some(path) = paths.into_iter().find(|known| *known == path) {
                 self.parts.retain(|(known, source, _)| (*known, *source) != (family, path));
                 self.parts.reserve_exact(1);
                 self.parts.push((family, path, family.read(path, properties)));
@@ -267,7 +301,7 @@ impl Node {
         let whole = |family: &Family| {
             let parts: Vec<_> =
                 self.parts.iter().filter(|part| part.0 == family).map(|part| part.2.clone()).collect();
-            (!parts.is_empty() && parts.len() == family.paths(kind).len())
+            (!parts.is_empty() && parts.len() == family.paths().len())
                 .then(|| (family.clone(), Family::join(parts)))
         };
         Family::of(kind).iter().filter_map(whole).collect()

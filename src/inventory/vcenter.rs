@@ -39,7 +39,7 @@ pub struct VCenter {
     /// The moids of the hosts on which a live read has found what vCenter's copy does not show.
     pub(super) unpushed: Mutex<HashSet<String>>,
     /// Families, by moid, that need a live read before the load that is under way counts as whole.
-    pub(super) doubted: Mutex<HashMap<String, HashSet<Family>>>,
+    pub(super) needs_live_read: Mutex<HashMap<String, HashSet<Family>>>,
     pub(super) tags: Arc<tokio::sync::Mutex<tags::Reader>>,
 }
 
@@ -57,7 +57,7 @@ impl VCenter {
             announced: Mutex::default(),
             wanted: watch::Sender::default(),
             unpushed: Mutex::default(),
-            doubted: Mutex::default(),
+            needs_live_read: Mutex::default(),
             tags: Default::default(),
         }
     }

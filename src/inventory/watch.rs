@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use backon::BackoffBuilder;
 use futures::TryFutureExt;
 use serde_json::json;
 
 use super::connection::follow;
 use super::{Health, Inventory, Notice, VCenter};
 use crate::outbox::Event;
+use crate::retry;
 use crate::vsphere::{Error, Watcher};
 
 /// How long one wait for updates lasts. Each also keeps the session alive.
@@ -20,9 +20,7 @@ pub(super) async fn run(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
         Ok(client) => client.clone(),
         Err(reason) => return inventory.set_health(&vcenter, Health::Down(reason.clone())),
     };
-    let backoff = backon::ExponentialBuilder::new().with_min_delay(Duration::from_millis(250));
-    let backoff = backoff.with_max_delay(Duration::from_secs(10)).without_max_times();
-    let mut pauses = backoff.build();
+    let mut pauses = retry::RECONNECT.pauses();
     let mut bare_since = None;
     loop {
         let began = Instant::now();
@@ -48,7 +46,7 @@ pub(super) async fn run(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
             inventory.set_health(&vcenter, Health::Down(error.to_string()));
         }
         if was_up && began.elapsed() > Duration::from_secs(2) {
-            pauses = backoff.build();
+            pauses = retry::RECONNECT.pauses();
             continue;
         }
         tokio::time::sleep(pauses.next().unwrap_or_default()).await;
@@ -59,7 +57,10 @@ impl Inventory {
     pub(super) fn set_health(&self, vcenter: &VCenter, health: Health) {
         let objects = self.objects_of(vcenter);
         if health == Health::Up {
-            objects.iter().for_each(|object| object.watched.lock().forget_unpushed());
+            objects
+                .iter()
+                .chain(&self.unlisted_of(vcenter))
+                .for_each(|object| object.watched.lock().forget_unpushed());
         }
         let before = vcenter.health.send_replace(health.clone());
         if before == health {

@@ -1,11 +1,13 @@
 //! Remembers our own writes, so that the changes that follow carry the job and its Salt user.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
-use crate::settings::{Family, Setting};
+use crate::settings::{Action, Change, Setting};
 
 /// How long after a write its change may arrive and still be taken for ours.
 const GRACE: Duration = Duration::from_secs(15);
@@ -18,6 +20,7 @@ pub struct Author {
 
 tokio::task_local! {
     static AUTHOR: Author;
+    static MENDING: ();
 }
 
 impl Author {
@@ -25,13 +28,44 @@ impl Author {
     pub fn signs<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
         AUTHOR.scope(self, work)
     }
+
+    /// Marks every write that `work` makes as a mend.
+    pub fn signs_mend<F: Future>(work: F) -> impl Future<Output = F::Output> {
+        MENDING.scope((), work)
+    }
+}
+
+/// Whose a write is. Stored as JSON: add fields with defaults, and never rename one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Signature {
+    pub jid: String,
+    /// A mend has none: the reactor's jobs run as the master's user, who chose nothing.
+    pub user: Option<String>,
+    pub mend: bool,
+}
+
+impl Signature {
+    pub fn current() -> Self {
+        let mend = MENDING.try_with(|()| ()).is_ok();
+        let sign = |author: &Author| Self {
+            jid: author.jid.clone(),
+            user: author.user.clone().filter(|_| !mend),
+            mend,
+        };
+        AUTHOR.try_with(sign).unwrap_or_default()
+    }
+}
+
+enum Effect {
+    /// The setting at this path gets this value.
+    Value(String, Option<Setting>),
+    /// The setting at this path comes or goes with its item.
+    WithItem(String),
 }
 
 struct Expected {
-    family: Family,
-    key: String,
-    value: Option<Setting>,
-    author: Author,
+    effect: Effect,
+    author: Signature,
     /// `None` while the write is under way.
     ended: Option<Instant>,
 }
@@ -40,42 +74,56 @@ struct Expected {
 pub struct Authors(Mutex<HashMap<i64, Vec<Expected>>>);
 
 /// Held for as long as a write is under way.
-pub struct Writing<'a>(&'a Authors, i64);
+pub struct Writing(Arc<Authors>, i64);
 
 impl Authors {
-    pub fn begin<'a>(
-        &self,
-        object: i64,
-        values: impl Iterator<Item = (&'a Family, &'a str, Option<&'a Setting>)>,
-    ) -> Writing<'_> {
-        if let Ok(author) = AUTHOR.try_with(Author::clone) {
-            let mut all = self.0.lock();
-            let own = all.entry(object).or_default();
-            own.retain(Expected::is_fresh);
-            own.extend(values.map(|(family, key, value)| Expected {
-                family: family.clone(),
-                key: key.into(),
-                value: value.cloned(),
-                author: author.clone(),
-                ended: None,
-            }));
-        }
-        Writing(self, object)
+    pub fn expect(self: &Arc<Self>, object: i64, author: &Signature, changes: &[Change]) -> Writing {
+        let effects = |change: &Change| -> Vec<_> {
+            let path = |field: &str| change.family.path(&change.key(field));
+            match (change.action(), change.family.resource()) {
+                (Action::Create | Action::Delete, Some(resource)) => {
+                    let later =
+                        change.edits.iter().map(|edit| Effect::Value(path(&edit.field), edit.new.clone()));
+                    resource
+                        .fields
+                        .iter()
+                        .map(|field| Effect::WithItem(path(field.name)))
+                        .chain(later)
+                        .collect()
+                }
+                _ => change
+                    .edits
+                    .iter()
+                    .map(|edit| Effect::Value(path(&edit.field), edit.new.clone()))
+                    .collect(),
+            }
+        };
+        let mut all = self.0.lock();
+        let own = all.entry(object).or_default();
+        own.retain(Expected::is_fresh);
+        own.extend(changes.iter().flat_map(effects).map(|effect| Expected {
+            effect,
+            author: author.clone(),
+            ended: None,
+        }));
+        Writing(self.clone(), object)
     }
 
     /// Who wrote exactly this, if we did. Each write explains one change.
     pub(super) fn claim(
         &self,
         object: i64,
-        family: &Family,
-        key: &str,
+        path: &str,
+        came_or_went: bool,
         is_new: impl Fn(Option<&Setting>) -> bool,
-    ) -> Option<Author> {
+    ) -> Option<Signature> {
         let mut all = self.0.lock();
         let own = all.get_mut(&object)?;
-        let index = own.iter().rposition(|write| {
-            write.is_fresh() && write.family == *family && write.key == key && is_new(write.value.as_ref())
-        })?;
+        let explains = |write: &Expected| match &write.effect {
+            Effect::Value(known, value) => known == path && is_new(value.as_ref()),
+            Effect::WithItem(known) => known == path && came_or_went,
+        };
+        let index = own.iter().rposition(|write| write.is_fresh() && explains(write))?;
         Some(own.remove(index).author)
     }
 }
@@ -86,7 +134,7 @@ impl Expected {
     }
 }
 
-impl Drop for Writing<'_> {
+impl Drop for Writing {
     fn drop(&mut self) {
         for write in self.0.0.lock().get_mut(&self.1).into_iter().flatten() {
             write.ended.get_or_insert_with(Instant::now);

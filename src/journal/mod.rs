@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use authors::{Author, Authors};
+pub use authors::{Author, Authors, Signature};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -18,11 +18,11 @@ use tokio::sync::mpsc;
 use self::baseline::{Baseline, disguise};
 use self::tasks::Tasks;
 use crate::inventory::{Health, Inventory, NewValues, Object, VCenter};
-use crate::kind::Kind;
 use crate::outbox::Outbox;
 use crate::salt::matcher::Glob;
+use crate::settings::resource::Source;
 use crate::settings::secret::shown;
-use crate::settings::{Family, Setting};
+use crate::settings::{Family, Field, Setting};
 use crate::store::{self, Store, Write, journal};
 
 /// Changes to one object that arrive within this long of a first one make one event.
@@ -90,13 +90,11 @@ impl Journal {
 
     /// What has no property is read once on each connection, without waiting for the sweep.
     async fn read_polled(self: Arc<Self>, vcenter: Arc<VCenter>) {
-        let polled: Vec<_> =
-            Family::of(Kind::Esxi).iter().filter(|family| family.is_polled()).cloned().collect();
         let mut health = vcenter.health.subscribe();
         while health.wait_for(|health| *health == Health::Up).await.is_ok() {
-            for host in self.inventory.objects_of(&vcenter).iter().filter(|object| object.kind == Kind::Esxi)
-            {
-                let _ = self.inventory.read_live(host, &polled).await;
+            for object in self.inventory.objects_of(&vcenter) {
+                let polled = Family::of(object.kind).iter().filter(|family| family.is_polled());
+                let _ = self.inventory.read_live(&object, &Vec::from_iter(polled.cloned())).await;
             }
             let _ = health.wait_for(|health| *health != Health::Up).await;
         }
@@ -108,17 +106,32 @@ impl Journal {
         let (table, before) = baseline.replace(&object, family, &table);
         let mut changes = Vec::new();
         if let Some((before, stored)) = &before {
-            for (key, old, new) in before.diff(&table) {
+            let had = |field: &Field| before.keys().any(|key| family.split(key).1 == field.name);
+            let came_with_upgrade = |key| {
+                *stored && family.field(key).is_some_and(|field| field.is_later_addition && !had(field))
+            };
+            let differences = before.diff(&table);
+            for &(key, old, new) in
+                differences.iter().filter(|(key, ..)| family.lists(key) && !came_with_upgrade(key))
+            {
                 let show =
                     |value: Option<&Setting>| shown(key, value.map(Setting::to_json).unwrap_or_default());
                 let is_new = |written: Option<&Setting>| {
                     written.map(|value| disguise(key, value).unwrap_or(value.clone())).as_ref() == new
                 };
-                let author = self.authors.claim(object.serial, family, key, is_new);
+                let author = self.authors.claim(
+                    object.serial,
+                    &family.path(key),
+                    old.is_none() || new.is_none(),
+                    is_new,
+                );
                 let while_down = author.is_none() && (*stored || after_gap);
-                let mut entry = json!({"path": format!("{family}.{key}"), "old": show(old), "new": show(new), "while_down": while_down});
+                let mut entry = json!({"path": family.path(key), "old": show(old), "new": show(new), "while_down": while_down});
                 if let Some(author) = author {
                     (entry["jid"], entry["user"]) = (author.jid.into(), json!(author.user));
+                    if author.mend {
+                        entry["mend"] = true.into();
+                    }
                 }
                 changes.push(Change {
                     family,
@@ -127,7 +140,7 @@ impl Journal {
                     fresh: (pushed || family.is_polled()) && !while_down,
                 });
             }
-            changes.first()?;
+            differences.first()?;
         }
         let write = baseline.save(&object, family, &table, |pattern| drop(self.store.write(vec![pattern])));
         Some((object, changes, write))
@@ -162,7 +175,7 @@ impl Journal {
         let profile = object.profile();
         let mut entries = Vec::new();
         for Change { family, time, mut entry, fresh } in changes {
-            let entities = if *family == Family::Portgroups {
+            let entities = if matches!(family.source(), Some(Source::Portgroups(_))) {
                 profile.portgroups.iter().map(String::as_str).collect()
             } else {
                 vec![profile.moid.as_str()]

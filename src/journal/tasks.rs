@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use chrono::{DateTime, FixedOffset, TimeDelta};
 
 use crate::settings::Family;
-use crate::vsphere::{Client, Element, Error, MoRef, Selection};
+use crate::vsphere::{Client, Element, Error, MoRef, ReadMethod, Selection};
 
 /// A task that ended longer ago than this explains no change that has just arrived.
 const RECENT: TimeDelta = TimeDelta::seconds(15);
@@ -35,9 +35,10 @@ impl Tasks {
         self.now = None;
         self.spent.extend(self.spending.drain(..));
         let manager = client.session().await?.content.manager("taskManager")?;
-        let clock = Element::call("CurrentTime", &MoRef::new("ServiceInstance", "ServiceInstance"), []);
+        const CLOCK: ReadMethod = ReadMethod::new("CurrentTime");
+        let server = MoRef::new("ServiceInstance", "ServiceInstance");
         let (recent, now) =
-            tokio::try_join!(client.properties(&manager, &["recentTask"]), client.call(&clock))?;
+            tokio::try_join!(client.properties(&manager, &["recentTask"]), client.query(CLOCK, &server, []))?;
         let recent: Vec<_> = recent
             .get("recentTask")?
             .iter()
@@ -73,7 +74,11 @@ impl Tasks {
         let now = self.now?;
         let fits = |(id, task): &(&String, &Task)| {
             entities.contains(&task.entity.as_str())
-                && words(family).iter().any(|word| task.what.contains(word))
+                && family
+                    .resource()
+                    .iter()
+                    .flat_map(|resource| resource.tasks)
+                    .any(|word| task.what.contains(word))
                 && !task.what.contains("refresh")
                 && task.ended.is_none_or(|ended| now - ended < RECENT)
                 && !self.spent.contains(*id)
@@ -85,24 +90,5 @@ impl Tasks {
         // A failed task may have changed a part, so it can cast doubt; it cannot take the blame alone.
         let user = tasks.iter().find(|task| !task.failed)?.user.clone();
         user.filter(|user| tasks.iter().all(|task| task.user.as_ref() == Some(user)))
-    }
-}
-
-/// What the `descriptionId` of a task that writes this family contains.
-fn words(family: &Family) -> &'static [&'static str] {
-    match family {
-        Family::Options => &["optionmanager"],
-        Family::Services => &["servicesystem"],
-        Family::Ntp => &["datetime"],
-        Family::Dns => &["dns", "updatenetworkconfig"],
-        Family::Firewall => &["firewall"],
-        Family::Lockdown | Family::LockdownExceptions => &["lockdown"],
-        Family::Maintenance => &["maintenancemode"],
-        Family::Acceptance => &["acceptance"],
-        Family::Network => &["virtualswitch", "portgroup", "updatenetworkconfig"],
-        Family::Drs | Family::Ha | Family::ExtraConfig | Family::Portgroups => &["reconfigure"],
-        Family::Power => &["power", "suspend", "shutdownguest"],
-        Family::Attributes => &["setfield", "setcustomvalue"],
-        Family::Property(_) => &[],
     }
 }

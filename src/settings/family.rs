@@ -1,153 +1,219 @@
-//! The families of settings, and the property that holds each.
+//! A family is the settings of an object that are read together: those of one resource, or one property.
 
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, LazyLock};
 
-use super::{Path, Reading, read};
+use super::resource::{Layout, Live, Manager, Raw, ReadError, Resource, Source};
+use super::{Change, Field, Path, Reading, Risk, Setting, Table, Type, entries};
 use crate::kind::Kind;
-use crate::vsphere::Properties;
+use crate::resources;
+use crate::vsphere::{Element, Properties};
 
-/// Settings that are read together.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// Always set on a host that has a `config`, which tells a list that is empty from one that did not arrive.
+const SIGN_OF_CONFIG: &str = "config.network.dnsConfig";
+
+#[derive(Clone)]
 pub enum Family {
-    /// A host's advanced options, or a vCenter's settings.
-    Options,
-    Services,
-    Ntp,
-    Dns,
-    Firewall,
-    Lockdown,
-    LockdownExceptions,
-    Maintenance,
-    Acceptance,
-    Network,
-    Drs,
-    Ha,
-    Portgroups,
-    ExtraConfig,
-    Power,
-    Attributes,
+    Resource(&'static Resource),
     /// One property, which a state asked for. Its table has the one key "".
     Property(Arc<Path>),
 }
 
-use Family::*;
+impl Resource {
+    pub const fn family(&'static self) -> Family {
+        Family::Resource(self)
+    }
+}
 
 impl Family {
+    /// In the order in which they are safe to apply.
     pub fn of(kind: Kind) -> &'static [Family] {
-        match kind {
-            Kind::VCenter => &[Options, Attributes],
-            Kind::Datacenter => &[Portgroups, Attributes],
-            Kind::Cluster => &[Drs, Ha, Attributes],
-            Kind::Esxi => &[
-                Options,
-                Services,
-                Ntp,
-                Dns,
-                Firewall,
-                Lockdown,
-                LockdownExceptions,
-                Maintenance,
-                Acceptance,
-                Network,
-                Attributes,
-            ],
-            Kind::Vm => &[ExtraConfig, Power, Attributes],
-        }
+        static BY_KIND: LazyLock<[Vec<Family>; Kind::ALL.len()]> = LazyLock::new(|| {
+            let of = |kind| resources::ALL.iter().filter(move |resource| resource.kinds.contains(&kind));
+            Kind::ALL.map(|kind| of(kind).map(|resource| resource.family()).collect())
+        });
+        &BY_KIND[kind as usize]
     }
 
     /// The family of this kind of object that has this name.
     pub fn named(kind: Kind, name: &str) -> Option<Family> {
-        Self::of(kind).iter().find(|family| family.to_string() == name).cloned()
+        Self::of(kind).iter().find(|family| family.name() == name).cloned()
+    }
+
+    /// The first part of a setting's path.
+    pub fn name(&self) -> &str {
+        match self {
+            Family::Resource(resource) => resource.name,
+            Family::Property(path) => path.as_str(),
+        }
+    }
+
+    pub fn resource(&self) -> Option<&'static Resource> {
+        if let Family::Resource(resource) = self { Some(resource) } else { None }
+    }
+
+    pub fn source(&self) -> Option<Source> {
+        self.resource().map(|resource| resource.source)
+    }
+
+    pub fn live(&self) -> Live {
+        self.resource().map_or(Live::AsWatched, |resource| resource.live)
+    }
+
+    pub fn privileges(&self) -> &'static [&'static str] {
+        self.resource().map_or(&[], |resource| resource.privileges)
     }
 
     /// It is what an object is doing, not how it is set: power state and maintenance mode.
     pub fn is_runtime(&self) -> bool {
-        matches!(self, Power | Maintenance)
+        self.paths().iter().any(|path| path.starts_with("runtime.")) && self.resource().is_some()
+    }
+
+    /// vCenter does not push it, so only a live read shows a change.
+    pub fn is_polled(&self) -> bool {
+        self.resource().is_some_and(|resource| match resource.source {
+            Source::Method(_) | Source::Esxcli(_) | Source::Rest(_) => true,
+            Source::OfManager(_) => matches!(resource.manager, Manager::OfHost(_)),
+            Source::Properties(_) | Source::HostLists(_) | Source::Portgroups(_) | Source::CustomValues => {
+                false
+            }
+        })
     }
 
     /// The object's own properties that [`Family::read`] takes. None where other objects or calls are needed.
-    pub fn paths(&self, kind: Kind) -> Vec<&str> {
-        match self {
-            Options if kind == Kind::Esxi => vec!["config.option"],
-            Services => vec!["config.service"],
-            Ntp => vec!["config.dateTimeInfo"],
-            Dns => vec!["config.network.dnsConfig"],
-            Firewall => vec!["config.firewall"],
-            Lockdown => vec!["config.lockdownMode"],
-            Maintenance => vec!["runtime.inMaintenanceMode"],
-            // The last is always set, which tells a host with no standard switch from one with no `config`.
-            Network => vec!["config.network.vswitch", "config.network.portgroup", "config.network.dnsConfig"],
-            Drs | Ha => vec!["configurationEx"],
-            ExtraConfig => vec!["config.extraConfig"],
-            Power => vec!["runtime.powerState"],
-            Property(path) => vec![path.property()],
-            Options | LockdownExceptions | Acceptance | Portgroups | Attributes => vec![],
+    pub fn paths(&self) -> Vec<&str> {
+        match (self, self.source()) {
+            (Family::Property(path), _) => vec![path.property()],
+            (_, Some(Source::Properties(paths))) => paths.to_vec(),
+            (_, Some(Source::HostLists(paths))) => [paths, &[SIGN_OF_CONFIG]].concat(),
+            _ => Vec::new(),
         }
     }
 
-    /// vSphere has no property for it, so only a live read shows a change.
-    pub fn is_polled(&self) -> bool {
-        matches!(self, LockdownExceptions | Acceptance)
-    }
-
-    /// The part of the table that comes from one of [`Family::paths`].
+    /// The part of the table that comes from one property of its source.
     pub fn read(&self, path: &str, properties: &Properties) -> Reading {
-        let value = properties.get(path).map_err(|fault| fault.to_string())?;
-        match (self, value) {
-            (Property(wanted), _) => Ok(read::property(wanted, value)),
-            // A host that uses only distributed switches has none of these.
-            (Network, None) if !path.ends_with("dnsConfig") => Ok(Default::default()),
-            (_, None) => Err(format!("vSphere gives no {path} for it").into()),
-            (Options, Some(value)) => Ok(read::options(&value.children)),
-            (ExtraConfig, Some(value)) => Ok(read::extra_config(value)),
-            (Services, Some(value)) => Ok(read::services(value)),
-            (Ntp, Some(value)) => Ok(read::ntp(value)),
-            (Dns, Some(value)) => Ok(read::dns(value)),
-            (Firewall, Some(value)) => Ok(read::firewall(value)),
-            (Lockdown, Some(value)) => Ok(read::lockdown(value)),
-            (Maintenance, Some(value)) => Ok(read::maintenance(value)),
-            (Network, Some(value)) => Ok(read::network(value)),
-            (Drs, Some(value)) => Ok(read::drs(value)),
-            (Ha, Some(value)) => Ok(read::ha(value)),
-            (Power, Some(value)) => Ok(read::power(value)),
-            (LockdownExceptions | Acceptance | Portgroups | Attributes, _) => {
-                unreachable!("{self} has no paths")
+        let value = properties.get(path)?;
+        let resource = match self {
+            Family::Property(wanted) => {
+                return Ok(entries::one("", Setting::Other(wanted.select(value).into())));
             }
+            Family::Resource(resource) => resource,
+        };
+        let required: &[&'static str] = match &resource.source {
+            Source::Properties(paths) => paths,
+            Source::HostLists(_) => &[SIGN_OF_CONFIG],
+            Source::Portgroups(paths) => &paths[..1],
+            Source::OfManager(path) => std::slice::from_ref(path),
+            _ => &[],
+        };
+        match (value, required.iter().find(|required| **required == path)) {
+            (None, Some(path)) => Err(ReadError::Unset(path)),
+            (Some(_), Some(_)) if matches!(resource.source, Source::HostLists(_)) => Ok(Table::default()),
+            (Some(value), _) => self.read_value(path, value),
+            (None, None) => Ok(Table::default()),
         }
+    }
+
+    pub fn read_value(&self, name: &str, value: &Element) -> Reading {
+        self.resource().map_or(Ok(Table::default()), |resource| (resource.read)(&Raw { name, value }))
     }
 
     /// Joins the parts that [`Family::read`] gave.
-    pub fn join(mut parts: Vec<Reading>) -> Reading {
+    pub fn join(parts: impl IntoIterator<Item = Reading>) -> Reading {
+        let mut parts = parts.into_iter().collect::<Result<Vec<_>, _>>()?;
+        parts.retain(|part| !part.is_empty());
         if parts.len() == 1 {
-            return parts.remove(0);
+            return Ok(parts.remove(0));
         }
-        let parts = parts.into_iter().collect::<Result<Vec<_>, _>>()?;
-        Ok(parts.iter().flat_map(|part| part.iter()).map(|(key, value)| (key, value.clone())).collect())
+        Ok(parts.iter().flat_map(Table::iter).map(|(key, value)| (key, value.clone())).collect())
+    }
+
+    /// One table of the port groups, each given as its moid, its name and its own reading.
+    pub fn join_portgroups(groups: Vec<(&str, &str, Reading)>) -> Reading {
+        let labels = portgroup_labels(groups.iter().map(|(moid, name, _)| (*moid, *name)));
+        let mut all = Vec::new();
+        for (label, (.., reading)) in labels.iter().zip(groups) {
+            all.extend(reading?.iter().map(|(field, value)| (format!("{label}.{field}"), value.clone())));
+        }
+        Ok(all.into_iter().collect())
+    }
+
+    /// A key's item, which may be empty, and its field.
+    pub fn split<'a>(&self, key: &'a str) -> (&'a str, &'a str) {
+        let has_items = self.resource().is_some_and(|resource| resource.layout == Layout::Items);
+        key.rsplit_once('.').filter(|_| has_items).unwrap_or(("", key))
+    }
+
+    pub fn field(&self, key: &str) -> Option<&'static Field> {
+        let name = self.split(key).1;
+        self.resource()?.fields.iter().find(|field| field.is_called(name))
+    }
+
+    pub fn type_of(&self, key: &str) -> Type {
+        self.field(key).map_or(Type::AsHeld, |field| field.of)
+    }
+
+    /// Whether the journal, `diff` and `capture` take the key from this family, and not from another.
+    pub fn lists(&self, key: &str) -> bool {
+        self.field(key).is_none_or(|field| field.listed_as.is_none())
+    }
+
+    /// The setting's path, as the journal gives it.
+    pub fn path(&self, key: &str) -> String {
+        let start = self.field(key).and_then(|field| field.listed_as).unwrap_or(self.name());
+        if key.is_empty() { start.into() } else { format!("{start}.{key}") }
+    }
+
+    /// Whether the key is a further field of an item that the table lacks altogether.
+    pub fn is_of_missing_item(&self, key: &str, table: &Table) -> bool {
+        let (item, field) = self.split(key);
+        let first = self.resource().map_or("", |resource| resource.fields[0].name);
+        !item.is_empty() && field != first && table.get(&format!("{item}.{first}")).is_none()
+    }
+
+    /// A property cannot be written, and counts as the worst.
+    pub fn risk(&self, change: &Change, now: &Table) -> Risk {
+        self.resource().map_or(Risk::Destructive, |resource| (resource.risk)(change, now))
     }
 }
 
-/// The first part of a setting's path.
+/// What each port group, given as (moid, name), is called in keys. Two of one name get their moids.
+pub(super) fn portgroup_labels<'a>(groups: impl Iterator<Item = (&'a str, &'a str)> + Clone) -> Vec<String> {
+    let mut uses = HashMap::<&str, usize>::new();
+    groups.clone().for_each(|(_, name)| *uses.entry(name).or_default() += 1);
+    groups
+        .map(|(moid, name)| if uses[name] > 1 { format!("{name} ({moid})") } else { name.to_owned() })
+        .collect()
+}
+
+impl PartialEq for Family {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Family::Resource(one), Family::Resource(other)) => std::ptr::eq(*one, *other),
+            (Family::Property(one), Family::Property(other)) => one == other,
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Family {}
+
+impl Hash for Family {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.name().hash(hasher);
+    }
+}
+
 impl fmt::Display for Family {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Options => "options",
-            Services => "services",
-            Ntp => "ntp",
-            Dns => "dns",
-            Firewall => "firewall",
-            Lockdown => "lockdown",
-            LockdownExceptions => "lockdown_exceptions",
-            Maintenance => "maintenance",
-            Acceptance => "acceptance",
-            Network => "network",
-            Drs => "drs",
-            Ha => "ha",
-            Portgroups => "portgroups",
-            ExtraConfig => "extra_config",
-            Power => "power",
-            Attributes => "attributes",
-            Property(path) => path.as_str(),
-        })
+        out.write_str(self.name())
+    }
+}
+
+impl fmt::Debug for Family {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name())
     }
 }

@@ -1,156 +1,196 @@
 //! Reads settings from vSphere now, not from the watched copy.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 use tokio::sync::OnceCell;
 
-use super::{Family, Reading, Setting, Snapshot, Table, read};
+use super::family::portgroup_labels;
+use super::resource::{Context, Input, Live, Manager, ReadError, Resource, Source};
+use super::{Family, Reading, Snapshot};
 use crate::kind::Kind;
-use crate::vsphere::{Client, Element, Error, MoRef, Properties, Selection, decode_name};
+use crate::vsphere::{Client, Element, Error, MoRef, Properties, Selection, decode_name, tags};
 
 pub const PORTGROUP: &str = "DistributedVirtualPortgroup";
 
-/// A host's `configManager`, read on first use.
+/// Those of a host's managers that resources use, read on first use.
 #[derive(Default)]
 pub struct Managers(OnceCell<Vec<(&'static str, MoRef)>>);
 
-impl Managers {
-    const USED: [&str; 7] = [
-        "advancedOption",
-        "serviceSystem",
-        "dateTimeSystem",
-        "networkSystem",
-        "firewallSystem",
-        "hostAccessManager",
-        "imageConfigManager",
-    ];
-}
-
-/// One object, ready to be called.
+/// One object, ready to be read.
 pub struct Handle<'a> {
-    pub client: &'a Client,
-    pub kind: Kind,
+    pub client: &'a Arc<Client>,
+    pub rest: &'a Arc<tokio::sync::Mutex<tags::Reader>>,
     pub moref: &'a MoRef,
     pub managers: &'a Managers,
-    /// The moids of a datacenter's distributed port groups.
+    /// The moids of the distributed port groups of a datacenter or switch.
     pub portgroups: Vec<String>,
 }
 
 impl Handle<'_> {
-    /// One of a host's managers, by its name in `configManager`.
-    pub async fn manager(&self, name: &str) -> Result<MoRef, Error> {
+    pub async fn manager(&self, manager: Manager) -> Result<MoRef, Error> {
+        let name = match manager {
+            Manager::Object => return Ok(self.moref.clone()),
+            Manager::OfServer(name) => return self.client.session().await?.content.manager(name),
+            Manager::OfHost(name) => name,
+        };
         let fetch = async || {
             let all = self.client.property(self.moref, "configManager").await?;
-            let used: Vec<_> =
-                Managers::USED.into_iter().filter_map(|name| Some((name, all.reference_at(name)?))).collect();
+            let find = |family: &Family| match family.resource()?.manager {
+                Manager::OfHost(name) => Some((name, all.reference_at(name)?)),
+                _ => None,
+            };
+            let mut used: Vec<_> = Family::of(Kind::Esxi).iter().filter_map(find).collect();
+            used.dedup();
             // A host that is still connecting has none yet, which must not be remembered.
             if used.is_empty() { Err(Error::lacks("configManager")) } else { Ok(used) }
         };
         let managers = self.managers.0.get_or_try_init(fetch).await?;
-        managers
-            .iter()
-            .find(|(known, _)| *known == name)
-            .map(|(_, found)| found.clone())
-            .ok_or_else(|| Error::lacks(name))
+        let found = managers.iter().find(|(known, _)| *known == name);
+        found.map(|(_, found)| found.clone()).ok_or_else(|| Error::lacks(name))
     }
 
-    /// A manager from the service content.
-    pub async fn service(&self, name: &str) -> Result<MoRef, Error> {
-        self.client.session().await?.content.manager(name)
-    }
-
-    pub async fn option_manager(&self) -> Result<MoRef, Error> {
-        if self.kind == Kind::VCenter {
-            self.service("setting").await
-        } else {
-            self.manager("advancedOption").await
+    /// Has vCenter look at the host again for these families, with one call for each manager.
+    /// That takes a write privilege, which an auditing account lacks, so a refusal is no error.
+    pub async fn refresh(&self, families: &[Family]) -> Result<(), Error> {
+        let mut calls = Vec::new();
+        for resource in families.iter().filter_map(Family::resource) {
+            if let Live::AfterRefresh(method) = resource.live
+                && !self.client.endpoint().read_only
+                && !calls.contains(&(resource.manager, method))
+            {
+                calls.push((resource.manager, method));
+            }
         }
+        let call = async |(manager, method)| match self
+            .client
+            .query(method, &self.manager(manager).await?, [])
+            .await
+        {
+            Ok(_) | Err(Error::Fault(_)) => Ok(()),
+            Err(error) => Err(error),
+        };
+        try_join_all(calls.into_iter().map(call)).await.map(drop)
     }
 
     /// Reads the families at once. One that cannot be read carries its reason.
     pub async fn read(&self, families: &[Family]) -> Snapshot {
-        let readings = join_all(families.iter().map(|family| self.read_one(family))).await;
-        let readings =
-            readings.into_iter().map(|reading| reading.unwrap_or_else(|error| Err(error.to_string().into())));
-        families.iter().cloned().zip(readings).collect()
+        // A path that a user gave is asked for alone, since one that is wrong fails the whole call.
+        let is_plain = |family: &Family| {
+            family.resource().is_some()
+                && !family.paths().is_empty()
+                && !matches!(family.live(), Live::Ask(_))
+        };
+        let (plain, others): (Vec<_>, Vec<_>) = families.iter().cloned().partition(is_plain);
+        let alone = others.iter().map(async |family| (family.clone(), self.read_alone(family).await));
+        let (together, alone) = tokio::join!(self.read_properties(&plain), join_all(alone));
+        plain.into_iter().zip(together).chain(alone).collect()
     }
 
-    async fn read_one(&self, family: &Family) -> Result<Reading, Error> {
-        let ask = async |manager, method| {
-            self.client.call(&Element::call(method, &self.manager(manager).await?, [])).await
+    async fn read_properties(&self, families: &[Family]) -> Vec<Reading> {
+        let paths: Vec<_> = families.iter().flat_map(Family::paths).collect();
+        if paths.is_empty() {
+            return Vec::new();
+        }
+        let properties = async {
+            self.refresh(families).await?;
+            self.client.properties(self.moref, &paths).await
         };
-        let table = match family {
-            Family::Options => self.options(None).await?,
-            Family::Acceptance => {
-                let level =
-                    ask("imageConfigManager", "HostImageConfigGetAcceptance").await?.take("returnval");
-                read::one(
-                    "level",
-                    Setting::Text(level.ok_or_else(|| Error::lacks("acceptance level"))?.text.into()),
+        let properties = properties.await.map_err(ReadError::from);
+        let read = |family: &Family| {
+            let properties = properties.as_ref().map_err(Clone::clone)?;
+            Family::join(family.paths().iter().map(|path| family.read(path, properties)))
+        };
+        families.iter().map(read).collect()
+    }
+
+    async fn read_alone(&self, family: &Family) -> Reading {
+        let own = std::slice::from_ref(family);
+        let Some(resource) = family.resource() else { return self.read_properties(own).await.remove(0) };
+        let source =
+            if let Live::Ask(method) = resource.live { Source::Method(method) } else { resource.source };
+        match source {
+            Source::Properties(_) | Source::HostLists(_) => self.read_properties(own).await.remove(0),
+            Source::Method(method) => {
+                let reply = self.client.query(method, &self.manager(resource.manager).await?, []).await?;
+                family.read_value(method.name(), &reply)
+            }
+            Source::OfManager(path) => {
+                self.refresh(own).await?;
+                family.read(
+                    path,
+                    &self.client.properties(&self.manager(resource.manager).await?, &[path]).await?,
                 )
             }
-            Family::LockdownExceptions => {
-                let users = ask("hostAccessManager", "QueryLockdownExceptions").await?.texts("returnval");
-                read::one("users", Setting::List(read::set(users)))
+            Source::Esxcli(command) => {
+                family.read_value(command.name(), &self.client.esxcli(self.moref, command, &[]).await?)
             }
-            Family::Attributes => self.attributes().await?,
-            Family::Portgroups => {
-                let groups = self.portgroups(&["config.defaultPortConfig"]).await?;
-                let mut rows = Vec::new();
-                for (label, group) in &groups {
-                    let config = group
-                        .get("config.defaultPortConfig")?
-                        .ok_or_else(|| Error::lacks("defaultPortConfig"))?;
-                    rows.push((group.object.id.as_str(), label.as_str(), read::port_security(config)));
+            Source::Rest(path) => {
+                // In a task of its own: a login that was abandoned would leave a session that nobody can end.
+                let (mut rest, client) = (self.rest.clone().lock_owned().await, self.client.clone());
+                let reply = tokio::spawn(async move { rest.get(&client, path).await });
+                let reply = reply.await.map_err(|_| ReadError::Unavailable("the engine is stopping"))??;
+                family.read_value(path, &Element::from_json("reply", &reply))
+            }
+            Source::CustomValues => {
+                if !self.client.session().await?.content.is_vcenter() {
+                    return Err(NO_CUSTOM_VALUES);
                 }
-                read::portgroups(&rows)
+                let context = self
+                    .context(resource, &[Input::Property("customValue"), Input::OfManager("field")])
+                    .await?;
+                let parts = context.values.into_iter().map(|(path, value)| value.named(path));
+                family.read_value("customValue", &Element::node("both", parts))
             }
-            _ => {
-                // vCenter learns of a service that was changed on the host only when asked to look. That
-                // takes a write privilege, which an auditing account lacks, so a refusal is no error.
-                if *family == Family::Services && !self.client.endpoint().read_only {
-                    let _ = ask("serviceSystem", "RefreshServices").await;
+            Source::Portgroups(paths) => {
+                let groups = self.portgroups(paths).await?;
+                let read = |group| Family::join(paths.iter().map(|path| family.read(path, group)));
+                Family::join_portgroups(
+                    groups.iter().map(|(label, group)| (&*group.object.id, &**label, read(group))).collect(),
+                )
+            }
+        }
+    }
+
+    /// A value that is unset is left out. One that may not be read is an error.
+    pub async fn context(&self, resource: &Resource, inputs: &[Input]) -> Result<Context, Error> {
+        let mut context = Context::default();
+        let own = inputs
+            .iter()
+            .filter_map(|input| if let Input::Property(path) = input { Some(*path) } else { None });
+        let mut reads = vec![(self.moref.clone(), own.map(|path| (path, path)).collect::<Vec<_>>())];
+        for input in inputs {
+            match *input {
+                Input::Property(_) => {}
+                Input::OfManager(path) => {
+                    reads.push((self.manager(resource.manager).await?, vec![(path, path)]))
                 }
-                let paths = family.paths(self.kind);
-                let properties = self.client.properties(self.moref, &paths).await?;
-                return Ok(Family::join(paths.iter().map(|path| family.read(path, &properties)).collect()));
+                Input::Through(link, path) => {
+                    let linked = self.client.property(self.moref, link).await?.reference();
+                    reads.push((linked.ok_or_else(|| Error::lacks(link))?, vec![(link, path)]));
+                }
+                Input::Portgroups(paths) => context.portgroups = self.portgroups(paths).await?,
             }
-        };
-        Ok(Ok(table))
+        }
+        for (object, names) in reads.into_iter().filter(|(_, names)| !names.is_empty()) {
+            let paths: Vec<_> = names.iter().map(|(_, path)| *path).collect();
+            let mut properties = self.client.properties(&object, &paths).await?;
+            for (name, path) in names {
+                properties.get(path)?;
+                context.values.extend(properties.values.remove(path).map(|value| (name, value)));
+            }
+        }
+        Ok(context)
     }
 
-    /// Asks the host or vCenter itself for one option, a subtree (ending in a dot), or all.
-    pub async fn options(&self, name: Option<&str>) -> Result<Table, Error> {
-        let name = name.map(|name| Element::leaf("name", name));
-        Ok(read::options(
-            &self
-                .client
-                .call(&Element::call("QueryOptions", &self.option_manager().await?, name))
-                .await?
-                .children,
-        ))
-    }
-
-    async fn attributes(&self) -> Result<Table, Error> {
-        let properties = self.client.properties(self.moref, &["customValue"]).await?;
-        let values = read::custom_pairs(properties.get("customValue")?, "value");
-        let names: HashMap<_, _> =
-            read::custom_pairs(self.custom_fields().await?.as_ref(), "name").into_iter().collect();
-        Ok(read::attributes(&values, &names))
-    }
-
-    pub async fn custom_fields(&self) -> Result<Option<Element>, Error> {
-        let fields = self.client.properties(&self.service("customFieldsManager").await?, &["field"]).await?;
-        Ok(fields.get("field")?.cloned())
-    }
-
-    /// Each port group's label in the table, with the properties asked for.
-    pub async fn portgroups(&self, paths: &[&str]) -> Result<Vec<(String, Properties)>, Error> {
+    /// Each port group's name as an item, with the properties asked for.
+    async fn portgroups(&self, paths: &[&str]) -> Result<Vec<(String, Properties)>, Error> {
         if self.portgroups.is_empty() {
             return Ok(Vec::new());
         }
-        let selection = Selection::default().properties(PORTGROUP, paths.iter().chain(&["name"]));
+        let session = self.client.session().await?;
+        let paths = paths.iter().filter(|path| session.content.knows(path));
+        let selection = Selection::default().properties(PORTGROUP, paths.chain(&["name"]));
         let selection =
             self.portgroups.iter().fold(selection, |all, moid| all.object(&MoRef::new(PORTGROUP, moid)));
         let groups = self.client.retrieve(&selection).await?;
@@ -158,9 +198,12 @@ impl Handle<'_> {
             group.values.get("name").map(|name| decode_name(&name.text)).unwrap_or_default()
         };
         let names: Vec<_> = groups.iter().map(name).collect();
-        let labels = read::portgroup_labels(
-            groups.iter().zip(&names).map(|(group, name)| (&*group.object.id, &**name)),
-        );
+        let labels =
+            portgroup_labels(groups.iter().zip(&names).map(|(group, name)| (&*group.object.id, &**name)));
         Ok(labels.into_iter().zip(groups).collect())
     }
 }
+
+pub const NO_CUSTOM_VALUES: ReadError = ReadError::Unavailable(
+    "only vCenter has custom attributes, and this is a standalone host; manage it through a vCenter, or use `grains.setval`",
+);

@@ -1,21 +1,41 @@
-//! An object's settings as flat tables, one for each family, and how each is read from vSphere.
+//! An object's settings as flat tables, and the terms in which a resource describes how they are read and written.
 
+mod change;
 pub mod compare;
+pub mod entries;
 mod family;
+mod field;
 pub mod live;
 mod property;
-pub mod read;
+pub mod resource;
 pub mod secret;
+pub mod sls;
 mod table;
 mod watched;
 
+pub use change::{Action, Call, Change, Edit, Refusal, Risk};
 pub use family::Family;
+pub use field::{Field, Item, Type};
 pub use property::Path;
+pub use resource::{ReadError, Resource};
 pub use table::{Setting, Table};
 pub use watched::Watched;
 
+/// What a file of `crate::resources` is written with.
+pub mod prelude {
+    pub use serde_json::{Value, json};
+
+    pub use super::entries::{self, Entries};
+    pub use super::resource::*;
+    pub use super::sls::{Original, Sls};
+    pub use super::{Action, Call, Change, Edit, Field, Item, Refusal, Risk, Setting, Table, Type};
+    pub use crate::input;
+    pub use crate::kind::Kind;
+    pub use crate::vsphere::{Element, ReadMethod, decode_name, encode_name};
+}
+
 /// A family's table, or why it cannot be read.
-pub type Reading = Result<Table, std::sync::Arc<str>>;
+pub type Reading = Result<Table, ReadError>;
 
 /// The families of one object that have been read.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +53,10 @@ impl Snapshot {
         }
     }
 
+    pub fn forget(&mut self, family: &Family) {
+        self.0.retain(|(known, _)| known != family);
+    }
+
     pub fn table(&self, family: &Family) -> Result<&Table, String> {
         match self.get(family) {
             Some(Ok(table)) => Ok(table),
@@ -41,7 +65,7 @@ impl Snapshot {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &(Family, Reading)> {
+    pub fn iter(&self) -> std::slice::Iter<'_, (Family, Reading)> {
         self.0.iter()
     }
 }

@@ -60,6 +60,11 @@ impl Setting {
         if let Setting::List(items) = self { items } else { &[] }
     }
 
+    /// An element called `name` for each item of a list.
+    pub fn leaves(list: Option<&Setting>, name: &str) -> Vec<Element> {
+        list.into_iter().flat_map(Setting::items).map(|item| Element::leaf(name, item)).collect()
+    }
+
     pub fn is_true(&self) -> bool {
         *self == Setting::Bool(true)
     }
@@ -102,6 +107,10 @@ impl Table {
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Setting)> {
         self.0.iter().map(|entry| (entry.0.as_str(), &entry.1))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {

@@ -101,9 +101,9 @@ impl Slot {
 mod tests {
     use super::*;
     use crate::settings::Setting;
-    use crate::settings::read::one;
+    use crate::settings::entries::one;
 
-    const OPTIONS: &Family = &Family::Options;
+    static OPTIONS: &Family = &crate::resources::options::OPTIONS.family();
 
     fn value(number: i64) -> Reading {
         Ok(one("k", Setting::Long(number)))

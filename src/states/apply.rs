@@ -1,73 +1,118 @@
-//! Runs states on one object: read, compare, write what differs, and read back.
+//! Runs states on one object: read, compare, have the executor write what differs, and say what came of it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use futures::future::join_all;
 use parking_lot::Mutex;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::catalogue::{maintenance, options, services};
 use super::run::{Backend, Chunk, Outcome};
 use super::scope::Reach;
-use super::{Access, Declared, Difference, Failure, Finding, Refusal, Result, Seen, State};
+use super::{Declared, Difference, Failure, Finding, Refusal, Result, Seen, State, options};
+use crate::changes::{Executor, Guard, Order, Written};
+use crate::input::join;
 use crate::inventory::{Inventory, Object};
 use crate::journal::Authors;
+use crate::resources::services::SERVICES;
 use crate::salt::pillar::Pillar;
-use crate::settings::{Family, Snapshot};
+use crate::settings::{Change, Family, Risk, Snapshot};
+use crate::store::{self, Store};
 
 /// How long one run trusts what it read, so that many states on one family cost one call.
 const FRESH: Duration = Duration::from_secs(10);
-/// vCenter's properties can trail a write; these are the waits before a write counts as ignored.
-const SETTLING: [Duration; 3] =
-    [Duration::from_millis(100), Duration::from_millis(400), Duration::from_secs(1)];
+/// The same, for deciding what to write.
+const FRESH_FOR_WRITES: Duration = Duration::from_secs(1);
 
 /// What all runs share.
 pub struct Runtime {
     pub inventory: Arc<Inventory>,
     pub authors: Arc<Authors>,
-    pub(super) definitions: options::Definitions,
-    pub(super) entering: maintenance::Entering,
+    pub executor: Arc<Executor>,
+    definitions: options::Definitions,
 }
 
 impl Runtime {
-    pub fn new(inventory: Arc<Inventory>) -> Arc<Self> {
-        Arc::new(Self {
-            inventory,
-            authors: Arc::default(),
-            definitions: Default::default(),
-            entering: Default::default(),
-        })
+    pub async fn open(
+        inventory: Arc<Inventory>,
+        store: Store,
+    ) -> std::result::Result<Arc<Self>, store::Error> {
+        let authors = Arc::<Authors>::default();
+        let executor = Executor::open(inventory.clone(), authors.clone(), store).await?;
+        Ok(Arc::new(Self { inventory, authors, executor, definitions: Default::default() }))
     }
+}
+
+/// What a dry run finds with these settings, or refuses. It reads more only where something differs.
+/// `earlier` is what the states before it in the run would change.
+pub async fn preview(
+    runtime: &Runtime,
+    seen: &Seen<'_>,
+    declared: &Declared,
+    earlier: &[Change],
+) -> Result<Finding> {
+    let mut finding = declared.state.compare(seen)?;
+    if !finding.differences.is_empty() && !finding.has_unwritable_difference() {
+        runtime.definitions.check(seen, &mut finding.differences).await?;
+        let changes = declared.state.changes(seen, &finding.differences);
+        let force = declared.state.forces(seen, &changes).unwrap_or(declared.force);
+        let object = runtime.inventory.find_moid(&seen.object.vcenter, &seen.object.moref.id);
+        let object = &object.ok_or_else(|| format!("{} is no longer in vCenter", seen.object.id()))?;
+        match runtime
+            .executor
+            .check(&Order { object, changes: &changes, force, guard: None }, seen.settings)
+            .await
+        {
+            Err(error) if error.is_lifted(|path| earlier.iter().any(|change| change.item_path() == path)) => {
+            }
+            checked => checked?,
+        }
+    }
+    Ok(finding)
 }
 
 /// One run on one object, whose queue the caller holds.
 pub struct ObjectRun {
-    runtime: Arc<Runtime>,
+    pub(super) runtime: Arc<Runtime>,
     object: Arc<Object>,
     pillar: Arc<Pillar>,
     /// Answer from the watched copy. Only for dry runs.
     cached: bool,
     rendered: Vec<String>,
     read: Mutex<(Snapshot, Instant)>,
+    pub(super) guard: Option<Arc<dyn Guard>>,
+    /// The items, by object, that earlier states of a dry run would have changed.
+    pretended: Arc<Mutex<HashSet<(i64, String)>>>,
 }
 
 impl ObjectRun {
     pub fn new(runtime: &Arc<Runtime>, object: &Arc<Object>) -> Self {
-        let read = Mutex::new((Snapshot::default(), Instant::now()));
         Self {
             runtime: runtime.clone(),
             object: object.clone(),
             pillar: object.identity().pillar,
             cached: false,
             rendered: Vec::new(),
-            read,
+            read: Mutex::new((Snapshot::default(), Instant::now())),
+            guard: None,
+            pretended: Arc::default(),
         }
     }
 
     pub fn with(self, pillar: Arc<Pillar>, cached: bool) -> Self {
         Self { pillar, cached, ..self }
+    }
+
+    /// Has the executor ask `guard` before each write, to this object or through it.
+    pub fn guarded(self, guard: Arc<dyn Guard>) -> Self {
+        Self { guard: Some(guard), ..self }
+    }
+
+    /// The part of this run that reaches an object below.
+    pub(super) fn on(&self, member: &Arc<Object>) -> Self {
+        let run = Self::new(&self.runtime, member).with(self.pillar.clone(), self.cached);
+        Self { guard: self.guard.clone(), pretended: self.pretended.clone(), ..run }
     }
 
     async fn settings(&self, families: &[Family]) -> Result<Snapshot> {
@@ -106,107 +151,141 @@ impl ObjectRun {
     }
 
     /// Brings the object to one state, or with `test` says what that would change.
-    pub async fn converge(&self, state: &dyn State, test: bool) -> Outcome {
-        self.try_converge(state, test).await.unwrap_or_else(|failure| Outcome::failed(failure.0))
+    pub async fn converge(&self, state: &dyn State, test: bool, force: bool) -> Outcome {
+        self.try_converge(state, test, force).await.unwrap_or_else(Outcome::from)
     }
 
-    async fn try_converge(&self, state: &dyn State, test: bool) -> Result<Outcome> {
-        let before = self.settings(&state.reads()).await?;
-        let mut finding = state.look(&self.seen(&before), self.cached).await?;
+    async fn look(&self, state: &dyn State) -> Result<(Snapshot, Finding)> {
+        let settings = self.settings(&state.reads()).await?;
+        let finding = state.look(&self.seen(&settings), self.cached).await?;
+        Ok((settings, finding))
+    }
+
+    async fn try_converge(&self, state: &dyn State, test: bool, force: bool) -> Result<Outcome> {
+        let is_old = self.read.lock().1.elapsed() > FRESH_FOR_WRITES;
+        let (mut settings, mut finding) = self.look(state).await?;
+        if is_old && !test && finding.risk().is_some() {
+            self.forget();
+            (settings, finding) = self.look(state).await?;
+        }
         let mut outcome = if let Some(reason) = finding.skipped.take() {
             Outcome::passed(reason)
         } else if finding.differences.is_empty() {
-            Outcome::passed("Already in the desired state")
-        } else if finding.only_audits() {
+            Outcome::passed(HOLDS)
+        } else if finding.has_unwritable_difference() {
             Outcome::failed(format!("{}. This state only audits", finding.describe()))
         } else {
-            let access =
-                Access { seen: self.seen(&before), handle: self.object.handle()?, runtime: &self.runtime };
-            state.check(&access, &mut finding.differences).await?;
+            let seen = self.seen(&settings);
+            self.runtime.definitions.check(&seen, &mut finding.differences).await?;
+            let changes = state.changes(&seen, &finding.differences);
+            let order = self.order(&changes, state.forces(&seen, &changes).unwrap_or(force));
             if test {
-                Outcome {
-                    comment: format!("Would change: {}", finding.describe()),
-                    changes: finding.changes(),
-                    ..Outcome::default()
-                }
+                self.pretend(&order, &settings, &finding).await?
             } else {
-                let values = finding
-                    .differences
-                    .iter()
-                    .map(|change| (&change.want.family, change.key(), change.new_value()));
-                let _writing = self.runtime.authors.begin(self.object.serial, values);
-                let written = state.apply(&access, &finding.differences).await;
-                self.verify(state, &finding.differences, written).await
+                self.write(state, &order, settings, &finding).await?
             }
         };
-        outcome.warnings = finding.warnings;
+        outcome.warnings.append(&mut finding.warnings);
         Ok(outcome)
     }
 
+    fn order<'a>(&'a self, changes: &'a [Change], force: bool) -> Order<'a> {
+        Order { object: &self.object, changes, force, guard: self.guard.as_deref() }
+    }
+
+    async fn pretend(&self, order: &Order<'_>, settings: &Snapshot, finding: &Finding) -> Result<Outcome> {
+        let mut warnings = Vec::new();
+        let is_pretended = |path: &str| self.pretended.lock().contains(&(self.object.serial, path.into()));
+        match self.runtime.executor.check(order, settings).await {
+            Err(error) if error.is_lifted(is_pretended) => {
+                warnings.push(format!("This needs an earlier state's change, since now {error}"))
+            }
+            checked => checked?,
+        }
+        let items = order.changes.iter().map(|change| (self.object.serial, change.item_path()));
+        self.pretended.lock().extend(items);
+        let risk = risk(order, settings);
+        let comment = format!("Would change: {}{}", finding.describe(), risk_note(risk));
+        Ok(Outcome { comment, changes: finding.changes(), warnings, risk, ..Outcome::default() })
+    }
+
     /// `changes` comes from what is read back, whatever the write reported.
-    async fn verify(&self, state: &dyn State, differences: &[Difference], written: Result<()>) -> Outcome {
-        let mut pauses = SETTLING.iter().filter(|_| written.is_ok());
-        let (after, left) = loop {
-            match (self.read_back(state).await, pauses.next()) {
-                (Ok((_, left)), Some(pause)) if !left.differences.is_empty() => {
-                    tokio::time::sleep(*pause).await
-                }
-                (Ok(read), _) => break read,
-                (Err(error), _) => {
-                    let write = written.map_or_else(|failure| failure.0, |()| "The change was sent".into());
-                    return Outcome::failed(format!(
-                        "{write}. What changed is unknown, since reading back failed: {error}"
-                    ));
-                }
-            }
+    async fn write(
+        &self,
+        state: &dyn State,
+        order: &Order<'_>,
+        mut settings: Snapshot,
+        finding: &Finding,
+    ) -> Result<Outcome> {
+        // What would stop a later family must stop the first.
+        if order.changes.iter().any(|change| change.family != order.changes[0].family) {
+            self.runtime.executor.check(order, &settings).await?;
+        }
+        let risk = risk(order, &settings);
+        let Written { sent, error, before, after } = self.runtime.executor.write(order).await;
+        // A write can change more than it names, so nothing read before it is used again.
+        self.forget();
+        let failure = error.map(Failure::from);
+        if let Some(unread) = before.iter().find_map(|(family, _)| after.table(family).err()) {
+            let write = failure.map_or("The change was sent".into(), |failure| failure.0);
+            return Ok(Outcome {
+                sent,
+                ..Outcome::failed(format!(
+                    "{write}. What changed is unknown, since reading back failed: {unread}"
+                ))
+            });
+        }
+        let made = |difference: &Difference| {
+            let [old, new] = [&before, &after].map(|side| {
+                side.table(&difference.want.family).ok().map(|table| table.get(difference.key()))
+            });
+            let (old, new) = old.zip(new).filter(|(old, new)| old != new)?;
+            Some((
+                difference.want.field.clone(),
+                json!({"old": difference.show(old), "new": difference.show(new)}),
+            ))
         };
-        let now = |difference: &Difference| {
-            after.table(&difference.want.family).ok()?.get(difference.key()).cloned()
-        };
-        let changed = differences.iter().filter(|difference| now(difference) != difference.actual);
-        let changes: Map<_, _> =
-            changed.map(|difference| difference.change(now(difference).as_ref())).collect();
-        let outcome = match written {
-            Err(failure) => Outcome::failed(failure.0),
-            Ok(()) if left.differences.is_empty() => {
-                Outcome::passed(format!("Changed {}", crate::input::join(changes.keys())))
-            }
-            Ok(()) => Outcome::failed(format!(
+        let changes: Map<_, _> = finding.differences.iter().filter_map(made).collect();
+        after.iter().for_each(|(family, reading)| settings.set(family.clone(), reading.clone()));
+        let outcome = match (failure, state.compare(&self.seen(&settings))) {
+            (Some(failure), _) | (None, Err(failure)) => failure.into(),
+            (None, Ok(left)) if !left.differences.is_empty() => Outcome::failed(format!(
                 "vSphere accepted the change and did not keep it: {}",
                 left.describe()
             )),
+            _ if changes.is_empty() => Outcome::passed(HOLDS),
+            _ => Outcome::passed(format!("Changed {}", join(changes.keys()))),
         };
-        Outcome { changes, ..outcome }
-    }
-
-    async fn read_back(&self, state: &dyn State) -> Result<(Snapshot, Finding)> {
-        // A write can change more than it names, so nothing read before it is used again.
-        self.forget();
-        let after = self.runtime.inventory.read_back(&self.object, &state.reads()).await?;
-        let left = state.compare(&self.seen(&after))?;
-        self.read.lock().0 = after.clone();
-        Ok((after, left))
-    }
-
-    async fn restart(&self, service: &str, test: bool) -> Outcome {
-        let restarted = async {
-            if !test {
-                services::act(&self.object.handle()?, "RestartService", service).await?;
-            }
-            Ok::<_, Failure>(())
-        };
-        if let Err(failure) = restarted.await {
-            return Outcome::failed(failure.0);
+        if let [only] = after.iter().as_slice() {
+            self.read.lock().0 = [only.clone()].into_iter().collect();
         }
-        let changes = Map::from_iter([("restarted".into(), serde_json::json!({"old": false, "new": true}))]);
-        let comment = format!("{} {service}", if test { "Would restart" } else { "Restarted" });
-        Outcome { result: (!test).then_some(true), comment, changes, warnings: Vec::new() }
+        Ok(Outcome { risk: risk.filter(|_| !changes.is_empty()), changes, sent, ..outcome })
     }
 
-    async fn act(&self, state: &dyn State, test: bool, watched: bool) -> Outcome {
-        match state.watched_service().filter(|_| watched) {
+    pub async fn restart(&self, service: &str, test: bool) -> Outcome {
+        let changes = [Change::restart(&SERVICES.family(), service)];
+        let Written { sent, error, .. } = if test {
+            Written::default()
+        } else {
+            self.runtime.executor.write(&self.order(&changes, false)).await
+        };
+        if let Some(error) = error {
+            return Outcome { sent, ..Failure::from(error).into() };
+        }
+        let risk = Some(SERVICES.family().risk(&changes[0], &Default::default()));
+        let comment = if test {
+            format!("Would restart {service}{}", risk_note(risk))
+        } else {
+            format!("Restarted {service}")
+        };
+        let changes = Map::from_iter([("restarted".into(), json!({"old": false, "new": true}))]);
+        Outcome { result: (!test).then_some(true), comment, changes, risk, sent, ..Outcome::default() }
+    }
+
+    pub(super) async fn act(&self, declared: &Declared, test: bool, watched: bool) -> Outcome {
+        match declared.state.watched_service().filter(|_| watched) {
             Some(service) => self.restart(service, test).await,
-            None => self.converge(state, test).await,
+            None => self.converge(&*declared.state, test, declared.force).await,
         }
     }
 
@@ -214,43 +293,36 @@ impl ObjectRun {
         let declared = match Declared::new(chunk) {
             Ok(declared) => declared,
             Err(Refusal::NotAvailable) => return Outcome::not_found(chunk.function(), chunk.sls()),
-            Err(Refusal::Invalid(failure)) => return Outcome::failed(failure.0),
+            Err(Refusal::Invalid(failure)) => return failure.into(),
         };
         // An attempt that was given the reading of the last one could never see a change.
         if chunk.low().contains_key("retry") {
             self.forget();
         }
-        let members = match declared.reach(&self.runtime.inventory, &self.object) {
-            Ok(Reach::Itself) => return self.act(&*declared.state, test, watched).await,
-            Ok(Reach::Members(members)) => members,
-            Err(miss) => return Outcome::failed(Failure::from(miss).0),
-        };
-        let declared = &declared;
-        let each = |member: Arc<Object>| async move {
-            let _turn = member.queue.lock().await;
-            let run = ObjectRun::new(&self.runtime, &member).with(self.pillar.clone(), self.cached);
-            (member.id(), run.act(&*declared.state, test, watched).await)
-        };
-        combine(join_all(members.into_iter().map(each)).await)
+        match declared.reach(&self.runtime.inventory, &self.object) {
+            Ok(Reach::Itself) => self.act(&declared, test, watched).await,
+            Ok(Reach::Members(members)) => self.act_on_members(&declared, members, test, watched).await,
+            Err(miss) => Failure::from(miss).into(),
+        }
     }
 }
 
-/// One outcome for a scoped state, keyed by the id of each object.
-fn combine(outcomes: Vec<(String, Outcome)>) -> Outcome {
-    let mut all = Outcome::passed("");
-    let mut lines = Vec::new();
-    for (id, outcome) in outcomes {
-        all.result = match (all.result, outcome.result) {
-            (Some(false), _) | (_, Some(false)) => Some(false),
-            (so_far, this) => so_far.and(this),
-        };
-        lines.push(format!("{id}: {}", outcome.comment));
-        all.warnings.extend(outcome.warnings.iter().map(|warning| format!("{id}: {warning}")));
-        if !outcome.changes.is_empty() {
-            all.changes.insert(id, outcome.changes.into());
-        }
+const HOLDS: &str = "Already in the desired state";
+
+fn risk(order: &Order, settings: &Snapshot) -> Option<Risk> {
+    let of = |change: &Change| Some(change.family.risk(change, settings.table(&change.family).ok()?));
+    order.changes.iter().filter_map(of).max()
+}
+
+/// Salt's output shows a state's comment, and not its `risk`.
+fn risk_note(risk: Option<Risk>) -> String {
+    risk.map(|risk| format!(" (risk: {risk})")).unwrap_or_default()
+}
+
+impl From<Failure> for Outcome {
+    fn from(Failure(reason, fault): Failure) -> Self {
+        Self { fault, ..Self::failed(reason) }
     }
-    Outcome { comment: lines.join("\n"), ..all }
 }
 
 #[async_trait]

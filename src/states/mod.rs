@@ -3,60 +3,74 @@
 
 mod apply;
 pub mod catalogue;
+mod conflict;
 mod declared;
+pub mod derived;
+mod members;
+mod options;
 mod rule;
 pub mod run;
 pub mod scope;
 pub mod testing;
 mod want;
 
-use std::sync::Arc;
-
-pub use apply::{ObjectRun, Runtime};
+pub use apply::{ObjectRun, Runtime, preview};
 use async_trait::async_trait;
+pub use conflict::{Conflict, conflicts};
 pub use declared::{Declared, Refusal};
 pub use rule::Rule;
 pub use want::{Difference, Finding, Fix, Want};
 
-use crate::input;
 use crate::inventory::{Inventory, Object};
 use crate::settings::compare::Selection;
-use crate::settings::live::Handle;
-use crate::settings::{Family, Snapshot, Table};
+use crate::settings::{Change, Family, Snapshot, Table};
 use crate::vsphere;
+use crate::{changes, input};
 
-/// Why a state failed, in words for the operator.
+/// Why a state failed: in words for the operator, and as the type of vSphere's fault if there was one.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Failure(pub String);
+pub struct Failure(pub String, pub Option<String>);
+
+impl Failure {
+    fn of(error: impl ToString, fault: Option<&vsphere::Fault>) -> Self {
+        Self(error.to_string(), fault.map(|fault| fault.kind.clone()))
+    }
+}
 
 impl From<String> for Failure {
     fn from(reason: String) -> Self {
-        Self(reason)
+        Self(reason, None)
     }
 }
 
 impl From<input::Invalid> for Failure {
     fn from(error: input::Invalid) -> Self {
-        Self(error.0)
+        error.0.into()
     }
 }
 
 impl From<vsphere::Error> for Failure {
     fn from(error: vsphere::Error) -> Self {
-        Self(error.to_string())
+        Self::of(&error, error.fault())
     }
 }
 
 impl From<vsphere::Fault> for Failure {
     fn from(fault: vsphere::Fault) -> Self {
-        Self(fault.to_string())
+        Self::of(&fault, Some(&fault))
+    }
+}
+
+impl From<changes::Error> for Failure {
+    fn from(error: changes::Error) -> Self {
+        Self::of(&error, error.fault())
     }
 }
 
 impl From<crate::salt::link::Error> for Failure {
     fn from(error: crate::salt::link::Error) -> Self {
-        Self(error.to_string())
+        error.to_string().into()
     }
 }
 
@@ -71,23 +85,23 @@ pub struct Seen<'a> {
 
 impl Seen<'_> {
     pub fn table(&self, family: &Family) -> Result<&Table> {
-        Ok(self.settings.table(family)?)
+        let fault = || self.settings.get(family)?.as_ref().err()?.fault();
+        self.settings.table(family).map_err(|reason| Failure::of(reason, fault()))
     }
 }
 
-/// What a state has to work with once it must call vSphere.
-pub struct Access<'a> {
-    pub seen: Seen<'a>,
-    pub handle: Handle<'a>,
-    pub runtime: &'a Arc<Runtime>,
-}
-
+/// A state says what it wants. It never writes: the executor does, from [`State::changes`].
 #[async_trait]
 pub trait State: Send + Sync {
     fn reads(&self) -> Vec<Family>;
 
-    /// Pure. An error means that the state cannot be judged.
-    fn compare(&self, seen: &Seen) -> Result<Finding>;
+    /// The values that it wants of this object. Pure. An error means that the state cannot be judged.
+    fn wants(&self, seen: &Seen) -> Result<Vec<Want>>;
+
+    /// Pure, likewise.
+    fn compare(&self, seen: &Seen) -> Result<Finding> {
+        self.wants(seen)?.compare(seen)
+    }
 
     /// As `compare`, in a run. A state that reads other objects reads them here: live, unless `cached`.
     async fn look(&self, seen: &Seen, _cached: bool) -> Result<Finding> {
@@ -104,13 +118,14 @@ pub trait State: Send + Sync {
         None
     }
 
-    /// Refuses, in a dry run too, what is known beforehand to be wrong or unsafe. Never writes.
-    async fn check(&self, access: &Access, differences: &mut [Difference]) -> Result<()> {
-        catalogue::check(access, differences).await
+    /// What would remove the differences, in order. Pure.
+    fn changes(&self, _seen: &Seen, differences: &[Difference]) -> Vec<Change> {
+        Difference::changes(differences)
     }
 
-    async fn apply(&self, access: &Access, differences: &[Difference]) -> Result<()> {
-        catalogue::write(access, differences).await
+    /// Whether these are forced, where that is not just what the argument `force` says.
+    fn forces(&self, _seen: &Seen, _changes: &[Change]) -> Option<bool> {
+        None
     }
 
     /// The service that `watch` restarts.
@@ -129,6 +144,10 @@ impl State for Vec<Want> {
             }
         }
         families
+    }
+
+    fn wants(&self, _: &Seen) -> Result<Vec<Want>> {
+        Ok(self.clone())
     }
 
     fn compare(&self, seen: &Seen) -> Result<Finding> {

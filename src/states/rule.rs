@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::input::{self, Fields, Result};
 use crate::invalid;
 use crate::salt::matcher::Regex;
-use crate::settings::Setting;
+use crate::settings::{Setting, Type};
 
 #[derive(Clone, Debug, Default)]
 pub struct Rule {
@@ -15,6 +15,7 @@ pub struct Rule {
     pub accept: Option<Value>,
     tests: Vec<Test>,
     absent: bool,
+    of: Type,
 }
 
 #[derive(Clone, Debug)]
@@ -30,6 +31,11 @@ enum Test {
 impl Rule {
     pub fn equal(value: impl Into<Value>) -> Self {
         Self { value: Some(value.into()), ..Self::default() }
+    }
+
+    /// Values are then read and compared as this type says.
+    pub fn typed(self, of: Type) -> Self {
+        Self { of, ..self }
     }
 
     pub fn absent() -> Self {
@@ -75,15 +81,15 @@ impl Rule {
     pub fn passes(&self, actual: Option<&Setting>) -> Result<bool> {
         let Some(actual) = actual else { return Ok(self.absent) };
         if self.tests.is_empty() {
-            return self.value.as_ref().map_or(Ok(false), |value| equals(actual, value));
+            return self.value.as_ref().map_or(Ok(false), |value| equals(self.of, actual, value));
         }
-        self.tests.iter().try_fold(true, |all, test| Ok(test.passes(actual)? && all))
+        self.tests.iter().try_fold(true, |all, test| Ok(test.passes(self.of, actual)? && all))
     }
 
     /// What to write, in the type of `like`.
     pub fn to_write(&self, like: &Setting) -> Result<Option<Setting>> {
         let Some(value) = &self.value else { return Ok(None) };
-        let setting = convert(value, like)?;
+        let setting = self.of.parse(value, like)?;
         if !self.passes(Some(&setting))? {
             return Err(invalid!("the value to set does not pass `accept`, so the state could never hold"));
         }
@@ -92,17 +98,29 @@ impl Rule {
 }
 
 impl Test {
-    fn passes(&self, actual: &Setting) -> Result<bool> {
+    fn passes(&self, of: Type, actual: &Setting) -> Result<bool> {
         let number = || input::integer(&actual.to_json()).ok();
-        let any =
-            |values: &[Value]| values.iter().try_fold(false, |any, value| Ok(equals(actual, value)? || any));
+        let any = |values: &[Value]| {
+            values.iter().try_fold(false, |any, value| Ok(equals(of, actual, value)? || any))
+        };
         Ok(match self {
             Test::Min(least) => number().is_some_and(|number| number >= *least),
             Test::Max(most) => number().is_some_and(|number| number <= *most),
             Test::Not(values) => !any(values)?,
             Test::OneOf(values) => any(values)?,
             Test::SubsetOf(allowed) => {
-                input::list(&actual.to_json())?.iter().all(|item| allowed.contains(item))
+                let items = |setting: &Setting| input::list(&of.fold(setting).to_json());
+                let allowed = match of {
+                    Type::List(_) | Type::Set(_) | Type::Joined => {
+                        items(&of.parse(&allowed.as_slice().into(), actual)?)?
+                    }
+                    Type::Choice(_) => allowed
+                        .iter()
+                        .map(|word| Ok(of.parse(&word.as_str().into(), actual)?.to_string()))
+                        .collect::<Result<_>>()?,
+                    _ => allowed.clone(),
+                };
+                items(actual)?.iter().all(|item| allowed.contains(item))
             }
             Test::Matches(regex) => regex
                 .matches(&actual.to_string())
@@ -111,32 +129,12 @@ impl Test {
     }
 }
 
-fn equals(actual: &Setting, value: &Value) -> Result<bool> {
-    let is_boolean = |text: &str| ["true", "false"].contains(&text.to_lowercase().as_str());
-    Ok(match (actual, value) {
-        (Setting::Text(text), Value::Bool(flag)) => input::flag(&text.as_str().into()) == Ok(*flag),
-        (Setting::Text(text), Value::String(wanted)) if is_boolean(text) => text.eq_ignore_ascii_case(wanted),
-        _ => convert(value, actual)? == *actual,
-    })
-}
-
-/// `value` in the type of `like`, however YAML typed it.
-pub fn convert(value: &Value, like: &Setting) -> Result<Setting> {
-    Ok(match (like, value) {
-        (Setting::Bool(_), _) => Setting::Bool(input::flag(value)?),
-        (Setting::Int(_), _) => Setting::Int(input::integer_in(value, i32::MIN.into()..=i32::MAX.into())?),
-        (Setting::Long(_), _) => Setting::Long(input::integer(value)?),
-        // YAML turned a word into a boolean, so answer in the words that the setting already uses.
-        (Setting::Text(now), Value::Bool(flag)) => {
-            let pairs = [["off", "on"], ["no", "yes"], ["0", "1"], ["FALSE", "TRUE"], ["False", "True"]];
-            let words =
-                pairs.into_iter().find(|pair| pair.contains(&now.as_str())).unwrap_or(["false", "true"]);
-            Setting::Text(words[usize::from(*flag)].into())
+fn equals(of: Type, actual: &Setting, value: &Value) -> Result<bool> {
+    Ok(match (of, actual, value) {
+        (Type::AsHeld, Setting::Text(text), Value::Bool(flag)) => {
+            input::flag(&text.as_str().into()) == Ok(*flag)
         }
-        // XML and hosts alike turn Windows line ends into plain ones.
-        (Setting::Text(_), _) => Setting::Text(input::text(value)?.replace("\r\n", "\n")),
-        (Setting::List(_), _) => Setting::List(input::list(value)?),
-        (Setting::Other(_), _) => Setting::Other(value.clone().into()),
+        _ => of.is_same(Some(actual), Some(&of.parse(value, actual)?)),
     })
 }
 

@@ -65,7 +65,7 @@ pub fn on_watch(chunk: &Chunk, changed: &[String]) -> Outcome {
         result: low.get("result").map_or(Some(true), |result| (!result.is_null()).then(|| truthy(result))),
         comment: low.get("comment").map_or_else(|| "Watch statement fired.".to_owned(), comment_text),
         changes,
-        warnings: Vec::new(),
+        ..Outcome::default()
     }
 }
 
@@ -109,6 +109,7 @@ fn configurable(args: &Args, test: bool) -> Result<Outcome, String> {
         result: Some(choice("result")?),
         comment: args.get("comment").map(comment_text).unwrap_or_default(),
         warnings: texts(args, "warnings")?,
+        ..Outcome::default()
     };
     if test {
         let is_false = |key| args.get(key) == Some(&Value::Bool(false));

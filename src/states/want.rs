@@ -1,10 +1,12 @@
 //! One setting that a state wants, and how the object differs from it.
 
+use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use super::{Failure, Result, Rule};
+use crate::input::Fields;
 use crate::settings::secret::{is_secret, shown};
-use crate::settings::{Family, Setting, Table};
+use crate::settings::{Change, Edit, Family, Field, Risk, Setting, Table};
 
 #[derive(Clone, Debug)]
 pub struct Want {
@@ -22,6 +24,7 @@ pub struct Want {
 impl Want {
     pub fn new(family: Family, key: impl Into<String>, rule: Rule) -> Self {
         let key = key.into();
+        let rule = rule.typed(family.type_of(&key));
         Self { family, field: key.clone(), key, rule, like: Setting::Text(String::new()), alone: false }
     }
 
@@ -29,6 +32,19 @@ impl Want {
     pub fn exactly(family: Family, key: impl Into<String>, value: Option<Setting>) -> Option<Self> {
         value
             .map(|value| Self { like: value.clone(), ..Self::new(family, key, Rule::equal(value.to_json())) })
+    }
+
+    /// Wants exactly what the state's `argument` says, if that was given. It is read as the key's type says.
+    pub fn argument(
+        family: Family,
+        key: impl Into<String>,
+        fields: &Fields,
+        argument: &str,
+    ) -> Result<Option<Self>> {
+        let key = key.into();
+        let value =
+            fields.get(argument, |value| family.type_of(&key).parse(value, &Setting::Text(String::new())))?;
+        Ok(Self::exactly(family, key, value))
     }
 
     pub fn called(self, field: impl Into<String>) -> Self {
@@ -42,10 +58,11 @@ impl Want {
     pub fn compare(&self, table: &Table) -> Result<Option<Difference>> {
         let actual = table.get(&self.key);
         let name_it = |error: crate::input::Invalid| match is_secret(&self.key) {
-            true => {
-                Failure(format!("{}: the value is of the wrong type, or does not pass `accept`", self.field))
-            }
-            false => Failure(format!("{}: {error}", self.field)),
+            true => Failure::from(format!(
+                "{}: the value is of the wrong type, or does not pass `accept`",
+                self.field
+            )),
+            false => Failure::from(format!("{}: {error}", self.field)),
         };
         let write = self.rule.to_write(actual.unwrap_or(&self.like)).map_err(name_it)?;
         if self.rule.passes(actual).map_err(name_it)? {
@@ -56,7 +73,16 @@ impl Want {
             (None, Some(accept)) => Fix::Audit(accept.clone()),
             (None, None) => Fix::Remove,
         };
-        Ok(Some(Difference { want: self.clone(), actual: actual.cloned(), fix }))
+        let mut difference =
+            Difference { want: self.clone(), actual: actual.cloned(), fix, risk: Risk::Safe };
+        if let [change] = Difference::changes(std::slice::from_ref(&difference)).as_mut_slice() {
+            // A field of an item that is missing is a part of its creation.
+            let creation =
+                Edit { field: Field::PRESENT.name.into(), old: None, new: Some(Setting::Bool(true)) };
+            change.edits.extend(self.family.is_of_missing_item(&self.key, table).then_some(creation));
+            difference.risk = self.family.risk(change, table);
+        }
+        Ok(Some(difference))
     }
 }
 
@@ -73,9 +99,26 @@ pub struct Difference {
     pub want: Want,
     pub actual: Option<Setting>,
     pub fix: Fix,
+    /// Of writing it.
+    pub risk: Risk,
 }
 
 impl Difference {
+    /// The changes that remove those of `differences` that can be written.
+    pub fn changes(differences: &[Difference]) -> Vec<Change> {
+        let writable = differences.iter().filter(|difference| difference.is_writable());
+        Change::setting(writable.map(|it| (&it.want.family, it.key(), it.actual.as_ref(), it.new_value())))
+    }
+
+    pub fn is_writable(&self) -> bool {
+        !matches!(self.fix, Fix::Audit(_))
+    }
+
+    /// The setting's path, as the journal gives it.
+    pub fn path(&self) -> String {
+        self.want.family.path(self.key())
+    }
+
     pub fn key(&self) -> &str {
         &self.want.key
     }
@@ -129,18 +172,30 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn only_audits(&self) -> bool {
-        self.differences.iter().any(|difference| matches!(difference.fix, Fix::Audit(_)))
+    pub fn has_unwritable_difference(&self) -> bool {
+        !self.differences.iter().all(Difference::is_writable)
+    }
+
+    /// The highest risk among what would be written.
+    pub fn risk(&self) -> Option<Risk> {
+        self.differences
+            .iter()
+            .filter(|difference| difference.is_writable())
+            .map(|difference| difference.risk)
+            .max()
     }
 
     pub fn describe(&self) -> String {
-        let each = || self.differences.iter().map(Difference::describe).collect::<Vec<_>>().join("; ");
+        let each = || {
+            Vec::from_iter(IndexSet::<_>::from_iter(self.differences.iter().map(Difference::describe)))
+                .join("; ")
+        };
         self.summary.clone().unwrap_or_else(each)
     }
 
     /// The `changes` that mending would make.
     pub fn changes(&self) -> Map<String, Value> {
-        let writable = self.differences.iter().filter(|difference| !matches!(difference.fix, Fix::Audit(_)));
+        let writable = self.differences.iter().filter(|difference| difference.is_writable());
         writable.map(|difference| difference.change(difference.new_value())).collect()
     }
 

@@ -12,6 +12,7 @@ mod schema;
 #[cfg(test)]
 mod tests;
 mod writer;
+pub mod writes;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};

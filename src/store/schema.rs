@@ -9,7 +9,7 @@ use rusqlite::{Connection, ErrorCode};
 use super::{Error, damage};
 
 /// Format version N is the first N of these. Add to the list; never edit an entry that was released.
-const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql")];
 
 /// A corrupt file is set aside under another name, and one from a newer release is left untouched.
 pub(super) fn open(path: &Path, expected: bool) -> Result<Connection, Error> {

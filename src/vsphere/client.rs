@@ -12,7 +12,8 @@ use tokio_util::io::StreamReader;
 
 use super::session::Logins;
 use super::tls::Trust;
-use super::{Element, Error, Fault, MoRef, Password, Session, xml};
+use super::{Element, Error, Fault, MoRef, Password, ReadMethod, Session, xml};
+use crate::changes::Permit;
 
 /// Where and how to connect.
 #[derive(Clone, Debug)]
@@ -55,20 +56,32 @@ impl Client {
         self.password.read().await.map_err(Error::Setup)
     }
 
-    /// Makes a call that changes nothing, and returns its response element.
-    pub async fn call(&self, request: &Element) -> Result<Element, Error> {
+    pub(super) async fn call(&self, request: &Element) -> Result<Element, Error> {
         self.with_session(async |session| self.send(&session, request).await).await
     }
 
-    /// Makes a call that changes something. Every write goes through here.
-    pub async fn write(&self, request: &Element) -> Result<Element, Error> {
-        if self.endpoint.read_only {
-            return Err(Error::ReadOnly);
-        }
+    /// Calls a method that changes nothing, and returns its response element.
+    pub async fn query(
+        &self,
+        method: ReadMethod,
+        this: &MoRef,
+        arguments: impl IntoIterator<Item = Element>,
+    ) -> Result<Element, Error> {
+        let request = Element::call(method.name(), this, arguments);
+        self.call(&request).await
+    }
+
+    /// The only way to send any other call. Only the executor can make a permit.
+    pub async fn write(&self, _: &Permit, request: &Element) -> Result<Element, Error> {
+        self.check_writable()?;
         self.call(request).await
     }
 
-    /// The one retry: work that met a dead session was not carried out, so it runs again in a new one.
+    pub fn check_writable(&self) -> Result<(), Error> {
+        if self.endpoint.read_only { Err(Error::ReadOnly) } else { Ok(()) }
+    }
+
+    /// Work that met a dead session was not carried out, so it runs again in a new one.
     pub(super) async fn with_session<T, F>(&self, work: impl Fn(Arc<Session>) -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, Error>>,

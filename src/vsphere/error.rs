@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Element, xml};
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
     Setup(String),
@@ -35,6 +35,10 @@ pub enum Error {
 impl Error {
     pub fn is(&self, kind: &str) -> bool {
         matches!(self, Error::Fault(fault) if fault.kind == kind)
+    }
+
+    pub fn fault(&self) -> Option<&Fault> {
+        if let Error::Fault(fault) = self { Some(fault) } else { None }
     }
 
     pub fn lacks(what: &str) -> Self {

@@ -8,8 +8,7 @@ use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
 use super::{Element, Fault, Properties, Update, xml};
-use crate::kind::Kind;
-use crate::settings::{Family, Path, read};
+use crate::settings::Path;
 
 /// Long lists are cut to a few items in these, so that damage falls on every kind of element.
 const REPLIES: [&str; 3] = [
@@ -67,19 +66,12 @@ fn consume(reply: &[u8], item: &str) -> Result<usize, xml::Error> {
 fn read_all(path: &str, properties: &Properties) -> usize {
     static ANY: LazyLock<Path> = LazyLock::new(|| Path::parse("a[*].spec[name!=b*]").unwrap());
     let value = properties.values.get(path);
-    read::property(&ANY, value);
+    ANY.select(value);
     value.map(Element::to_json);
-    let names = read::custom_pairs(value, "name").into_iter().collect();
-    read::attributes(&read::custom_pairs(value, "value"), &names);
-    value
-        .map(|value| read::portgroups(&[("", &super::decode_name(&value.text), read::port_security(value))]));
-    let families =
-        Kind::ALL.into_iter().flat_map(|kind| Family::of(kind).iter().map(move |family| (kind, family)));
-    let theirs = families.filter(|(kind, family)| family.paths(*kind).contains(&path));
-    theirs
-        .filter_map(|(_, family)| family.read(path, properties).ok())
-        .map(|table| table.iter().count())
-        .sum()
+    // Every reader is given every value, its own or not.
+    let resources = crate::resources::ALL.iter();
+    let tables = resources.filter_map(|resource| resource.family().read_value(path, value?).ok());
+    tables.map(|table| table.iter().count()).sum()
 }
 
 fn item_of(reply: usize) -> &'static str {

@@ -3,9 +3,11 @@
 mod client;
 mod collector;
 mod error;
+pub mod esxcli;
 #[cfg(test)]
 mod fuzz;
 mod login;
+mod method;
 mod paging;
 mod session;
 pub mod tags;
@@ -18,9 +20,15 @@ pub use client::{Client, Endpoint};
 pub use collector::{Properties, Selection};
 pub use error::{Error, Fault};
 pub use login::Password;
+pub use method::ReadMethod;
 pub use session::{Content, Session};
 pub use watcher::{Update, Watcher};
 pub use xml::{Element, MoRef};
+
+/// A name as vSphere holds it.
+pub fn encode_name(name: &str) -> String {
+    name.replace('%', "%25").replace('/', "%2f").replace('\\', "%5c")
+}
 
 /// Undoes the escaping of `/`, `\` and `%` in a name, exactly once.
 pub fn decode_name(name: &str) -> String {
@@ -49,7 +57,8 @@ mod tests {
         #[test]
         fn a_name_is_decoded_exactly_once(name in r"[a%/\\2f5Fcé]{0,12}") {
             let escaped = name.replace('%', "%25").replace('/', "%2F").replace('\\', "%5c");
-            prop_assert_eq!(super::decode_name(&escaped), name);
+            prop_assert_eq!(&super::decode_name(&escaped), &name);
+            prop_assert_eq!(super::decode_name(&super::encode_name(&name)), name);
         }
     }
 }

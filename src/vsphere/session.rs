@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use backon::{ExponentialBuilder, Retryable};
 use reqwest::RequestBuilder;
 use reqwest::header::{COOKIE, SET_COOKIE};
 use secrecy::{ExposeSecret, SecretString};
@@ -13,11 +12,11 @@ use tokio::sync::oneshot;
 use super::client::{read, response};
 use super::login::Refusals;
 use super::{Client, Element, Error, MoRef};
+use crate::retry;
 
 /// How much longer than its caller a login is waited for, so that a late one can be logged out.
 const LATE: Duration = Duration::from_secs(600);
-/// With pauses that double from a second to a minute, this lasts about half an hour.
-const RETRIES: usize = 35;
+const INSIST: Duration = Duration::from_secs(1800);
 
 /// The server's `ServiceContent`.
 #[derive(Debug, Default)]
@@ -30,6 +29,13 @@ impl Content {
 
     pub fn about(&self, field: &str) -> &str {
         self.0.get("about").and_then(|about| about.text_at(field)).unwrap_or_default()
+    }
+
+    /// Whether the server's API has this property, which an older one would refuse.
+    pub fn knows(&self, path: &str) -> bool {
+        let major =
+            self.about("apiVersion").split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0);
+        path != "config.backingType" || major >= 7
     }
 
     pub fn is_vcenter(&self) -> bool {
@@ -230,6 +236,6 @@ pub(super) async fn insist<F>(request: impl FnMut() -> F) -> Result<Element, Err
 where
     F: Future<Output = Result<Element, Error>>,
 {
-    let pauses = ExponentialBuilder::new().with_max_times(RETRIES);
-    request.retry(pauses).sleep(tokio::time::sleep).when(|error| !matches!(error, Error::Fault(_))).await
+    let policy = retry::RECONNECT.at_least_every(Duration::from_secs(60)).for_at_most(INSIST);
+    policy.run(request, |error| error.fault().is_none()).await
 }

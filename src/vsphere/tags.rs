@@ -79,6 +79,23 @@ impl Reader {
         attached
     }
 
+    /// Reads any path under `/api`.
+    pub async fn get(&mut self, client: &Client, path: &str) -> Result<serde_json::Value, Error> {
+        self.close(client).await?;
+        self.log_in(client).await?;
+        let reply = match self.legacy {
+            true => Err(Error::lacks("REST API under /api, which came with vCenter 7.0 U2")),
+            false => {
+                async {
+                    self.send(client, self.request_at(client, Method::GET, &format!("api/{path}"))?).await
+                }
+                .await
+            }
+        };
+        let _ = self.close(client).await;
+        reply
+    }
+
     pub async fn close(&mut self, client: &Client) -> Result<(), Error> {
         if self.token.is_some() {
             match fetch(client, self.request(client, Method::DELETE, "session")?).await {
@@ -170,8 +187,11 @@ impl Reader {
 
     fn request(&self, client: &Client, method: Method, path: &str) -> Result<RequestBuilder, Error> {
         let base = self.pick(if path == "session" { "api" } else { "api/cis" }, "rest/com/vmware/cis");
-        let url =
-            client.endpoint.url.join(&format!("{base}/{path}")).map_err(|_| Error::lacks("usable tag id"))?;
+        self.request_at(client, method, &format!("{base}/{path}"))
+    }
+
+    fn request_at(&self, client: &Client, method: Method, path: &str) -> Result<RequestBuilder, Error> {
+        let url = client.endpoint.url.join(path).map_err(|_| Error::lacks("usable path"))?;
         let request = client.http()?.request(method, url);
         Ok(match &self.token {
             Some(token) => request.header("vmware-api-session-id", token.expose_secret()),
@@ -186,7 +206,7 @@ impl Reader {
             false => serde_json::from_slice(&body),
         };
         // The parser's message could quote a token.
-        parsed.map_err(|_| Error::Reply("it is not the JSON that the tagging API gives".into()))
+        parsed.map_err(|_| Error::Reply("it is not the JSON that the REST API gives".into()))
     }
 }
 

@@ -131,9 +131,10 @@ pub async fn run(inventory: Arc<Inventory>) {
             }
             checked = Instant::now();
         }
+        let mut pauses = crate::retry::RECONNECT.pauses();
         while let Err(error) = inventory.write(&objects, &mut released).await {
             inventory.warn_once(format!("cannot register with the master, and will keep trying: {error}"));
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            tokio::time::sleep(pauses.next().unwrap_or_default()).await;
         }
         for done in waiting {
             let _ = done.send(());

@@ -7,10 +7,15 @@ use super::{Function, On, Run, data, value};
 use crate::input;
 use crate::jobs::Call;
 use crate::kind::Kind;
-use crate::settings::{Family, Setting};
+use crate::resources::{
+    self, acceptance::ACCEPTANCE, lockdown::LOCKDOWN, maintenance::MAINTENANCE, options::OPTIONS,
+    services::SERVICES,
+};
+use crate::settings::Setting;
 use crate::states::catalogue::maintenance::Maintenance;
 use crate::states::catalogue::services::{self, Service};
-use crate::states::catalogue::{lockdown, ntp, options};
+use crate::states::catalogue::{lockdown, options};
+use crate::states::run::Outcome;
 use crate::states::{ObjectRun, Result, State};
 
 const fn reads(
@@ -58,7 +63,7 @@ pub const FUNCTIONS: &[Function] = &[
     ),
     writes(
         "vmware_esxi.set_advanced_config",
-        &["config_name", "config_value"],
+        &["config_name", "config_value", "force"],
         "Sets one advanced option.",
         value!(|call| {
             let config =
@@ -68,7 +73,7 @@ pub const FUNCTIONS: &[Function] = &[
     ),
     writes(
         "vmware_esxi.set_advanced_configs",
-        &["config_dict"],
+        &["config_dict", "force"],
         "Sets several advanced options.",
         value!(|call| set_options(&call, call.args.need("config_dict", input::map)?).await?),
     ),
@@ -96,9 +101,8 @@ pub const FUNCTIONS: &[Function] = &[
         "Restarts a service.",
         value!(|call| {
             let name = call.args.need("service_name", input::text)?;
-            services::must_exist(&read(&call, Family::Services).await?, &name)?;
-            services::act(&call.object.handle()?, "RestartService", &name).await?;
-            true
+            services::must_exist(&read(&call, SERVICES.family()).await?, &name)?;
+            changed(ObjectRun::new(&call.services.states, &call.object).restart(&name, false).await)?
         }),
     ),
     writes(
@@ -128,8 +132,8 @@ pub const FUNCTIONS: &[Function] = &[
         &["ntp_servers"],
         "Sets the NTP servers.",
         value!(|call| {
-            call.args.need("ntp_servers", Ok)?;
-            converge(&call, &Vec::from_iter(ntp::servers(&call.args)?)).await.map(|_| true)?
+            input::refuse_missing("ntp_servers", call.args.need("ntp_servers", Ok)?)?;
+            converge(&call, &Vec::from_iter(services::ntp_servers(&call.args)?)).await.map(|_| true)?
         }),
     ),
     reads(
@@ -138,7 +142,7 @@ pub const FUNCTIONS: &[Function] = &[
         "The host's name, domain, DNS servers (`ip`) and search domains.",
         value!(|call| {
             let config = property(&call, "config.network.dnsConfig").await?;
-            let dns = crate::settings::read::dns(&config);
+            let dns = resources::dns::table(&config);
             json!({
                 "dhcp": dns.json("dhcp"), "virtual_nic": config.text_at("virtualNicDevice"), "host_name": dns.json("host_name"),
                 "domain_name": dns.json("domain_name"), "ip": dns.json("servers"), "search_domains": dns.json("search_domains"),
@@ -155,7 +159,7 @@ pub const FUNCTIONS: &[Function] = &[
         "vmware_esxi.get_acceptance_level",
         &[],
         "The acceptance level.",
-        value!(|call| read(&call, Family::Acceptance).await?.json("level")),
+        value!(|call| read(&call, ACCEPTANCE.family()).await?.json("level")),
     ),
     reads(
         "vmware_esxi.in_maintenance_mode",
@@ -211,7 +215,11 @@ pub const FUNCTIONS: &[Function] = &[
 
 /// Returns whether anything changed.
 async fn converge(call: &Call, state: &dyn State) -> Result<bool> {
-    let outcome = ObjectRun::new(&call.services.states, &call.object).converge(state, false).await;
+    let force = call.args.get("force", input::flag)?.unwrap_or(false);
+    changed(ObjectRun::new(&call.services.states, &call.object).converge(state, false, force).await)
+}
+
+fn changed(outcome: Outcome) -> Result<bool> {
     match outcome.result {
         Some(true) => Ok(!outcome.changes.is_empty()),
         _ if outcome.changes.is_empty() => Err(outcome.comment.into()),
@@ -220,7 +228,7 @@ async fn converge(call: &Call, state: &dyn State) -> Result<bool> {
 }
 
 async fn advanced_config(call: &Call) -> Result<Map<String, Value>> {
-    let table = read(call, Family::Options).await?;
+    let table = read(call, OPTIONS.family()).await?;
     let Some(name) = call.args.get("config_name", input::text)?.filter(|name| !name.is_empty()) else {
         return Ok(table.to_map());
     };
@@ -241,9 +249,9 @@ async fn set_options(call: &Call, configs: &Map<String, Value>) -> Result<Map<St
     let mut now = call
         .services
         .inventory
-        .read_back(&call.object, &[Family::Options])
+        .read_back(&call.object, &[OPTIONS.family()])
         .await?
-        .table(&Family::Options)?
+        .table(&OPTIONS.family())?
         .to_map();
     now.retain(|key, _| configs.keys().any(|given| given.trim() == key));
     Ok(now)
@@ -256,7 +264,7 @@ async fn service(call: &Call, running: Option<bool>, policy: Option<String>) -> 
 }
 
 async fn list_services(call: &Call) -> Result<Map<String, Value>> {
-    let (table, args) = (read(call, Family::Services).await?, &call.args);
+    let (table, args) = (read(call, SERVICES.family()).await?, &call.args);
     let wanted = args.get("service_name", input::text)?;
     wanted.iter().try_for_each(|name| services::must_exist(&table, name))?;
     let state = args.get("state", |state| input::choice(state, &["running", "stopped"]))?;
@@ -276,8 +284,7 @@ async fn list_services(call: &Call) -> Result<Map<String, Value>> {
 
 async fn firewall(call: &Call) -> Result<Vec<Value>> {
     let info = property(call, "config.firewall").await?;
-    let (table, wanted) =
-        (crate::settings::read::firewall(&info), call.args.get("ruleset_name", input::text)?);
+    let (table, wanted) = (resources::firewall::table(&info), call.args.get("ruleset_name", input::text)?);
     let describe = |ruleset: &crate::vsphere::Element| {
         let key = ruleset.text_at("key").filter(|key| wanted.as_ref().is_none_or(|wanted| wanted == key))?;
         let field = |field| table.json(&format!("{key}.{field}"));
@@ -308,7 +315,7 @@ async fn maintenance(call: &Call, enter: Option<bool>) -> Result<Value> {
             json!({"maintenanceMode": word(enter), "changes": converge(call, &Maintenance::new(enter, &call.args)?).await?})
         }
         None => {
-            json!({"maintenanceMode": word(read(call, Family::Maintenance).await?.json("enabled") == true)})
+            json!({"maintenanceMode": word(read(call, MAINTENANCE.family()).await?.json("enabled") == true)})
         }
     })
 }
@@ -319,6 +326,8 @@ async fn locked(call: &Call, enter: Option<bool>) -> Result<Value> {
         Some(enter) => {
             json!({"lockdownMode": word(enter), "changes": converge(call, &vec![lockdown::locked(enter)?]).await?})
         }
-        None => json!({"lockdownMode": word(read(call, Family::Lockdown).await?.json("mode") != "disabled")}),
+        None => {
+            json!({"lockdownMode": word(read(call, LOCKDOWN.family()).await?.json("mode") != "disabled")})
+        }
     })
 }

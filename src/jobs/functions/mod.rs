@@ -1,6 +1,7 @@
 //! Every execution function that objects answer.
 
 mod data;
+mod derived;
 mod drift;
 mod esxi;
 mod saltutil;
@@ -80,7 +81,7 @@ impl Function {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Function> {
-    MODULES.iter().copied().flatten()
+    MODULES.iter().copied().flatten().chain(derived::FUNCTIONS.iter())
 }
 
 pub fn find(name: &str) -> Option<&'static Function> {

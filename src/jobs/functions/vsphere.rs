@@ -6,6 +6,7 @@ use super::{Function, On, value};
 use crate::input;
 use crate::jobs::Call;
 use crate::kind::Kind;
+use crate::resources::{drs::DRS, ha::HA};
 use crate::settings::{Family, Path, Table};
 use crate::states::Result;
 use crate::states::scope::{Reach, Scope};
@@ -13,14 +14,14 @@ use crate::vsphere::Element;
 
 pub const FUNCTIONS: &[Function] = &[
     Function::new("vmware_cluster.get", &["cluster_name", "datacenter_name"], "The cluster's DRS and HA settings, and its hosts.", value!(|call| {
-        let (drs, ha) = (nested(&read(&call, Family::Drs).await?), nested(&read(&call, Family::Ha).await?));
+        let (drs, ha) = (nested(&read(&call, DRS.family()).await?), nested(&read(&call, HA.family()).await?));
         let hosts = names(call.services.inventory.below(&call.object, Kind::Esxi));
         json!({"name": call.object.profile().name, "drs_enabled": drs["enabled"], "ha_enabled": ha["enabled"], "drs": drs, "ha": ha, "hosts": hosts})
     }))
     .on(Kind::Cluster),
-    Function::new("vmware_cluster_drs.get", &["cluster_name", "datacenter_name"], "The DRS settings.", value!(|call| nested(&read(&call, Family::Drs).await?)))
+    Function::new("vmware_cluster_drs.get", &["cluster_name", "datacenter_name"], "The DRS settings.", value!(|call| nested(&read(&call, DRS.family()).await?)))
         .on(Kind::Cluster),
-    Function::new("vmware_cluster_ha.get", &["cluster_name", "datacenter_name"], "The HA settings.", value!(|call| nested(&read(&call, Family::Ha).await?)))
+    Function::new("vmware_cluster_ha.get", &["cluster_name", "datacenter_name"], "The HA settings.", value!(|call| nested(&read(&call, HA.family()).await?)))
         .on(Kind::Cluster),
     Function::new("vmware_vm.info", &["vm_name"], "The VM's guest, addresses, power state and place.", value!(|call| vm_info(&call).await?)).on(Kind::Vm),
     Function {
@@ -60,7 +61,7 @@ fn names(objects: Vec<std::sync::Arc<crate::inventory::Object>>) -> Vec<String> 
 pub(super) fn list_hosts(call: &Call) -> Result<Vec<String>> {
     call.object.reach()?;
     let (inventory, scope) = (&call.services.inventory, Scope::parse(&call.args)?);
-    if scope.is_empty() && call.object.kind < Kind::Esxi {
+    if scope.is_empty() && call.object.kind.contains(Kind::Esxi) {
         return Ok(names(inventory.below(&call.object, Kind::Esxi)));
     }
     Ok(match scope.resolve(inventory, &call.object, Some(Kind::Esxi))? {

@@ -73,7 +73,9 @@ pub fn compare(members: &[Member], families: &[Family], selections: &[Selection]
         }
         let Some((_, first)) = tables.first() else { continue };
         let keys = differing(first, tables.iter().map(|(_, table)| *table));
-        let chosen = keys.into_iter().filter(|key| selections.iter().any(|one| one.chooses(family, key)));
+        let chosen = keys
+            .into_iter()
+            .filter(|key| family.lists(key) && selections.iter().any(|one| one.chooses(family, key)));
         comparison.disagreements.extend(chosen.filter_map(|key| vote(family, key, &tables)));
     }
     comparison
@@ -85,32 +87,22 @@ pub fn differing<'a>(table: &'a Table, others: impl Iterator<Item = &'a Table>) 
 }
 
 fn vote(family: &Family, key: &str, tables: &[(&str, &Table)]) -> Option<Disagreement> {
-    // As JSON, a number is the same whether a version of ESXi calls it int or long.
-    let values = tables.iter().map(|(id, table)| (*id, table.json(key)));
-    let values: Vec<_> = values.filter(|(_, value)| !(value.is_null() && is_detail(family, key))).collect();
-    let mut votes = IndexMap::<&Value, usize>::new();
-    values.iter().for_each(|(_, value)| *votes.entry(value).or_default() += 1);
-    votes.sort_by(|_, a, _, b| b.cmp(a));
-    let ((leader, most), (_, next)) = (votes.get_index(0)?, votes.get_index(1)?);
+    // An item that an object lacks is one difference, not one for each of its fields.
+    let tables = tables.iter().filter(|(_, table)| !family.is_of_missing_item(key, table));
+    let meaning = |table: &Table| table.get(key).map(|held| family.type_of(key).fold(held));
+    let values: Vec<_> = tables.map(|(id, table)| (*id, meaning(table), table.json(key))).collect();
+    let mut votes = IndexMap::<_, (usize, &Value)>::new();
+    values.iter().for_each(|(_, meaning, value)| votes.entry(meaning).or_insert((0, value)).0 += 1);
+    votes.sort_by(|_, a, _, b| b.0.cmp(&a.0));
+    let ((leader, (most, commonest)), (_, (next, _))) = (votes.get_index(0)?, votes.get_index(1)?);
     let tie = most == next;
-    let odd = values.iter().filter(|(_, value)| tie || value != *leader);
+    let odd = values.iter().filter(|(_, meaning, _)| tie || meaning != *leader);
     Some(Disagreement {
         setting: format!("{family}.{key}"),
         tie,
-        majority: if tie { Value::Null } else { shown(key, (*leader).clone()) },
-        odd: odd.map(|(id, value)| (id.to_string(), shown(key, value.clone()))).collect(),
+        majority: if tie { Value::Null } else { shown(key, (*commonest).clone()) },
+        odd: odd.map(|(id, _, value)| (id.to_string(), shown(key, value.clone()))).collect(),
     })
-}
-
-/// A service, ruleset or port group that an object lacks is one difference, not one for each of its fields.
-fn is_detail(family: &Family, key: &str) -> bool {
-    let details: &[&str] = match family {
-        Family::Services => &[".policy"],
-        Family::Firewall => &[".all_ip", ".ip_address", ".ip_network"],
-        Family::Network | Family::Portgroups => &[".mac_changes", ".forged_transmits"],
-        _ => &[],
-    };
-    details.iter().any(|detail| key.ends_with(detail))
 }
 
 impl std::fmt::Display for Disagreement {

@@ -5,58 +5,9 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use crate::kind::Kind;
+use crate::resources::{self, options::OPTIONS};
 use crate::salt::matcher::Glob;
-use crate::settings::{Family, Table};
-
-/// Names, addresses, paths with ids, and what an object is doing rather than how it is set.
-const OWN: &[&str] = &[
-    "attributes",
-    "maintenance",
-    "power",
-    // Hosts.
-    "dns.host_name",
-    "options.*uuid",
-    "options.Misc.PreferredHostName",
-    "options.OSData",
-    "options.ScratchConfig",
-    "options.Syslog.global.auditRecord.storageDirectory",
-    "options.Syslog.global.logDir",
-    "options.Vpx.Vpxa.config.vpxa.hostIp",
-    "options.Vpx.Vpxa.config.vpxa.hostKey",
-    "options.Vpx.Vpxa.config.vpxa.serverIp",
-    // vCenters.
-    "options.alarms.version*",
-    "options.config.registry",
-    "options.etc.issue",
-    "options.instance.id",
-    "options.VirtualCenter.*ManagedIP*",
-    "options.VirtualCenter.*Url",
-    "options.VirtualCenter.DataCollector",
-    "options.VirtualCenter.FQDN",
-    "options.VirtualCenter.InstanceName",
-    // VMs: their files, their virtual hardware, and what vSphere and the guest note down.
-    "extra_config.*.generatedAddress*",
-    "extra_config.*.pciSlotNumber",
-    "extra_config.*.present",
-    "extra_config.*.redo",
-    "extra_config.*.sasWWID",
-    "extra_config.cpuid.coresPerSocket*",
-    "extra_config.guestinfo",
-    "extra_config.migrate",
-    "extra_config.monitor.phys_bits_used",
-    "extra_config.numa.autosize",
-    "extra_config.nvram",
-    "extra_config.pciBridge*",
-    "extra_config.sched.swap.derivedName",
-    "extra_config.softPowerOff",
-    "extra_config.svga.guestBackedPrimaryAware",
-    "extra_config.tools.remindInstall",
-    "extra_config.toolsInstallManager",
-    "extra_config.usb*:*",
-    "extra_config.vm.genid*",
-    "extra_config.vmotion.checkpoint*",
-    "extra_config.vmware.tools",
-];
+use crate::settings::{Family, Resource, Table};
 
 /// Whether the setting belongs to one object, so that it is neither compared by default nor copied.
 pub fn is_own(family: &Family, key: &str) -> bool {
@@ -64,8 +15,16 @@ pub fn is_own(family: &Family, key: &str) -> bool {
 }
 
 fn is_own_path(path: &str) -> bool {
-    static PATTERNS: LazyLock<Vec<Pattern>> =
-        LazyLock::new(|| OWN.iter().map(|text| Pattern::from(text.to_string())).collect());
+    static PATTERNS: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
+        let of = |resource: &&'static Resource| {
+            let name = resource.name;
+            resource
+                .own
+                .iter()
+                .map(move |own| if *own == "*" { name.into() } else { format!("{name}.{own}") })
+        };
+        resources::ALL.iter().flat_map(of).map(Pattern::from).collect()
+    });
     PATTERNS.iter().any(|pattern| pattern.matches_path(path))
 }
 
@@ -108,14 +67,14 @@ impl Pattern {
     fn names_only_own(&self) -> bool {
         // `power` is a VM's family, but a pattern is about hosts, where it is a group of options.
         (is_own_path(&self.text) && !self.text.starts_with("power"))
-            || is_own_path(&path(&Family::Options, &self.text))
+            || is_own_path(&path(&OPTIONS.family(), &self.text))
     }
 
     /// False only where no setting of the family can match.
     fn reaches_into(&self, family: &Family) -> bool {
         let start = format!("{family}.");
         let literal = self.text.split(['*', '?', '[']).next().unwrap_or_default();
-        *family == Family::Options || start.starts_with(literal) || literal.starts_with(&start)
+        family.name() == OPTIONS.name || start.starts_with(literal) || literal.starts_with(&start)
     }
 
     fn covers(&self, family: &Family) -> bool {
@@ -162,7 +121,7 @@ impl Selection {
             || self.settings.iter().any(|pattern| named(pattern) && (!is_own || pattern.names_only_own()))
     }
 
-    /// The first of `settings` that matches none of these, which is a slip: it could never find a difference.
+    /// The first of `settings` that matches none of these, which is a mistake: it could never find a difference.
     pub fn unmatched(&self, tables: &[(&Family, &Table)]) -> Option<&str> {
         let is_idle = |pattern: &&Pattern| {
             let is_family = Family::of(Kind::Esxi).iter().any(|family| pattern.covers(family));

@@ -3,8 +3,9 @@ use serde_json::json;
 
 use super::*;
 use crate::kind::Kind;
+use crate::resources::{attributes::ATTRIBUTES, firewall::FIREWALL, ntp::NTP, options::OPTIONS};
 use crate::settings::secret::MASK;
-use crate::settings::{Setting, read};
+use crate::settings::{Setting, entries};
 
 fn members(family: &Family, tables: impl IntoIterator<Item = Table>) -> Vec<Member> {
     let member = |(number, table)| Member {
@@ -25,30 +26,33 @@ fn selection(settings: &[&str], ignore: &[&str]) -> Selection {
 
 #[test]
 fn secrets_are_compared_and_not_shown() {
-    let tables = ["a", "b", "a"].map(|text| read::one("Mail.password", Setting::Text(text.into())));
+    let tables = ["a", "b", "a"].map(|text| entries::one("Mail.password", Setting::Text(text.into())));
     assert_eq!(
-        json!(found(Family::Options, tables)),
+        json!(found(OPTIONS.family(), tables)),
         json!([{"setting": "options.Mail.password", "tie": false, "majority": MASK, "odd": {"h1": MASK}}])
     );
 }
 
 #[test]
 fn an_int_and_a_long_of_one_value_agree() {
-    assert_eq!(found(Family::Options, [Setting::Int(5), Setting::Long(5)].map(|n| read::one("A.b", n))), []);
+    assert_eq!(
+        found(OPTIONS.family(), [Setting::Int(5), Setting::Long(5)].map(|n| entries::one("A.b", n))),
+        []
+    );
 }
 
 #[test]
 fn a_missing_ruleset_is_one_difference() {
     let ruleset = ["x.enabled", "x.all_ip"].map(|key| (key, Setting::Bool(true))).into_iter().collect();
-    let found = found(Family::Firewall, [ruleset, Table::default(), Table::default()]);
+    let found = found(FIREWALL.family(), [ruleset, Table::default(), Table::default()]);
     assert_eq!(join(found), "firewall.x.enabled is true on h0, and unset on the majority");
 }
 
 #[test]
 fn what_cannot_be_read_is_a_gap_and_the_rest_is_still_compared() {
-    let mut hosts = members(&Family::Options, [1, 2].map(|n| read::one("A.b", Setting::Int(n))));
+    let mut hosts = members(&OPTIONS.family(), [1, 2].map(|n| entries::one("A.b", Setting::Int(n))));
     hosts.push(Member { id: "gone".into(), settings: Err("it is disconnected".into()) });
-    let comparison = compare(&hosts, &[Family::Options, Family::Ntp], &[Selection::default()]);
+    let comparison = compare(&hosts, &[OPTIONS.family(), NTP.family()], &[Selection::default()]);
     assert_eq!(join(comparison.disagreements), "options.A.b is a tie: 1 on h0, 2 on h1");
     assert_eq!(join(comparison.gaps.iter().map(|gap| &gap.id)), "gone, h0, h1");
 }
@@ -60,24 +64,24 @@ fn a_pattern_takes_any_case_what_is_below_it_and_a_bare_option() {
     {
         let (asked, ignored) = (selection(&[pattern], &[]), selection(&[], &[pattern]));
         assert!(
-            asked.chooses(&Family::Options, "Power.PerfBias") && asked.needs(&Family::Options),
+            asked.chooses(&OPTIONS.family(), "Power.PerfBias") && asked.needs(&OPTIONS.family()),
             "{pattern}"
         );
-        assert!(!ignored.chooses(&Family::Options, "Power.PerfBias"), "{pattern}");
-        assert!(ignored.chooses(&Family::Ntp, "servers") && ignored.needs(&Family::Ntp), "{pattern}");
+        assert!(!ignored.chooses(&OPTIONS.family(), "Power.PerfBias"), "{pattern}");
+        assert!(ignored.chooses(&NTP.family(), "servers") && ignored.needs(&NTP.family()), "{pattern}");
     }
-    assert!(!selection(&["Power.Perf"], &[]).chooses(&Family::Options, "Power.PerfBias"));
-    assert!(selection(&["Net*"], &[]).chooses(&Family::Options, "Net.GuestIPHack"));
+    assert!(!selection(&["Power.Perf"], &[]).chooses(&OPTIONS.family(), "Power.PerfBias"));
+    assert!(selection(&["Net*"], &[]).chooses(&OPTIONS.family(), "Net.GuestIPHack"));
 }
 
 #[test]
 fn an_own_setting_is_compared_only_when_it_is_named() {
-    let chooses = |settings| selection(settings, &[]).chooses(&Family::Options, "Syslog.global.logDir");
+    let chooses = |settings| selection(settings, &[]).chooses(&OPTIONS.family(), "Syslog.global.logDir");
     assert!(!chooses(&[]) && !chooses(&["*"]) && !chooses(&["Syslog.*"]));
     assert!(chooses(&["Syslog.global.logDir"]));
-    assert!(Selection::default().chooses(&Family::Options, "Syslog.global.logDirUnique"));
-    assert!(!Selection::default().needs(&Family::Attributes));
-    assert!(selection(&["attributes.rack"], &[]).needs(&Family::Attributes));
+    assert!(Selection::default().chooses(&OPTIONS.family(), "Syslog.global.logDirUnique"));
+    assert!(!Selection::default().needs(&ATTRIBUTES.family()));
+    assert!(selection(&["attributes.rack"], &[]).needs(&ATTRIBUTES.family()));
 }
 
 proptest! {
@@ -86,7 +90,7 @@ proptest! {
     #[test]
     fn the_odd_are_those_without_the_one_commonest_value(values in prop::collection::vec(prop::option::of(0..3i64), 0..8)) {
         let table = |value: &Option<i64>| value.iter().map(|n| ("A.b", Setting::Long(*n))).collect::<Table>();
-        let found = found(Family::Options, values.iter().map(table));
+        let found = found(OPTIONS.family(), values.iter().map(table));
         let count = |value: &Option<i64>| values.iter().filter(|other| *other == value).count();
         let most = values.iter().map(count).max().unwrap_or(0);
         prop_assert_eq!(found.len(), usize::from(most < values.len()));

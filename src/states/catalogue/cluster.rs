@@ -1,26 +1,22 @@
 //! A cluster's DRS and HA settings.
 
-use serde_json::Value;
-
-use super::options::option_value;
-use super::{Definition, new_value, wanting};
+use super::{Definition, require_any};
 use crate::input::{self, Fields};
 use crate::kind::Kind;
+use crate::resources::drs::{ADVANCED, DRS};
+use crate::resources::ha::{HA, NO_MONITORING};
 use crate::settings::{Family, Setting};
-use crate::states::{Access, Difference, Result, Rule, State, Want};
-use crate::vsphere::Element;
-
-const ADVANCED: &str = "advanced_settings.";
+use crate::states::{Result, Rule, State, Want};
 
 pub const DRS_CONFIGURED: Definition = Definition {
     names: &["vmware_cluster.drs_configured"],
     kind: Some(Kind::Cluster),
-    arguments: &["enabled", "enable", "default_vm_behavior", "vmotion_rate", "advanced_settings"],
+    arguments: &["enabled", "enable", "default_vm_behavior", "vmotion_rate", "advanced_settings", "force"],
     inherited: &[],
     doc: "DRS is set so. `default_vm_behavior` is `manual`, `partiallyAutomated` or `fullyAutomated`; `vmotion_rate` is 1 \
           (conservative) to 5, as the vSphere client shows it; `advanced_settings` is a map, in which `\"\"` removes a key \
-          and other keys are left alone.",
-    parse: drs,
+          and other keys are left alone. Switching it off deletes resource pools, and needs `force` if there are any.",
+    parse: &|_, fields| drs(fields),
 };
 
 pub const HA_CONFIGURED: Definition = Definition {
@@ -37,131 +33,33 @@ pub const HA_CONFIGURED: Definition = Definition {
     ],
     inherited: &[],
     doc: "HA is set so. `host_monitoring` is `enabled` or `disabled`; `vm_monitoring` is `vmMonitoringDisabled`, \
-          `vmMonitoringOnly` or `vmAndAppMonitoring`; `isolation_response` is `none`, `powerOff` or `shutdown`; \
+          `vmMonitoringOnly` or `vmAndAppMonitoring`, for the cluster and as the default for its VMs; `isolation_response` is `none`, `powerOff` or `shutdown`; \
           `restart_priority` is `disabled`, `lowest`, `low`, `medium`, `high` or `highest`.",
-    parse: ha,
+    parse: &|_, fields| ha(fields),
 };
 
-fn chosen(family: Family, fields: &Fields, key: &str, choices: &[&str]) -> Result<Option<Want>> {
-    Ok(Want::exactly(family, key, fields.get(key, |value| input::choice(value, choices))?.map(Setting::Text)))
+/// `enabled`, under either spelling, and these arguments.
+fn wants(family: Family, fields: &Fields, arguments: &[&str]) -> Result<Vec<Option<Want>>> {
+    let enabled = fields.either(["enabled", "enable"], input::flag)?.map(Setting::Bool);
+    let rest = arguments.iter().map(|name| Want::argument(family.clone(), *name, fields, name));
+    [Ok(Want::exactly(family.clone(), "enabled", enabled))].into_iter().chain(rest).collect()
 }
 
-fn enabled(family: Family, fields: &Fields) -> Result<Option<Want>> {
-    Ok(Want::exactly(
-        family,
-        "enabled",
-        fields.either(["enabled", "enable"], input::flag)?.map(Setting::Bool),
-    ))
-}
-
-fn drs(_: &str, fields: &Fields) -> Result<Box<dyn State>> {
-    let rate = fields.get("vmotion_rate", |rate| input::integer_in(rate, 1..=5))?;
-    let mut wants = vec![
-        enabled(Family::Drs, fields)?,
-        chosen(
-            Family::Drs,
-            fields,
-            "default_vm_behavior",
-            &["manual", "partiallyAutomated", "fullyAutomated"],
-        )?,
-        Want::exactly(Family::Drs, "vmotion_rate", rate.map(Setting::Int)),
-    ];
+fn drs(fields: &Fields) -> Result<Box<dyn State>> {
+    let mut wants = wants(DRS.family(), fields, &["default_vm_behavior", "vmotion_rate"])?;
     for (key, value) in fields.get("advanced_settings", input::map)?.into_iter().flatten() {
         let rule = if value == "" { Rule::absent() } else { Rule::equal(value.clone()) };
-        wants.push(Some(Want::new(Family::Drs, format!("{ADVANCED}{key}"), rule)));
+        wants.push(Some(Want::new(DRS.family(), format!("{ADVANCED}{key}"), rule)));
     }
-    Ok(Box::new(wanting(wants, DRS_CONFIGURED.arguments)?))
+    Ok(Box::new(require_any(wants, &DRS_CONFIGURED.arguments[..5])?))
 }
 
-fn ha(_: &str, fields: &Fields) -> Result<Box<dyn State>> {
-    let monitoring = |value: &Value| match input::flag(value) {
-        Ok(enabled) => Ok(if enabled { "enabled" } else { "disabled" }.to_owned()),
-        Err(_) => input::choice(value, &["enabled", "disabled"]),
-    };
-    let admission = fields.get("admission_control_enabled", input::flag)?;
-    let wants = [
-        enabled(Family::Ha, fields)?,
-        Want::exactly(
-            Family::Ha,
-            "host_monitoring",
-            fields.get("host_monitoring", monitoring)?.map(Setting::Text),
-        ),
-        chosen(
-            Family::Ha,
-            fields,
-            "vm_monitoring",
-            &["vmMonitoringDisabled", "vmMonitoringOnly", "vmAndAppMonitoring"],
-        )?,
-        chosen(Family::Ha, fields, "isolation_response", &["none", "powerOff", "shutdown"])?,
-        chosen(
-            Family::Ha,
-            fields,
-            "restart_priority",
-            &["disabled", "lowest", "low", "medium", "high", "highest"],
-        )?,
-        Want::exactly(Family::Ha, "admission_control_enabled", admission.map(Setting::Bool)),
-    ];
-    Ok(Box::new(wanting(wants, HA_CONFIGURED.arguments)?))
-}
-
-/// The elements for those of `fields`, given as (our key, vSphere's name) in the schema's order, that change.
-fn changed(differences: &[Difference], fields: &[(&str, &str)]) -> Vec<Element> {
-    fields.iter().filter_map(|(key, name)| Some(Element::leaf(name, new_value(differences, key)?))).collect()
-}
-
-pub(super) async fn write_drs(access: &Access<'_>, differences: &[Difference]) -> Result<()> {
-    let mut config =
-        changed(differences, &[("enabled", "enabled"), ("default_vm_behavior", "defaultVmBehavior")]);
-    if let Some(Setting::Int(rate)) = new_value(differences, "vmotion_rate") {
-        config.push(Element::leaf("vmotionRate", 6 - rate));
-    }
-    // The whole list is sent, which is right whether vCenter merges it or replaces it.
-    if differences.iter().any(|difference| difference.key().starts_with(ADVANCED)) {
-        let removed = Setting::Text(String::new());
-        let is_kept = |key: &str| differences.iter().all(|difference| difference.key() != key);
-        let kept = access.seen.table(&Family::Drs)?.iter().filter(|(key, _)| is_kept(key));
-        let new = differences.iter().map(|change| (change.key(), change.new_value().unwrap_or(&removed)));
-        config.extend(
-            kept.chain(new)
-                .filter_map(|(key, value)| Some(option_value("option", key.strip_prefix(ADVANCED)?, value))),
-        );
-    }
-    reconfigure(access, Element::node("drsConfig", config)).await
-}
-
-pub(super) async fn write_ha(access: &Access<'_>, differences: &[Difference]) -> Result<()> {
-    let own = [
-        ("enabled", "enabled"),
-        ("vm_monitoring", "vmMonitoring"),
-        ("host_monitoring", "hostMonitoring"),
-        ("admission_control_enabled", "admissionControlEnabled"),
-    ];
-    let mut config = changed(differences, &own);
-    let defaults = changed(
-        differences,
-        &[("restart_priority", "restartPriority"), ("isolation_response", "isolationResponse")],
-    );
-    if !defaults.is_empty() {
-        // Sent whole, so that the defaults that we do not manage stay as they are.
-        let now = access.handle.client.property(access.handle.moref, "configurationEx").await?;
-        let mut settings =
-            now.get("dasConfig.defaultVmSettings").cloned().unwrap_or(Element::node("defaultVmSettings", []));
-        for field in defaults {
-            settings
-                .child_mut(&field.name, &["restartPriority", "restartPriorityTimeout", "isolationResponse"])
-                .text = field.text;
-        }
-        config.push(settings);
-    }
-    reconfigure(access, Element::node("dasConfig", config)).await
-}
-
-async fn reconfigure(access: &Access<'_>, config: Element) -> Result<()> {
-    let arguments =
-        [Element::node("spec", [config]).typed("ClusterConfigSpecEx"), Element::leaf("modify", true)];
-    Ok(access
-        .handle
-        .client
-        .task(&Element::call("ReconfigureComputeResource_Task", access.handle.moref, arguments))
-        .await?)
+fn ha(fields: &Fields) -> Result<Box<dyn State>> {
+    // The cluster's own `vmMonitoring` is only a ceiling: a VM is watched as the default for VMs says.
+    let default = Want::argument(HA.family(), "default_vm_monitoring", fields, "vm_monitoring")?;
+    let default = default
+        .filter(|want| want.rule.value != Some(NO_MONITORING.into()))
+        .map(|want| want.called("vm_monitoring"));
+    let own = wants(HA.family(), fields, &HA_CONFIGURED.arguments[2..])?;
+    Ok(Box::new(require_any([default].into_iter().chain(own), HA_CONFIGURED.arguments)?))
 }

@@ -10,8 +10,9 @@ use super::Definition;
 use crate::input::{self, Fields};
 use crate::inventory::{Inventory, Object};
 use crate::kind::Kind;
+use crate::resources::options::OPTIONS;
 use crate::settings::compare::{Disagreement, Gap, Member, Selection, compare};
-use crate::settings::{Family, Setting, Snapshot};
+use crate::settings::{Family, Risk, Setting, Snapshot};
 use crate::states::{Difference, Finding, Fix, Result, Rule, Seen, State, Want};
 
 pub const HOSTS_CONSISTENT: Definition = Definition {
@@ -21,7 +22,7 @@ pub const HOSTS_CONSISTENT: Definition = Definition {
     inherited: &[],
     doc: "The cluster's hosts agree on every setting that a glob in `settings` matches (by default, all but a host's own \
           names, addresses and paths) and none in `ignore` does. Audit only.",
-    parse: |_, fields| Ok(Box::new(Consistent(selection(fields)?))),
+    parse: &|_, fields| Ok(Box::new(Consistent(selection(fields)?))),
 };
 
 fn selection(fields: &Fields) -> Result<Selection> {
@@ -81,7 +82,7 @@ impl Consistent {
         };
         let mut doubts: Vec<_> = comparison.gaps.into_iter().map(doubt).collect();
         if doubts.is_empty() {
-            doubts.extend(self.slip(hosts));
+            doubts.extend(self.unmatched_pattern(hosts));
         }
         if comparison.disagreements.is_empty() && !doubts.is_empty() {
             return Err(format!("cannot tell whether the hosts agree: {}", doubts.join("; ")).into());
@@ -95,7 +96,7 @@ impl Consistent {
         })
     }
 
-    fn slip(&self, hosts: &[Member]) -> Option<String> {
+    fn unmatched_pattern(&self, hosts: &[Member]) -> Option<String> {
         let readings = hosts.iter().flat_map(|host| &host.settings).flat_map(Snapshot::iter);
         let tables: Vec<_> =
             readings.filter_map(|(family, reading)| Some((family, reading.as_ref().ok()?))).collect();
@@ -109,9 +110,10 @@ impl Consistent {
 /// Its values are masked already, so it has no key to be masked by.
 fn difference(found: Disagreement) -> Difference {
     Difference {
-        want: Want::new(Family::Options, "", Rule::default()).called(found.setting),
+        want: Want::new(OPTIONS.family(), "", Rule::default()).called(found.setting),
         actual: Some(Setting::Other(Box::new(found.odd.into()))),
         fix: Fix::Audit(if found.tie { json!({"tie": true}) } else { found.majority }),
+        risk: Risk::Safe,
     }
 }
 
@@ -119,6 +121,10 @@ fn difference(found: Disagreement) -> Difference {
 impl State for Consistent {
     fn reads(&self) -> Vec<Family> {
         Vec::new()
+    }
+
+    fn wants(&self, _: &Seen) -> Result<Vec<Want>> {
+        Ok(Vec::new())
     }
 
     fn reads_of_hosts(&self) -> Vec<Family> {

@@ -1,19 +1,13 @@
 //! A host's firewall rulesets.
 
-use async_trait::async_trait;
-use ipnet::IpNet;
 use serde_json::Value;
 
-use super::{Definition, dns, new_value, wanting};
+use super::{Definition, require_any};
 use crate::input::{self, Fields};
-use crate::invalid;
 use crate::kind::Kind;
-use crate::settings::{Family, Setting, Table, read};
-use crate::states::{Access, Difference, Finding, Result, Seen, State, Want};
-use crate::vsphere::Element;
-
-/// vCenter manages a host through these.
-const LIFELINES: [&str; 3] = ["vSphereClient", "vpxHeartbeats", "webAccess"];
+use crate::resources::firewall::{FIREWALL, Opening, could_cut_vcenter_off};
+use crate::settings::{Change, Family, Setting};
+use crate::states::{Difference, Finding, Result, Seen, State, Want};
 
 pub const FIREWALL_CONFIGS: Definition = Definition {
     names: &["vmware_esxi.firewall_configs"],
@@ -21,8 +15,8 @@ pub const FIREWALL_CONFIGS: Definition = Definition {
     arguments: &["config", "force"],
     inherited: &["drift_level"],
     doc: "Each ruleset in the list `config` is as its entry says: `name`, `enabled`, and `allowed_hosts` with `all_ip`, \
-          `ip_address` and `ip_network`. Disabling or narrowing `vSphereClient`, `vpxHeartbeats` or `webAccess` needs `force`.",
-    parse: |_, fields| {
+          `ip_address` and `ip_network`. A list with no `all_ip` means `all_ip: false`. Disabling or narrowing `vSphereClient`, `vpxHeartbeats` or `webAccess` needs `force`.",
+    parse: &|_, fields| {
         fields.only("drift_level", 0.into())?;
         parse(fields.need("config", Ok)?, fields)
     },
@@ -34,7 +28,8 @@ pub const FIREWALL_CONFIG: Definition = Definition {
     arguments: &["value", "force"],
     inherited: &["less"],
     doc: "As `firewall_configs`, with the list under the key `name` of the map `value`.",
-    parse: |name, fields| {
+    parse: &|name, fields| {
+        let name = name.text;
         // `less` asks that `changes` hold only what changed, which is always so.
         fields.get("less", input::flag)?;
         let lists = fields.need("value", input::map)?;
@@ -67,147 +62,64 @@ fn parse(config: &Value, state: &Fields) -> Result<Box<dyn State>> {
             Fields::of(hosts, &["all_ip", "ip_address", "ip_network"], "a key of allowed_hosts")
         };
         let hosts = entry.either(["allowed_hosts", "allowed_host"], hosts)?.unwrap_or_default();
-        let set = |items| Setting::List(read::set(items));
-        let values = [
-            ("all_ip", hosts.get("all_ip", input::flag)?.map(Setting::Bool)),
-            ("ip_address", hosts.get("ip_address", dns::addresses)?.map(set)),
-            ("ip_network", hosts.get("ip_network", networks)?.map(set)),
-            ("enabled", entry.get("enabled", input::flag)?.map(Setting::Bool)),
-        ];
-        wants.extend(
-            values.map(|(field, value)| Want::exactly(Family::Firewall, format!("{name}.{field}"), value)),
-        );
-        rulesets.push((name, entry.get("force", input::flag)?.unwrap_or(forced)));
+        let key = |field| format!("{name}.{field}");
+        let want = |fields, field| Want::argument(FIREWALL.family(), key(field), fields, field);
+        let lists = [want(&hosts, "ip_address")?, want(&hosts, "ip_network")?];
+        let lists_any = lists.iter().flatten().any(|list| !list.like.items().is_empty());
+        let only_listed =
+            || Want::exactly(FIREWALL.family(), key("all_ip"), lists_any.then_some(Setting::Bool(false)));
+        wants.push(want(&hosts, "all_ip")?.or_else(only_listed));
+        wants.extend(lists);
+        wants.push(want(&entry, "enabled")?);
+        let is_forced = entry.get("force", input::flag)?.unwrap_or(forced);
+        rulesets.push((name, is_forced));
     }
-    Ok(Box::new(Firewall { rulesets, wants: wanting(wants, &["enabled", "allowed_hosts"])? }))
+    Ok(Box::new(Firewall { rulesets, wants: require_any(wants, &["enabled", "allowed_hosts"])? }))
 }
 
-fn networks(value: &Value) -> input::Result<Vec<String>> {
-    let network = |text: String| match text.trim().parse::<IpNet>() {
-        Ok(network) if network == network.trunc() => Ok(network.to_string()),
-        Ok(network) => Err(invalid!("'{text}' has host bits set; the network is {}", network.trunc())),
-        Err(_) => Err(invalid!("'{text}' is not a network such as 192.0.2.0/24")),
-    };
-    input::list(value)?.into_iter().map(network).collect()
-}
-
-/// Whom a ruleset lets in.
-struct Opening {
-    enabled: bool,
-    all_ip: bool,
-    addresses: Vec<String>,
-    networks: Vec<String>,
-}
-
-impl Opening {
-    /// As it will be once `differences` are written.
-    fn of(name: &str, now: &Table, differences: &[Difference]) -> Self {
-        let value = |field| {
-            let key = format!("{name}.{field}");
-            new_value(differences, &key).or(now.get(&key))
-        };
-        let flag = |field| value(field).is_some_and(Setting::is_true);
-        let list = |field| value(field).map(|list| list.items().to_vec()).unwrap_or_default();
-        Self {
-            enabled: flag("enabled"),
-            all_ip: flag("all_ip"),
-            addresses: list("ip_address"),
-            networks: list("ip_network"),
-        }
-    }
-
-    fn listed(&self) -> impl Iterator<Item = &String> {
-        self.addresses.iter().chain(&self.networks)
-    }
-
-    fn is_narrower_than(&self, before: &Opening) -> bool {
-        let loses_some =
-            before.all_ip || before.listed().any(|entry| !self.listed().any(|kept| kept == entry));
-        before.enabled && (!self.enabled || (!self.all_ip && loses_some))
-    }
-}
-
-#[async_trait]
 impl State for Firewall {
     fn reads(&self) -> Vec<Family> {
-        vec![Family::Firewall]
+        vec![FIREWALL.family()]
+    }
+
+    fn wants(&self, _: &Seen) -> Result<Vec<Want>> {
+        Ok(self.wants.clone())
     }
 
     fn compare(&self, seen: &Seen) -> Result<Finding> {
-        let now = seen.table(&Family::Firewall)?;
+        let now = seen.table(&FIREWALL.family())?;
         if let Some((name, _)) =
             self.rulesets.iter().find(|(name, _)| now.get(&format!("{name}.enabled")).is_none())
         {
-            return Err(format!(
-                "'{name}' is not a ruleset of this host; {}",
-                input::hint(name, now.names("enabled"))
-            )
-            .into());
+            let hint = input::hint(name, now.names("enabled"));
+            return Err(format!("'{name}' is not a ruleset of this host; {hint}").into());
         }
         let mut finding = self.wants.compare(seen)?;
+        let changes = Difference::changes(&finding.differences);
         for (name, _) in &self.rulesets {
-            let after = Opening::of(name, now, &finding.differences);
-            match (after.enabled, after.all_ip, after.listed().next()) {
+            let unchanged = Change::new(&FIREWALL.family(), name, Vec::new());
+            let after =
+                Opening::after(changes.iter().find(|change| change.item == *name).unwrap_or(&unchanged), now);
+            finding.warnings.extend(match (after.enabled, after.all_ip, after.listed().next()) {
                 (true, false, None) => {
-                    finding.warnings.push(format!("{name} is enabled and allows nobody: its list is empty"))
+                    Some(format!("{name} is enabled and allows nobody: its list is empty"))
                 }
-                (true, true, Some(_)) => finding
-                    .warnings
-                    .push(format!("{name} is open to all; its list counts only with all_ip: false")),
-                _ => {}
-            }
+                (true, true, Some(_)) => {
+                    Some(format!("{name} is open to all; its list counts only with all_ip: false"))
+                }
+                _ => None,
+            });
         }
         Ok(finding)
     }
 
-    async fn check(&self, access: &Access, differences: &mut [Difference]) -> Result<()> {
-        let now = access.seen.table(&Family::Firewall)?;
-        let narrowed =
-            |name: &str| Opening::of(name, now, differences).is_narrower_than(&Opening::of(name, now, &[]));
-        match self
-            .rulesets
-            .iter()
-            .find(|(name, forced)| !forced && LIFELINES.contains(&name.as_str()) && narrowed(name))
-        {
-            Some((name, _)) => Err(format!(
-                "narrowing {name} could cut vCenter off from this host, so nothing was written; \
-                 add `force: true` once you know that vCenter's address stays allowed"
-            )
-            .into()),
-            None => Ok(()),
-        }
+    fn forces(&self, seen: &Seen, changes: &[Change]) -> Option<bool> {
+        let is_forced = |change: &Change| self.rulesets.contains(&(change.item.clone(), true));
+        let is_harmless =
+            |change| seen.table(&FIREWALL.family()).is_ok_and(|now| !could_cut_vcenter_off(change, now));
+        Some(
+            changes.iter().all(|change| is_forced(change) || is_harmless(change))
+                && changes.iter().any(is_forced),
+        )
     }
-}
-
-/// The list goes first, so that a ruleset is never open wider than asked.
-pub(super) async fn write(access: &Access<'_>, differences: &[Difference]) -> Result<()> {
-    let (client, manager) = (access.handle.client, access.handle.manager("firewallSystem").await?);
-    let ruleset =
-        |difference: &Difference| difference.key().rsplit_once('.').unwrap_or_default().0.to_owned();
-    for group in differences.chunk_by(|a, b| ruleset(a) == ruleset(b)) {
-        let name = ruleset(&group[0]);
-        let after = Opening::of(&name, access.seen.table(&Family::Firewall)?, group);
-        let switches = new_value(group, &format!("{name}.enabled")).is_some();
-        if group.len() > usize::from(switches) {
-            let network = |network: &String| {
-                let (address, length) = network.split_once('/').unwrap_or_default();
-                Element::node(
-                    "ipNetwork",
-                    [Element::leaf("network", address), Element::leaf("prefixLength", length)],
-                )
-            };
-            let hosts = after.addresses.iter().map(|address| Element::leaf("ipAddress", address));
-            let hosts =
-                hosts.chain(after.networks.iter().map(network)).chain([Element::leaf("allIp", after.all_ip)]);
-            let spec = Element::node("spec", [Element::node("allowedHosts", hosts)]);
-            client
-                .write(&Element::call("UpdateRuleset", &manager, [Element::leaf("id", &name), spec]))
-                .await?;
-        }
-        if switches {
-            let method = if after.enabled { "EnableRuleset" } else { "DisableRuleset" };
-            client.write(&Element::call(method, &manager, [Element::leaf("id", &name)])).await?;
-        }
-    }
-    Ok(())
 }

@@ -2,59 +2,75 @@
 
 use serde_json::json;
 
-use super::maintenance::meant_for_another;
-use super::{Definition, wanting};
+use super::host_name::ForHost;
+use super::{Definition, Name, require_any};
+use crate::config::globs;
 use crate::input::{self, Fields};
 use crate::kind::Kind;
-use crate::settings::{Family, Setting, read};
-use crate::states::{Access, Difference, Finding, Result, Rule, Seen, State, Want};
-use crate::vsphere::Element;
+use crate::resources::lockdown::{LOCKDOWN, LOCKDOWN_EXCEPTIONS};
+use crate::salt::matcher::Glob;
+use crate::settings::{Family, Setting, entries};
+use crate::states::{Finding, Result, Rule, Seen, State, Want};
 
 pub const LOCKDOWN_MODE: Definition = Definition {
     names: &["vmware_esxi.lockdown_mode"],
     kind: Some(Kind::Esxi),
-    arguments: &["enter_lockdown_mode", "mode", "exception_users"],
+    arguments: &["enter_lockdown_mode", "mode", "exception_users", "keep_users"],
     inherited: &["get_all_hosts", "host"],
-    doc: "Lockdown is in this `mode` (`disabled`, `normal` or `strict`), with exactly these `exception_users`. \
-          `enter_lockdown_mode: true` passes `normal` and `strict`. If `name` is another host, nothing is done.",
-    parse,
+    doc: "Lockdown is in this `mode` (`disabled`, `normal` or `strict`), with exactly these `exception_users`, besides any \
+          that a glob in `keep_users` matches. `enter_lockdown_mode: true` passes `normal` and `strict`. If `name` is \
+          another host, or a list without this one, nothing is done.",
+    parse: &parse,
 };
 
 struct Lockdown {
-    /// Upstream, the host that the state is for.
-    name: Option<String>,
+    host: ForHost,
     wants: Vec<Want>,
+    keep_users: Vec<Glob>,
 }
 
-fn parse(name: &str, fields: &Fields) -> Result<Box<dyn State>> {
-    let mode = fields.get("mode", |mode| {
-        let spelt = input::text(mode)?.to_lowercase().replace("lockdown", "");
-        input::choice(&spelt.into(), &["disabled", "normal", "strict"])
-    })?;
+fn parse(name: &Name, fields: &Fields) -> Result<Box<dyn State>> {
+    let mode = Want::argument(LOCKDOWN.family(), "mode", fields, "mode")?;
     let mode = match (fields.get("enter_lockdown_mode", input::flag)?, mode) {
-        (Some(enter), Some(mode)) if enter == (mode == "disabled") => {
+        (Some(enter), Some(Want { like: mode, .. })) if enter == (mode.to_string() == "disabled") => {
             return Err(format!("enter_lockdown_mode: {enter} contradicts mode: {mode}; keep one").into());
         }
-        (_, Some(mode)) => Some(Want::new(Family::Lockdown, "mode", Rule::equal(mode))),
+        (_, Some(mode)) => Some(mode),
         (enter, None) => enter.map(locked).transpose()?,
     };
-    let users = fields.get("exception_users", super::names)?.map(|users| Setting::List(read::set(users)));
+    let users = Want::argument(LOCKDOWN_EXCEPTIONS.family(), "users", fields, "exception_users")?;
     // The exceptions go first, so that nobody who should keep access loses it for a moment.
-    let wants = [
-        Want::exactly(Family::LockdownExceptions, "users", users).map(|want| want.called("exception_users")),
-        mode,
-    ];
-    let name = (fields.get("get_all_hosts", input::flag)? != Some(true)).then(|| name.to_owned());
-    Ok(Box::new(Lockdown { name, wants: wanting(wants, LOCKDOWN_MODE.arguments)? }))
+    let wants =
+        require_any([users.map(|want| want.called("exception_users")), mode], &LOCKDOWN_MODE.arguments[..3])?;
+    let host = if fields.get("get_all_hosts", input::flag)? == Some(true) {
+        ForHost::default()
+    } else {
+        ForHost::new(name)?
+    };
+    Ok(Box::new(Lockdown { host, wants, keep_users: fields.get("keep_users", globs)?.unwrap_or_default() }))
 }
 
 pub fn locked(enter: bool) -> Result<Want> {
-    let rule = if enter {
-        Rule::new(Some("normal".into()), Some(&json!({"not": "disabled"})))?
-    } else {
-        Rule::equal("disabled")
+    let rule = match enter {
+        true => Rule::new(Some("normal".into()), Some(&json!({"not": "disabled"})))?,
+        false => Rule::equal("disabled"),
     };
-    Ok(Want::new(Family::Lockdown, "mode", rule))
+    Ok(Want::new(LOCKDOWN.family(), "mode", rule))
+}
+
+impl Lockdown {
+    fn with_kept_users(&self, seen: &Seen) -> Result<Vec<Want>> {
+        let mut wants = self.wants.clone();
+        for want in wants.iter_mut().filter(|want| want.family == LOCKDOWN_EXCEPTIONS.family()) {
+            let held = seen.table(&want.family)?.get(&want.key).map_or(&[][..], Setting::items);
+            let kept = held
+                .iter()
+                .filter(|user| self.keep_users.iter().any(|glob| glob.matches(&user.to_lowercase())));
+            want.rule.value =
+                Some(entries::set(want.like.items().iter().chain(kept).cloned().collect()).into());
+        }
+        Ok(wants)
+    }
 }
 
 impl State for Lockdown {
@@ -62,26 +78,11 @@ impl State for Lockdown {
         self.wants.reads()
     }
 
-    fn compare(&self, seen: &Seen) -> Result<Finding> {
-        self.name
-            .as_deref()
-            .and_then(|name| meant_for_another(seen, name))
-            .map_or_else(|| self.wants.compare(seen), Ok)
+    fn wants(&self, seen: &Seen) -> Result<Vec<Want>> {
+        if self.host.skips(seen)?.is_some() { Ok(Vec::new()) } else { self.with_kept_users(seen) }
     }
-}
 
-pub(super) async fn write(access: &Access<'_>, difference: &Difference) -> Result<()> {
-    let manager = access.handle.manager("hostAccessManager").await?;
-    let request = match difference.new_value() {
-        Some(Setting::Text(mode)) => {
-            let mode = format!("lockdown{}{}", mode[..1].to_uppercase(), &mode[1..]);
-            Element::call("ChangeLockdownMode", &manager, [Element::leaf("mode", mode)])
-        }
-        users => {
-            let users = users.into_iter().flat_map(Setting::items).map(|user| Element::leaf("users", user));
-            Element::call("UpdateLockdownExceptions", &manager, users)
-        }
-    };
-    access.handle.client.write(&request).await?;
-    Ok(())
+    fn compare(&self, seen: &Seen) -> Result<Finding> {
+        self.host.compare(seen, self.wants(seen)?)
+    }
 }

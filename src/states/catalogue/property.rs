@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Definition;
 use crate::input;
-use crate::settings::{Family, Path, Setting};
+use crate::settings::{Family, Path, Risk, Setting};
 use crate::states::{Difference, Finding, Fix, Result, Rule, Seen, State, Want};
 
 pub const PROPERTY_MATCHES: Definition = Definition {
@@ -16,7 +16,8 @@ pub const PROPERTY_MATCHES: Definition = Definition {
     inherited: &[],
     doc: "The property at the path `name` passes `accept`; in a list, every item does. Brackets step into a list: \
           `[*]`, `[VirtualCdrom]` by type, or `[enabled=true]` by field. Audit only.",
-    parse: |name, fields| {
+    parse: &|name, fields| {
+        let name = name.text;
         let rule = Rule::new(None, Some(fields.need("accept", Ok)?))?;
         let family = Family::Property(Arc::new(Path::parse(name)?));
         Ok(Box::new(Matches(Want::new(family, "", rule).called(name).alone())))
@@ -28,6 +29,10 @@ struct Matches(Want);
 impl State for Matches {
     fn reads(&self) -> Vec<Family> {
         vec![self.0.family.clone()]
+    }
+
+    fn wants(&self, _: &Seen) -> Result<Vec<Want>> {
+        Ok(Vec::new())
     }
 
     fn compare(&self, seen: &Seen) -> Result<Finding> {
@@ -51,6 +56,7 @@ impl State for Matches {
                 want: self.0.clone(),
                 actual: table.get("").cloned(),
                 fix,
+                risk: Risk::Safe,
             });
         }
         Ok(finding)

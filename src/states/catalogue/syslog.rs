@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Definition, wanting};
+use super::{Definition, require_any};
 use crate::input::{self, Fields};
 use crate::kind::Kind;
-use crate::settings::{Family, Setting};
+use crate::resources::firewall::FIREWALL;
+use crate::resources::options;
+use crate::settings::Setting;
 use crate::states::{Result, Rule, State, Want};
 
 const OPTIONS: [(&str, &str); 5] = [
@@ -23,10 +25,10 @@ pub const SYSLOG_CONFIGURED: Definition = Definition {
     inherited: &["reset_service", "reset_syslog_config", "reset_configs"],
     doc: "Logging is set as the map `syslog_configs` says (`loghost`, `logdir`, `logdir-unique`, `default-rotate`, \
           `default-size`). `firewall` enables or disables the `syslog` ruleset.",
-    parse,
+    parse: &|_, fields| parse(fields),
 };
 
-fn parse(_: &str, fields: &Fields) -> Result<Box<dyn State>> {
+fn parse(fields: &Fields) -> Result<Box<dyn State>> {
     // The host reloads its logger by itself when one of these options is written.
     fields.only("reset_service", true.into())?;
     fields.only("reset_syslog_config", false.into())?;
@@ -35,18 +37,14 @@ fn parse(_: &str, fields: &Fields) -> Result<Box<dyn State>> {
     let configs = fields.get("syslog_configs", read)?.unwrap_or_default();
     let mut wants = Vec::new();
     for (name, key) in OPTIONS {
-        let joined = |value: &Value| {
-            Ok(if value.is_array() { input::list(value)?.join(",").into() } else { value.clone() })
+        let want = |value: &Value| {
+            Want::new(options::OPTIONS.family(), key, Rule::equal(value.clone())).called(name)
         };
-        wants.push(
-            configs
-                .get(name, joined)?
-                .map(|value: Value| Want::new(Family::Options, key, Rule::equal(value)).called(name)),
-        );
+        wants.push(configs.raw(name).map(want));
     }
     let firewall = fields.get("firewall", input::flag)?.map(Setting::Bool);
     wants.push(
-        Want::exactly(Family::Firewall, "syslog.enabled", firewall).map(|want| want.called("firewall")),
+        Want::exactly(FIREWALL.family(), "syslog.enabled", firewall).map(|want| want.called("firewall")),
     );
-    Ok(Box::new(wanting(wants, SYSLOG_CONFIGURED.arguments)?))
+    Ok(Box::new(require_any(wants, SYSLOG_CONFIGURED.arguments)?))
 }

@@ -1,13 +1,14 @@
-//! A VM's extra configuration and power state.
+//! A VM's extra configuration and power state, and custom attributes, which are set as the first is.
 
 use super::Definition;
-use super::options::option_value;
 use crate::input::{self, Fields};
 use crate::kind::Kind;
+use crate::resources::attributes::ATTRIBUTES;
+use crate::resources::extra_config::EXTRA_CONFIG;
+use crate::resources::power::POWER;
 use crate::salt::matcher::Glob;
-use crate::settings::{Family, Setting};
-use crate::states::{Access, Difference, Finding, Result, Rule, Seen, State, Want};
-use crate::vsphere::Element;
+use crate::settings::Family;
+use crate::states::{Result, Rule, Seen, State, Want};
 
 pub const EXTRA_CONFIG_PRESENT: Definition = Definition {
     names: &["vmware_vm.extra_config_present"],
@@ -15,8 +16,8 @@ pub const EXTRA_CONFIG_PRESENT: Definition = Definition {
     arguments: &["value", "accept"],
     inherited: &[],
     doc: "The `extraConfig` key `name`, in any letter case, has `value` as text, or any value that `accept` passes.",
-    parse: |name, fields| {
-        Ok(Box::new(Present(Want::new(Family::ExtraConfig, name.trim(), text_rule(fields)?).alone())))
+    parse: &|name, fields| {
+        Ok(Box::new(Present(Want::new(EXTRA_CONFIG.family(), name.text.trim(), text_rule(fields)?).alone())))
     },
 };
 
@@ -26,7 +27,9 @@ pub const EXTRA_CONFIG_ABSENT: Definition = Definition {
     arguments: &[],
     inherited: &[],
     doc: "No `extraConfig` key matches the glob `name`, in any letter case.",
-    parse: |name, _| Ok(Box::new(Absent(Glob::new(&name.trim().to_lowercase())))),
+    parse: &|name, _| {
+        Ok(Box::new(Absent(name.text.trim().into(), Glob::new(&name.text.trim().to_lowercase()))))
+    },
 };
 
 pub const POWER_STATE: Definition = Definition {
@@ -35,21 +38,27 @@ pub const POWER_STATE: Definition = Definition {
     arguments: &["state"],
     inherited: &[],
     doc: "The VM's `state` is `on`, `off` (a hard power-off) or `suspended`. No other state changes power.",
-    parse: |_, fields| {
+    parse: &|_, fields| {
         let state = fields.need("state", |state| {
             input::choice(state, &["on", "off", "suspended", "poweredOn", "poweredOff"])
         })?;
-        let state = match state.as_str() {
-            "on" => "poweredOn",
-            "off" => "poweredOff",
-            other => other,
-        };
-        Ok(Box::new(vec![Want::new(Family::Power, "state", Rule::equal(state)).alone()]))
+        Ok(Box::new(vec![Want::new(POWER.family(), "state", Rule::equal(state)).alone()]))
+    },
+};
+
+pub const ATTRIBUTE_PRESENT: Definition = Definition {
+    names: &["vsphere.attribute_present"],
+    kind: None,
+    arguments: &["value", "accept"],
+    inherited: &[],
+    doc: "The custom attribute `name` has `value`. One that vCenter does not have yet is defined for this kind of object.",
+    parse: &|name, fields| {
+        Ok(Box::new(vec![Want::new(ATTRIBUTES.family(), name.text, text_rule(fields)?).alone()]))
     },
 };
 
 /// For keys that vSphere deletes when they are set to empty text.
-pub(super) fn text_rule(fields: &Fields) -> Result<Rule> {
+fn text_rule(fields: &Fields) -> Result<Rule> {
     match (fields.raw("value"), fields.raw("accept")) {
         (Some(value), None) if value == "" => Ok(Rule::absent()),
         (value, accept) => Ok(Rule::new(value.cloned(), accept)?),
@@ -60,62 +69,31 @@ struct Present(Want);
 
 impl State for Present {
     fn reads(&self) -> Vec<Family> {
-        vec![Family::ExtraConfig]
+        vec![EXTRA_CONFIG.family()]
     }
 
-    fn compare(&self, seen: &Seen) -> Result<Finding> {
-        let spelt =
-            seen.table(&Family::ExtraConfig)?.keys().find(|key| key.eq_ignore_ascii_case(&self.0.key));
-        vec![Want { key: spelt.unwrap_or(&self.0.key).into(), ..self.0.clone() }].compare(seen)
+    fn wants(&self, seen: &Seen) -> Result<Vec<Want>> {
+        let spelt = seen.table(&self.0.family)?.keys().find(|key| key.eq_ignore_ascii_case(&self.0.key));
+        Ok(vec![Want { key: spelt.unwrap_or(&self.0.key).into(), ..self.0.clone() }])
     }
 }
 
-struct Absent(Glob);
+/// The name, and the same as a glob in lower case.
+struct Absent(String, Glob);
 
 impl State for Absent {
     fn reads(&self) -> Vec<Family> {
-        vec![Family::ExtraConfig]
+        vec![EXTRA_CONFIG.family()]
     }
 
-    fn compare(&self, seen: &Seen) -> Result<Finding> {
-        let found =
-            seen.table(&Family::ExtraConfig)?.keys().filter(|key| self.0.matches(&key.to_lowercase()));
-        found.map(|key| Want::new(Family::ExtraConfig, key, Rule::absent())).collect::<Vec<_>>().compare(seen)
+    /// A plain name is wanted gone even while it is, so that a state which sets it is seen to conflict.
+    fn wants(&self, seen: &Seen) -> Result<Vec<Want>> {
+        let table = seen.table(&EXTRA_CONFIG.family())?;
+        let exact = table.keys().find(|key| self.0 != "*" && key.to_lowercase() == self.0.to_lowercase());
+        let keys = match exact.or(self.1.literal().map(|_| self.0.as_str())) {
+            Some(key) => vec![key],
+            None => table.keys().filter(|key| self.1.matches(&key.to_lowercase())).collect(),
+        };
+        Ok(keys.into_iter().map(|key| Want::new(EXTRA_CONFIG.family(), key, Rule::absent())).collect())
     }
-}
-
-pub(super) fn check(access: &Access, differences: &[Difference]) -> Result<()> {
-    let text = |text: &str| Setting::Text(text.into());
-    let first = &differences[0];
-    if access.seen.object.profile().runtime.template == Some(true) {
-        return Err("a template cannot be changed; convert it to a VM, or leave `G@vsphere:template:true` out in the top file".to_owned().into());
-    }
-    if first.want.family == Family::Power
-        && first.actual == Some(text("poweredOff"))
-        && first.new_value() == Some(&text("suspended"))
-    {
-        return Err("the VM is off, and only one that is on can be suspended".to_owned().into());
-    }
-    Ok(())
-}
-
-pub(super) async fn write_extra_config(access: &Access<'_>, differences: &[Difference]) -> Result<()> {
-    let empty = Setting::Text(String::new());
-    let values = differences
-        .iter()
-        .map(|change| option_value("extraConfig", change.key(), change.new_value().unwrap_or(&empty)));
-    Ok(access
-        .handle
-        .client
-        .task(&Element::call("ReconfigVM_Task", access.handle.moref, [Element::node("spec", values)]))
-        .await?)
-}
-
-pub(super) async fn write_power(access: &Access<'_>, state: &Difference) -> Result<()> {
-    let method = match state.new_value().map(Setting::to_string).as_deref() {
-        Some("poweredOn") => "PowerOnVM_Task",
-        Some("poweredOff") => "PowerOffVM_Task",
-        _ => "SuspendVM_Task",
-    };
-    Ok(access.handle.client.task(&Element::call(method, access.handle.moref, [])).await?)
 }

@@ -106,6 +106,9 @@ impl<'a> Caller<'a> {
     }
 
     async fn once(&self, chunk: &Chunk, action: Action<'_>, test: bool) -> Outcome {
+        if let Some(outcome) = self.backend.instead(chunk) {
+            return outcome;
+        }
         let mut outcome = match (self.refusal(chunk, action), action, chunk.state()) {
             (Some(refusal), ..) => return refusal,
             (_, Action::Apply, "test") => testing::call(chunk, test, self.backend.pillar()),

@@ -25,6 +25,7 @@ const HONOURED: &[&str] = &[
     "aggregate",
     "control",
     "severity",
+    "mend",
     "onfail_stop",
     "listen",
     "listen_in",

@@ -35,6 +35,12 @@ pub struct Outcome {
     pub comment: String,
     pub changes: Map<String, Value>,
     pub warnings: Vec<String>,
+    /// The highest among its changes.
+    pub risk: Option<crate::settings::Risk>,
+    /// The type of the fault that vSphere raised.
+    pub fault: Option<String>,
+    /// Whether any write was sent to vSphere.
+    pub sent: bool,
 }
 
 impl Outcome {
@@ -69,6 +75,10 @@ pub trait Backend: Send + Sync {
     /// mod_watch; only called when `has_watch`.
     async fn on_watch(&self, chunk: &Chunk, test: bool) -> Outcome;
     fn has_watch(&self, chunk: &Chunk) -> bool;
+    /// An answer that stands in for calling the state, whatever its module.
+    fn instead(&self, _chunk: &Chunk) -> Option<Outcome> {
+        None
+    }
     /// The object's pillar, for `test.check_pillar`.
     fn pillar(&self) -> &Value;
     /// Every SLS that was rendered. Before 3008 a requisite may name one that has no states.

@@ -32,7 +32,7 @@ impl Entry {
     }
 
     pub fn into_value(self, id: &str, name: &str, sls: Option<&str>) -> Value {
-        let Outcome { result, comment, changes, warnings } = self.outcome;
+        let Outcome { result, comment, changes, warnings, risk, fault, .. } = self.outcome;
         let mut value = json!({
             "name": name,
             "changes": changes,
@@ -46,6 +46,12 @@ impl Entry {
         });
         if !warnings.is_empty() {
             value["warnings"] = warnings.into();
+        }
+        if let Some(risk) = risk {
+            value["risk"] = json!(risk);
+        }
+        if let Some(fault) = fault {
+            value["fault"] = fault.into();
         }
         if !self.ran {
             value["__state_ran__"] = false.into();

@@ -118,6 +118,29 @@ impl Element {
         &mut self.children[index]
     }
 
+    /// Gives the child called `name` this text. See [`Element::child_mut`] for `order`.
+    pub fn set(&mut self, name: &str, order: &[&str], text: impl Display) {
+        self.child_mut(name, order).text = format_compact!("{text}");
+    }
+
+    /// A reply of the REST API in the form that SOAP would give it: a list in a map is a repeated element.
+    pub fn from_json(name: &str, value: &Value) -> Self {
+        match value {
+            Value::Object(map) => {
+                let each = map.iter().flat_map(|(name, value)| {
+                    crate::input::items(value).iter().map(move |item| (name, item))
+                });
+                Self::node(
+                    name,
+                    each.filter(|(_, item)| !item.is_null()).map(|(name, item)| Self::from_json(name, item)),
+                )
+            }
+            Value::Array(items) => Self::node(name, items.iter().map(|item| Self::from_json("item", item))),
+            Value::String(text) => Self::leaf(name, text),
+            other => Self::leaf(name, other),
+        }
+    }
+
     /// The value as JSON. Replies name the type of few leaves, so the others are typed by their look.
     pub fn to_json(&self) -> Value {
         let kind = self.kind.as_deref().unwrap_or_default();

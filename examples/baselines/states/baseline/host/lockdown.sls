@@ -5,9 +5,13 @@
 only listed accounts are exempt from lockdown:
   vmware_esxi.lockdown_mode:
     - exception_users: {{ site['lockdown_exceptions'] | json }}
+    # NSX, VMware Cloud Foundation and their agents put these there, and stop working without them.
+    - keep_users: [nsx-user, mux_user, da-user, lldpVim-user, "svc-vcf-*"]
     - control: ESXI-80-000201
 
 the host is in lockdown:
   vmware_esxi.lockdown_mode:
     - enter_lockdown_mode: true
     - control: ESXI-80-000008
+    - require:
+      - vmware_esxi: only listed accounts are exempt from lockdown

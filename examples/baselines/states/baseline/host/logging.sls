@@ -38,6 +38,7 @@ audit records have room:
     - value: 100
     - control: ESXI-80-000113
 
+# This fails on a host whose log folder is not persistent, where the records could fill the ramdisk.
 audit records are kept on the host:
   vmware_esxi.advanced_config_present:
     - name: Syslog.global.auditRecord.storageEnable

@@ -4,7 +4,11 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use crate::input::join;
+use super::compare::is_own;
+use super::resource::Context;
+use super::secret::is_secret;
+use super::{Family, Setting, Table};
+use crate::input::{self, join};
 
 /// What YAML 1.1 would not read as text.
 const WORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
@@ -43,6 +47,58 @@ fn flow(value: &Value) -> String {
     }
 }
 
+/// One family of the object that is being captured, beside that of the others that the SLS may be applied to.
+pub struct Original<'a> {
+    pub family: &'a Family,
+    pub table: &'a Table,
+    pub peers: Vec<&'a Table>,
+    /// What the resource's `capture_reads` asks for.
+    pub context: &'a Context,
+    /// Values that are at their defaults are wanted too.
+    pub with_defaults: bool,
+}
+
+impl Original<'_> {
+    /// The key's value as a state takes it; null if it has none.
+    pub fn value(&self, key: &str) -> Value {
+        self.table.get(key).map(|held| self.family.type_of(key).tidy(held).to_json()).unwrap_or_default()
+    }
+
+    pub fn values(&self, keys: &[&str]) -> Value {
+        keys.iter().map(|key| (*key, self.value(key))).collect()
+    }
+
+    /// A state fails whole on an object that lacks one of its keys, so such a key gets a state of its own.
+    pub fn is_everywhere(&self, key: &str) -> bool {
+        self.peers.iter().all(|peer| peer.get(key).is_some())
+    }
+
+    /// Those of `entries` that can be given to another object. A comment names the secrets among the rest.
+    pub fn copyable<'a>(
+        &self,
+        sls: &mut Sls,
+        entries: impl Iterator<Item = (&'a str, &'a Setting)>,
+    ) -> Vec<(&'a str, Value)> {
+        let (mut kept, mut secret, mut line_ends, mut missing) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (key, value) in entries.filter(|(key, _)| !is_own(self.family, key)) {
+            match value {
+                Setting::Bool(_) => kept.push((key, value.to_json())),
+                _ if is_secret(key) => secret.push(key),
+                Setting::Text(text) if text.contains("\r\n") => line_ends.push(key),
+                Setting::Text(text) if input::looks_missing(text) => missing.push(key),
+                _ => kept.push((key, value.to_json())),
+            }
+        }
+        sls.leave_out("since they are secret (set them from pillar)", secret);
+        sls.leave_out("since a state would change their Windows line ends", line_ends);
+        sls.leave_out(HOLDS_NONE, missing);
+        kept
+    }
+}
+
+const HOLDS_NONE: &str = "since they hold the text None, which a state refuses as a missing value";
+
 /// An SLS file in the making.
 #[derive(Default)]
 pub struct Sls {
@@ -64,6 +120,13 @@ impl Sls {
     pub fn state(&mut self, id: &str, function: &str, arguments: Value) {
         let mut lines = String::new();
         for (name, value) in arguments.as_object().into_iter().flatten() {
+            if !value.is_null() && input::refuse_missing(name, value).is_err() {
+                if name == "name" {
+                    return self.leave_out(HOLDS_NONE, [id]);
+                }
+                self.leave_out(HOLDS_NONE, [format!("{id}: {name}")]);
+                continue;
+            }
             let rows: Vec<_> = match value {
                 Value::Null => continue,
                 Value::Object(map) => {

@@ -1,0 +1,29 @@
+//! One file for each kind of setting. `docs/adding-a-setting.md` shows how to add one.
+
+
+macro_rules! resources {
+    ($($file:ident: $($resource:ident),+;)*) => {
+        $(pub mod $file;)*
+        pub static ALL: &[&crate::settings::Resource] = &[$($(&$file::$resource),+),*];
+    };
+}
+
+// In the order in which they are safe to apply: a service starts with its settings and may open its
+// ruleset as it does, a port group needs its switch, and lockdown comes last.
+resources! {
+    options: OPTIONS, VCENTER_SETTINGS;
+    dns: DNS;
+    ntp: NTP;
+    services: SERVICES;
+    firewall: FIREWALL;
+    network_security: NETWORK_SECURITY;
+    acceptance: ACCEPTANCE;
+    lockdown: LOCKDOWN_EXCEPTIONS, LOCKDOWN;
+    maintenance: MAINTENANCE;
+    drs: DRS;
+    ha: HA;
+    distributed_portgroups: DISTRIBUTED_PORTGROUPS;
+    extra_config: EXTRA_CONFIG;
+    power: POWER;
+    attributes: ATTRIBUTES;
+}
