@@ -147,6 +147,8 @@ def test_every_vsphere_function_reads_or_writes_what_pyvmomi_sees(lab):
     [ssh] = call("get_firewall_config", "sshServer")
     assert (ssh["enabled"], ssh["allowed_hosts"]["all_ip"], ssh["rule"][0]["port"]) == (True, True, 22)
     assert call("get_acceptance_level") == "partner"
+    assert call("list_vswitches")["vSwitch0"]["uplinks"] == vc.vswitch(SPARE).spec.bridge.nicDevice
+    assert call("list_portgroups")["VM Network"]["vlan"] == vc.host_portgroup(SPARE).spec.vlanId
 
     assert call("maintenance_mode", SPARE) == {"maintenanceMode": "inMaintenance", "changes": True}
     assert host.runtime.inMaintenanceMode and call("in_maintenance_mode")["maintenanceMode"] != "normal"

@@ -1,5 +1,7 @@
 //! One file for each kind of setting. `docs/adding-a-setting.md` shows how to add one.
 
+#[cfg(test)]
+mod tests;
 
 macro_rules! resources {
     ($($file:ident: $($resource:ident),+;)*) => {
@@ -16,6 +18,8 @@ resources! {
     ntp: NTP;
     services: SERVICES;
     firewall: FIREWALL;
+    vswitches: VSWITCHES;
+    portgroups: STANDARD_PORTGROUPS;
     network_security: NETWORK_SECURITY;
     acceptance: ACCEPTANCE;
     lockdown: LOCKDOWN_EXCEPTIONS, LOCKDOWN;

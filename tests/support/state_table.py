@@ -162,6 +162,18 @@ def attribute(target, find):
     )
 
 
+def present(fun, name, args, holds, disturb, drift):
+    """A switch or port group that is created."""
+    changes = {field: change(None, value) for field, value in ({"present": True} | args).items()}
+    return Row(f"vmware_esxi.{fun}_present", THREE, {"name": name} | args, changes, holds, disturb, drift)
+
+
+def storage_switch(vc):
+    switch = vc.vswitch(THREE, "storage")
+    order = switch and switch.spec.policy.nicTeaming.nicOrder
+    return switch and (switch.mtu, order.activeNic, order.standbyNic, switch.spec.policy.nicTeaming.policy)
+
+
 ROWS = [
     option("vmware_esxi.advanced_config_present", ONE, "Power.PerfBias", 17, 18, 3),
     option("vmware_esxi.advanced_config", ONE, "Security.AccountLockFailures", 5, 3, 9),
@@ -314,6 +326,48 @@ ROWS = [
             {"portgroup.VM Network.promiscuous": True, "portgroup.VM Network.mac_changes": False},
             {"portgroup.VM Network.promiscuous": False, "portgroup.VM Network.mac_changes": True},
         ),
+    ),
+    present(
+        "vswitch",
+        "storage",
+        {
+            "mtu": 9000,
+            "uplinks": ["vmnic1", "vmnic2"],
+            "standby": ["vmnic2"],
+            "load_balancing": "failover_explicit",
+        },
+        lambda vc: storage_switch(vc) == (9000, ["vmnic1"], ["vmnic2"], "failover_explicit"),
+        lambda vc: vc.update_vswitch(THREE, "storage", mtu=1500),
+        ({"mtu": 9000}, {"mtu": 1500}),
+    ),
+    present(
+        "portgroup",
+        "DMZ",
+        {"vswitch": "vSwitch0", "vlan": 20, "promiscuous": True},
+        lambda vc: bool(
+            (group := vc.host_portgroup(THREE, "DMZ"))
+            and (group.spec.vlanId, group.computedPolicy.security.allowPromiscuous) == (20, True)
+        ),
+        lambda vc: vc.update_host_portgroup(THREE, "DMZ", vlanId=666),
+        ({"vlan": 20}, {"vlan": 666}),
+    ),
+    Row(
+        "vmware_esxi.vswitch_absent",
+        THREE,
+        {"name": "rogue"},
+        {},
+        lambda vc: vc.vswitch(THREE, "rogue") is None,
+        lambda vc: vc.add_vswitch(THREE, "rogue"),
+        ({"present": None}, {"present": True}),
+    ),
+    Row(
+        "vmware_esxi.portgroup_absent",
+        THREE,
+        {"name": "rogue"},
+        {},
+        lambda vc: vc.host_portgroup(THREE, "rogue") is None,
+        lambda vc: vc.add_host_portgroup(THREE, "rogue"),
+        ({"present": None}, {"present": True}),
     ),
     Row(
         "vmware_cluster.drs_configured",
