@@ -199,19 +199,22 @@ def test_a_host_that_someone_else_put_in_maintenance_counts(lab, maintenance):
 
 
 @pytest.mark.parametrize("value", [7, 99])
-def test_the_rolling_example_takes_hosts_in_turn_and_stops_at_a_failure(lab, maintenance, value):
+def test_the_rolling_example_takes_the_hosts_that_need_it_in_turn_and_stops_at_a_failure(
+    lab, maintenance, value
+):
     lab.master.write_state("work.sls", sls({KEY: (OPTION, {"value": value})}))
+    lab.vc.set_option(ODD[1], KEY, 7)
     lab.vc.capture()
-    pillar = 'pillar={"cluster": "cluster01", "work": "work"}'
+    pillar = f'pillar={{"cluster": "{CLUSTER if value == 7 else "cluster01"}", "work": "work"}}'
     done = lab.master.run("state.orchestrate", "orchestrate.rolling", pillar)
     turn = ["EnterMaintenanceMode_Task", "UpdateOptions", "ExitMaintenanceMode_Task"]
     writes = [request["method"] for request in lab.vc.captured() if request["method"] in turn]
     lab.vc.capture(False)
     if value == 7:
-        assert (done.returncode, writes) == (0, turn * 3), done.stdout + done.stderr
+        assert (done.returncode, writes) == (0, turn * 2), done.stdout + done.stderr
         assert [host for host in HOSTS if lab.vc.get_option(host, KEY) == 7] == ODD
     else:
-        assert (done.returncode, writes) == (1, turn[:1]), done.stdout + done.stderr
+        assert (done.returncode, writes) == (1, []), done.stdout + done.stderr
         assert "from 0 to 18" in done.stdout
 
 

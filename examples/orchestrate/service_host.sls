@@ -1,5 +1,5 @@
-# One host's turn in rolling.sls. If the work fails, the host stays in maintenance mode.
-# A host that was in it beforehand is taken out too.
+# One host's turn in rolling.sls. It enters maintenance mode only if a dry run of the work finds something to change.
+# If the work then fails, the host stays in maintenance mode, and so does one that was in it beforehand.
 
 include:
   - {{ pillar['work'] | tojson }}
@@ -8,12 +8,14 @@ enter maintenance mode:
   vmware_esxi.maintenance_mode:
     - enter_maintenance_mode: true
     - timeout: 1800
-    - order: first
     - failhard: true
+    - prereq:
+      - sls: {{ pillar['work'] | tojson }}
 
 leave maintenance mode:
   vmware_esxi.maintenance_mode:
     - enter_maintenance_mode: false
-    - require:
+    - onchanges:
       - vmware_esxi: enter maintenance mode
+    - require:
       - sls: {{ pillar['work'] | tojson }}
