@@ -1,8 +1,12 @@
-"""A top master over two real syndics, and then the switch-over between those two. vCenter is simulated."""
+"""A top master over two real syndics, the switch-over between those two, and then a second top master.
+
+vCenter is simulated. The tests run in order.
+"""
 
 import contextlib
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,7 +14,8 @@ import pytest
 import salt.version
 
 from saltext.halosphere.control import ask
-from saltext.halosphere.demo.lab import Master, wait_until
+from saltext.halosphere.demo.lab import Master, Minion, wait_until
+from saltext.halosphere.fleet.message import FUNCTION, Signer
 from support.baseline import KINDS, by_id, esx, set_extra_config, values
 from support.jobs import accepted, printed, status, value
 from support.masters import OPTION, beside, put_below
@@ -136,6 +141,23 @@ def test_a_state_run_from_the_top_uses_the_lower_masters_files_and_pillar(site):
         assert site.vc.get_option(host, other) == FAILURES[name]
 
 
+def test_the_top_master_finds_targets_and_reports_on_the_objects_of_both(site):
+    top = site.top
+    assert top.halosphere("find", "--strict", "SLS@host").stdout.split() == sorted(HOSTS)
+    assert printed(top.run("lowstate.find", "SLS@host and I@failures:7", "--out=json")) == [esx(2), esx(4)]
+    done = top.halosphere("salt", "--strict", "-T", "host", "test.ping", "--static", "--out=json")
+    assert printed(done) == dict.fromkeys(HOSTS, True)
+    done = top.halosphere("find", "SLS@host and")
+    assert done.returncode == 2 and "^" in done.stderr
+
+    objects = json.loads(top.halosphere("report", "--json").stdout)["objects"]
+    assert {it["id"]: it["master"] for it in objects if it["kind"] == "esxi"} == HOSTS
+    below = [it for lower in (site.east, site.west) for it in ask(lower.config, "report")["objects"]]
+    assert [(it["id"], it["status"]) for it in objects] == [(it["id"], it["status"]) for it in below]
+    whole = status(top)
+    assert (whole["complete"], whole["objects"]["esxi"], list(whole["vcenters"])) == (True, 4, ["vc1", "vc2"])
+
+
 @pytest.mark.parametrize("host", [esx(1), esx(2)])
 def test_drift_reaches_the_top_once_and_is_mended_once(site, host):
     site.vc.reset_stats()
@@ -172,7 +194,8 @@ def test_a_new_host_gets_its_highstate_from_a_rule_on_the_top(site):
 def test_a_rule_that_needs_the_engine_says_that_it_belongs_below(site):
     ask(site.west.config, "pause", reason="a test")
     ask(site.west.config, "resume")
-    assert "master below this one" in site.events.wait("salt/run/*/ret").data["return"]
+    alert = site.events.wait("salt/run/*/ret", lambda ret: ret["fun"] == "runner.halosphere.alert")
+    assert "master below this one" in alert.data["return"]
 
 
 def test_no_other_config_on_the_machine_reaches_the_engine_or_starts_a_second(site):
@@ -240,3 +263,81 @@ def test_the_switch_over_keeps_every_id_the_history_and_the_pause(site, tmp_path
     assert value(new, suffixed, "drift.history")[-len(history) :] == history
     assert status(new)["mending"]["pause_reason"] == "moving house"
     assert value(new, suffixed, "test.ping") is True
+
+
+@pytest.fixture(scope="module")
+def pair(site):
+    """Both syndics under two top masters, the second with an engine. East now has a minion and no vCenter."""
+    top, east, west = site.top, site.east, site.west
+    site.syndics.close()
+    ports = {port: top.config[port] for port in ("publish_port", "ret_port")}
+    config = {"id": "top2", "interface": "127.0.0.2", "order_masters": True, "syndic_wait": 1}
+    with contextlib.ExitStack() as stack:
+        second = Master({"backfill": False}, config | ports | UPLINK)
+        for name in ("master.pem", "master.pub", "minions/east", "minions/west"):
+            second.write(f"pki/{name}", (top.root / "pki" / name).read_text())
+        stack.enter_context(second)
+        (west.root / "pki/minions/web1").unlink()
+        for lower in (east, west):
+            lower.config["syndic_master"] = [top.config["interface"], second.config["interface"]]
+            lower.write_config()
+        east.write_state("top.sls", "base: {'*': [role]}")
+        east.write_state("role.sls", "include: [host]")
+        east.write_state("host.sls", "motd: test.nop")
+        east.config["engines"] = [{"halosphere": {}}]
+        east.restart()
+        syndics = {}
+        for lower in (east, west):
+            syndics[lower.config["id"]] = stack.enter_context(beside(lower, "salt-syndic", lambda: True))
+        minion = stack.enter_context(Minion(east, "db1"))
+        for each in (top, second):
+            wait_until(
+                lambda each=each: each.halosphere("find", "--strict", "--wait=5", "SLS@role").returncode == 0,
+                what="both syndics to answer",
+            )
+        yield SimpleNamespace(tops=[top, second], minion=minion, syndics=syndics, held=accepted(west))
+
+
+def test_two_top_masters_see_the_same_minions_and_objects_and_no_minion_runs_their_question(site, pair):
+    hosts = ask(site.west.config, "find", query="SLS@host")["ids"]
+    objects = {it["id"] for it in ask(site.west.config, "inventory")}
+    assert hosts
+    with site.east.events() as events:
+        for top in pair.tops:
+            assert top.halosphere("find", "--strict", "-T", "host").stdout.split() == sorted(["db1", *hosts])
+            report = json.loads(top.halosphere("report", "--json").stdout)
+            assert ({it["id"] for it in report["objects"]}, report["problems"]) == (objects, [])
+        assert value(site.east, "db1", "test.ping")
+        events.sync()
+        assert len(events.seen("salt/job/*/new", lambda job: job["fun"] == FUNCTION)) == 4
+        assert not events.seen("salt/job/*/ret/*", lambda ret: ret["fun"] == FUNCTION)
+    assert pair.tops[1].halosphere("find", "--local", "-T", "host").stdout == ""
+
+
+def test_a_silent_lower_master_is_named_with_all_that_it_held_whatever_a_minion_forges(site, pair):
+    top = site.top
+    earlier = [event.data for event in site.events.seen("syndic/west/salt/job/*/halosphere")]
+    pair.syndics["west"].stop()
+    with top.events() as events, site.east.events() as below, ThreadPoolExecutor() as pool:
+        asking = pool.submit(top.halosphere, "find", "--json", "--strict", "--wait=6", "SLS@host")
+        job = events.wait("salt/job/*/new", lambda job: job["fun"] == FUNCTION).data
+        # The minion knows the question, and has a key of its own. An old answer of west's is tried as well.
+        lie = {"ids": [], "answer": {"ids": ["db1"], "unvouched": {}, "notes": [], "unplaced": []}}
+        signer = Signer("west", (pair.minion.root / "pki/minion.pem").read_bytes())
+        tag = f"syndic/west/salt/job/{job['jid']}/halosphere"
+        for forged in [*signer.events(job["arg"][0], lie), earlier[-1]]:
+            below.fire(tag, forged)
+            events.wait(tag)
+        done = asking.result()
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["ids"], set(answer["unvouched"])) == (1, ["db1"], {"west", *pair.held})
+    assert "the lower master west did not answer" in done.stderr
+
+    with ThreadPoolExecutor() as pool:
+        shown = pool.submit(top.halosphere, "status", "--wait=4")
+        done = pair.tops[1].halosphere("report", "--json", "--wait=4")
+    assert "the lower master west did not answer" in shown.result().stdout
+    report = json.loads(done.stdout)
+    assert done.returncode == 1 and "west did not answer" in report["problems"][0]
+    held = {it["id"]: "unknown" for it in ask(site.west.config, "inventory")}
+    assert {it["id"]: it["status"] for it in report["objects"]} == held

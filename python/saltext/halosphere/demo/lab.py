@@ -159,7 +159,7 @@ class Master(_Node):
     def _ports_open(self) -> Iterator[bool]:
         for port in ("publish_port", "ret_port"):
             with socket.socket() as probe:
-                yield probe.connect_ex((LOOPBACK, self.config[port])) == 0
+                yield probe.connect_ex((self.config["interface"], self.config[port])) == 0
 
     def stop(self) -> None:
         while self._listeners:
@@ -252,7 +252,7 @@ class Minion(_Node):
     ) -> None:
         settings = {
             "id": id,
-            "master": LOOPBACK,
+            "master": master.config["interface"],
             "master_port": master.config["ret_port"],
             "publish_port": master.config["publish_port"],
             "transport": master.config.get("transport", "zeromq"),
