@@ -20,7 +20,7 @@ pub struct Args {
     /// What to arrange the report by
     #[arg(long, value_enum, ignore_case = true, default_value = "object")]
     by: By,
-    /// Report on a past moment, such as 2026-03-31 or 2026-03-31T12:00:00Z
+    /// Report on a past moment, such as 2026-03-31, 2026-03-31T12:00:00Z or 30d (ago)
     #[arg(long, value_name = "DATE")]
     as_of: Option<String>,
     #[command(flatten)]

@@ -98,7 +98,7 @@ pub(super) async fn answer(services: Arc<Services>, request: Request) -> anyhow:
             return Ok(whole(serde_json::to_string(&index.find(question, &services.master).await?)?));
         }
         Request::Report { as_of } => {
-            let as_of = as_of.as_ref().map(last_moment).transpose()?;
+            let as_of = as_of.as_ref().map(|given| dates::last_moment(given, store::now())).transpose()?;
             return Ok(Box::new(services.monitor.clone().report(as_of).await?));
         }
         Request::Status {} => status::status(&services),
@@ -113,13 +113,6 @@ pub(super) async fn answer(services: Arc<Services>, request: Request) -> anyhow:
         Request::Mending(order) => services.mender.obey(order).await?,
     };
     Ok(whole(value.to_string()))
-}
-
-/// A day alone means its last moment, or now if that is today.
-fn last_moment(given: &Value) -> anyhow::Result<i64> {
-    let span = dates::parse(given)?;
-    anyhow::ensure!(span.start <= store::now(), "{given} is in the future");
-    Ok(span.start.max(span.end - 1).min(store::now()))
 }
 
 #[cfg(test)]

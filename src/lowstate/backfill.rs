@@ -104,6 +104,10 @@ impl Index {
         }
     }
 
+    fn oldest_acceptable(&self) -> i64 {
+        store::now() - self.inventory.config.backfill_age.as_millis() as i64
+    }
+
     /// Those that were asked for, then those never seen, then the oldest.
     fn due(&self, most: usize) -> Vec<String> {
         let (config, revision) = (&self.inventory.config, self.compiler.files_digest());
@@ -116,7 +120,7 @@ impl Index {
         if revision.is_empty() || (!config.backfill && state.requested.is_empty()) {
             return Vec::new();
         }
-        let oldest = store::now() - config.backfill_age.as_millis() as i64;
+        let oldest = self.oldest_acceptable();
         let rests = |id: &String| {
             let pause = |times: u32| Duration::from_secs(5 << times.min(10));
             state.failed.get(id).is_some_and(|(times, at, then)| {
@@ -186,7 +190,7 @@ impl Index {
         }
         let succeeded = self.entries.read().minions.get(id).is_some_and(|minion| {
             minion.doubt(revision).is_none()
-                && minion.entry.exact_at.is_some()
+                && (exact || minion.entry.exact_at >= Some(self.oldest_acceptable()))
                 && minion.touched.elapsed() < BATCH_EVERY
         });
         let mut state = self.backfill.state.lock();

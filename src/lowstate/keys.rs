@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
+
 use super::Index;
 use crate::config::Master;
 use crate::inventory::Accepted;
@@ -39,17 +41,19 @@ impl Index {
     }
 
     /// Reads the keys now if they may have changed. One that is copied into place fires no event at all.
-    pub(super) async fn catch_up_with_keys(&self, master: &Master) {
+    pub(super) async fn catch_up_with_keys(&self, master: &Master) -> anyhow::Result<()> {
         let folder = master.marker_dir.with_file_name("minions");
         // Other key drivers leave the folder alone, and there the event is the only sign.
         let changed = folder.metadata().and_then(|folder| folder.modified()).unwrap_or(std::time::UNIX_EPOCH);
         if *self.keys_seen.lock() == Some(changed) {
-            return;
+            return Ok(());
         }
         let as_of = Instant::now();
-        if let Ok(Ok(keys)) = tokio::time::timeout(PATIENCE, self.bridge.keys()).await {
-            self.admit(&Accepted { minions: keys.minions, objects: keys.ours, as_of });
-            *self.keys_seen.lock() = Some(changed);
-        }
+        let keys = tokio::time::timeout(PATIENCE, self.bridge.keys()).await.ok().and_then(Result::ok);
+        let keys =
+            keys.context("cannot read the master's keys, so a minion could be missed; see the master's log")?;
+        self.admit(&Accepted { minions: keys.minions, objects: keys.ours, as_of });
+        *self.keys_seen.lock() = Some(changed);
+        Ok(())
     }
 }

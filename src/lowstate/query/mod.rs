@@ -112,7 +112,7 @@ impl Index {
     pub async fn find(&self, question: Question, master: &Master) -> anyhow::Result<Answer> {
         let layers = question.source.unwrap_or_default().layers();
         let (mut answer, mut open) = (Answer::default(), Vec::new());
-        self.catch_up_with_keys(master).await;
+        self.catch_up_with_keys(master).await?;
         let is_by_file = question.query.is_none() && question.sls_or_id.is_none();
         let changed = if is_by_file { Some(self.changed_files(&question, master).await?) } else { None };
         let survey = if is_by_file { None } else { self.survey_if_needed().await };
