@@ -70,7 +70,7 @@ def recordings(shared, tmp_path_factory):
 @pytest.fixture(scope="module")
 def lab(binary, recordings):
     with (
-        Simulator(binary, "--hosts", 1, "--vms", 1, "--clusters", 1) as vc,
+        Simulator(binary, "--hosts", 1, "--vms", 1, "--clusters", 1, "--esxi-version", "6.7") as vc,
         Simulator(binary, "--load", recordings["rec"]) as rec,
         Simulator(binary, "--load", recordings["bent"]) as bent,
     ):
@@ -209,6 +209,7 @@ def test_applying_it_leaves_only_audits_and_options_that_the_host_lacks(lab):
     lacking = {id_ for id_, state in failed.items() if "is not an option of this host" in state["comment"]}
     assert len(lacking) == 7
     assert failed.keys() - lacking == {
+        "the build is an approved one",
         "time comes from site servers alone",
         "no ruleset is open to every address",
     }

@@ -30,7 +30,7 @@ BANNER = "{{ 6 * 7 }} {% if %} {# u'x' #}\n\t\"no\": \\ é \U0001f512 \u2028 "
 @pytest.fixture(scope="module")
 def lab(binary):
     with contextlib.ExitStack() as stack:
-        vc = stack.enter_context(Simulator(binary, "--hosts", 2, "--vms", 2))
+        vc = stack.enter_context(Simulator(binary, "--hosts", 2, "--vms", 2, "--esxi-version", "6.7"))
         vcenters = {"vc1": vc.config()}
         if RECORDING.is_dir():
             vcenters["rec"] = stack.enter_context(Simulator(binary, "--load", RECORDING)).config()

@@ -34,7 +34,7 @@ FILES = {
 
 @pytest.fixture(scope="module")
 def lab(binary):
-    with Simulator(binary, "--hosts", 3, "--vms", 1) as vc:
+    with Simulator(binary, "--hosts", 3, "--vms", 1, "--esxi-version", "6.7") as vc:
         vc.tag(vc.host(), "site", "north")
         for datacenter in (vc.datacenter(), vc.content.rootFolder.CreateDatacenter("dc2")):
             datacenter.hostFolder.CreateClusterEx("prod", vim.cluster.ConfigSpecEx())

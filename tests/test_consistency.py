@@ -23,7 +23,7 @@ FILES = {
 @pytest.fixture(scope="module")
 def lab(binary):
     with contextlib.ExitStack() as stack:
-        vc = stack.enter_context(Simulator(binary, "--hosts", 6))
+        vc = stack.enter_context(Simulator(binary, "--hosts", 6, "--esxi-version", "6.7"))
         vcenters = {"vc1": vc.config()}
         if RECORDING.is_dir():
             recorded = stack.enter_context(Simulator(binary, "--load", RECORDING))

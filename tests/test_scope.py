@@ -27,7 +27,7 @@ FILES = {f"states/orchestrate/{path.name}": path.read_text() for path in EXAMPLE
 @pytest.fixture(scope="module")
 def lab(binary):
     # The latency makes the runs of several hosts overlap.
-    with Simulator(binary, "--latency-ms", 5) as vc, start(vc, FILES) as lab:
+    with Simulator(binary, "--latency-ms", 5, "--esxi-version", "6.7") as vc, start(vc, FILES) as lab:
         yield lab
 
 

@@ -262,7 +262,8 @@ def test_esxcli_answers_in_its_own_namespace_and_fails_with_status_200(vc):
         return status, ElementTree.fromstring(reply)
 
     def execute(moid="ha-cli-handler-system-version"):
-        body = f"<moid>{moid}</moid><version>urn:vim25/5.0</version><method>vim.EsxCLI.system.version.get</method>"
+        body = f"<moid>{moid}</moid><version>urn:vim25/5.0</version>"
+        body += "<method>vim.EsxCLI.system.version.get</method>"
         return call("ExecuteSoap", executer.get("type"), executer.text, body)
 
     executer = call("RetrieveManagedMethodExecuter", "HostSystem", vc.host()._moId)[1].find(".//{*}returnval")

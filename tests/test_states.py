@@ -30,7 +30,7 @@ def lab(binary, recorded):
     files = {f"states/{row.id}.sls": sls({row.id: (row.fun, row.args | LABELS)}) for row in ROWS}
     top = {row.target: [other.id for other in ROWS if other.target == row.target] for row in ROWS}
     files["states/top.sls"] = json.dumps({"base": top})
-    with Simulator(binary, "--hosts", 4, "--vms", 2) as vc:
+    with Simulator(binary, "--hosts", 4, "--vms", 2, "--esxi-version", "6.7") as vc:
         vc.capture()
         vcenters = {"vc1": vc.config()} | ({"rec": recorded.config(read_only=True)} if recorded else {})
         with start(vc, files, {"vcenters": vcenters, "sweep_interval": 4}) as lab:

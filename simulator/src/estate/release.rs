@@ -8,9 +8,9 @@ use crate::model::{Value, data};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Release {
     #[value(name = "6.7", alias = "6.7.0")]
-    #[default]
     V6,
     #[value(name = "8.0.3")]
+    #[default]
     V8,
 }
 
