@@ -110,6 +110,16 @@ def test_doctor_knows_salts_test_states_and_minds_an_open_password_file(master, 
     assert list(said(report, "problem")) == ["password_file"] and "top" not in said(report, "note")
 
 
+def test_doctor_names_filters_that_match_nothing(master):
+    filters = {"include": ["esx0001*", "Typo*"], "exclude": {"folder": "vendor"}, "vm_targets": "vm0001"}
+    master.config["engines"][0]["halosphere"] |= filters | {"kinds": ["esxi", "vm"]}
+    master.write_config()
+    report = doctor(master)
+    problem, note = said(report, "problem")["filters"], said(report, "note")["filters"]
+    assert "`exclude`, `folder: vendor` matches nothing" in problem and "vm_targets" not in problem
+    assert "`include`, `name: Typo*` matches nothing" in note and report["ids"] == ["esx0001.lab.test"]
+
+
 def test_doctor_prints_no_text_that_could_be_a_password(master, vc):
     master.write_pillar("top.sls", "base: {'*': [login]}")
     master.write_pillar("login.sls", "password: !Secret42")

@@ -1,5 +1,7 @@
 //! Checks a set-up, with the engine running or not yet enabled. It changes no key and nothing in vSphere.
 
+mod conflicts;
+mod filters;
 mod master;
 mod objects;
 pub mod offline;
@@ -94,14 +96,21 @@ pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
     }
     master::examine(&survey.setup, &survey.master, &config, &mut report);
     passwords::examine(&config, &mut report);
-    let mut found = Vec::new();
+    let (mut found, mut all_read) = (Vec::new(), !config.vcenters.is_empty());
     for entry in &config.vcenters {
         // The engine's refusal says nothing about a block that it has not seen.
         let known = if salt.options_file.is_none() { &status["vcenters"][&entry.name] } else { &Value::Null };
         let profiles = vcenter::examine(&config, entry, &survey, known, &mut report).await;
+        all_read &= !profiles.is_empty();
         found.extend(profiles.into_iter().map(|profile| (entry.name.clone(), profile)));
+    }
+    if all_read {
+        filters::examine(&config, &Vec::from_iter(found.iter().map(|(_, profile)| profile)), &mut report);
     }
     found.retain(|(_, profile)| preview::admits(&config, profile));
     objects::examine(salt, &preview::name(&config, &found, &survey.foreign), &mut report)?;
+    if status["active"] == true && salt.options_file.is_none() {
+        conflicts::examine(&survey.master.run_dir, &mut report).await;
+    }
     Ok(report)
 }

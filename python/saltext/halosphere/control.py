@@ -35,8 +35,8 @@ def ask(opts: Mapping[str, Any], command: str, /, **args: Any) -> Any:
         ) from None
     except (TimeoutError, BlockingIOError):
         raise SaltRunnerError(
-            f"The Halosphere engine is not answering: it has been silent for {MAX_SILENCE} s, so it is frozen "
-            "or overloaded. Kill the process `halosphere engine`, and the master starts another."
+            f"The Halosphere engine is not answering: it has been silent for {MAX_SILENCE} s, so it is "
+            "frozen or overloaded. Kill the process `halosphere engine`, and the master starts another."
         ) from None
     except (OSError, ValueError) as error:
         raise SaltRunnerError(

@@ -19,6 +19,7 @@ from saltext.halosphere import startup
 from saltext.halosphere.bridge.keys import KeyDriver, KeyFolders, Keys
 
 _Result = TypeVar("_Result")
+_YAML_ADVICE = "use plain spaces, not tabs or no-break spaces, and quote a value that starts with a symbol"
 
 
 class SiteError(Exception):
@@ -125,7 +126,7 @@ def _master_config(path: Path) -> dict[str, Any]:
     logging.getLogger("salt.config").addFilter(hide)
     opts: dict[str, Any] = salt.config.master_config(str(path))
     if faults:
-        raise SiteError(f"{faults[0]}; put a value that starts with a symbol in quotes")
+        raise SiteError(f"{faults[0]}; {_YAML_ADVICE}")
     return opts
 
 
@@ -149,7 +150,8 @@ def _read(path: str) -> list[dict[str, Any]]:
     except (salt.utils.yaml.YAMLError, UnicodeError) as error:
         # The parser's own message quotes the line, which could be the password's.
         mark = getattr(error, "problem_mark", None)
-        raise SiteError(f"{path} is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
+        place = f" at line {mark.line + 1}" if mark else ""
+        raise SiteError(f"{path} is not valid YAML{place}; {_YAML_ADVICE}") from None
     if isinstance(given, dict) and "halosphere" not in given:
         return _blocks(given["engines"]) if "engines" in given else [given]
     return _blocks(given)
