@@ -290,6 +290,8 @@ def set_aside(lab):
 
 def check_it_starts_afresh(lab):
     assert "corrupt" in lab.events.wait("vsphere/engine/store_replaced").data["reason"]
+    assert "corrupt" in lab.master.wait_ready()["mending"]["pause_reason"]
+    lab.master.halosphere("resume")
     assert lab.drift(HOSTS[0], 7)["cause"] == "initial"
     lab.settle()
     assert [story(lab, id_) for id_ in HOSTS[1:]] == [[]] * (len(HOSTS) - 1)
@@ -338,7 +340,8 @@ def test_a_store_that_is_found_corrupt_later_is_set_aside(lab):
     with contextlib.closing(sqlite3.connect(lab.store, timeout=60)) as db:
         db.executescript(
             "PRAGMA writable_schema = ON; BEGIN IMMEDIATE;"
-            "UPDATE sqlite_master SET sql = 'damaged' WHERE name = 'events'; PRAGMA schema_version = 999; COMMIT"
+            "UPDATE sqlite_master SET sql = 'damaged' WHERE name = 'events';"
+            "PRAGMA schema_version = 999; COMMIT"
         )
     lab.publish("drift.history", tgt=HOSTS[0])
     wait_until(lambda: lab.master.wait_ready()["pid"] != pid, what="a new engine")

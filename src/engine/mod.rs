@@ -139,6 +139,9 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
     tasks.spawn(services.index.clone().run(events));
     tasks.spawn(services.journal.clone().run(new_values));
     tasks.spawn(services.mender.clone().run());
+    tasks.spawn(
+        services.mender.clone().resend_lost(services.bridge.connections(), services.master.remediates),
+    );
     tasks.spawn(metrics::serve(services.clone()));
     tasks.spawn(keep_house(services.clone()));
     let answering = services.clone();

@@ -33,6 +33,11 @@ pub(super) fn readable<T>(
     })
 }
 
+/// For a row without which the answer would mislead. It fails that query, and does not count against the store.
+pub(super) fn needed(what: &str, error: &rusqlite::Error) -> rusqlite::Error {
+    rusqlite::Error::ToSqlConversionFailure(format!("{what} cannot be read ({error})").into())
+}
+
 pub(super) fn mark_unsure(db: &Connection, reason: &str) -> Result<()> {
     notes::set(UNSURE, &reason)(db)
 }

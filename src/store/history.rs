@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use rusqlite::{Connection, Result, params};
 use serde_json::Value;
 
+use super::damage::needed;
 use super::{Write, json_at, rows, to_text};
 
 /// The `state` of the rows about the object itself.
@@ -23,10 +24,7 @@ pub fn as_of(db: &Connection, time: i64) -> Result<Vec<(i64, String, Value)>> {
                JOIN objects ON serial = object WHERE entry IS NOT NULL AND (removed IS NULL OR removed > ?1) ORDER BY object, state";
     let read = |row: &rusqlite::Row| match (row.get(0)?, row.get::<_, String>(1)?, json_at(row, 2)) {
         // A report that left the object out could pass for clean.
-        (object, state, Err(error)) if state == OBJECT => Err(rusqlite::Error::ToSqlConversionFailure(
-            format!("the history of object {object} cannot be read for that time ({error}); give another")
-                .into(),
-        )),
+        (_, state, Err(error)) if state == OBJECT => Err(needed("an object's history at that time", &error)),
         (object, state, entry) => Ok((object, state, entry?)),
     };
     rows(db.prepare(sql)?.query_map([time], read)?, "a state's history")
