@@ -1,1 +1,1 @@
-"""What release 0.1.0 (commit fb15e0c) wrote and offered. `make.py` made every file here that is not Python."""
+"""What release 0.1.0 (commit fb15e0c) wrote and offered. `make.py` made all here that is not Python."""

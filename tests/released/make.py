@@ -27,10 +27,11 @@ CAPTURED = {"host": HELD, "cluster": CLUSTER, "datacenter": DATACENTER, "vcenter
 TOP = {"esx*": ["host", "lockout"], NEVER_HELD: ["unlock"], WAIVED: ["unlock"], MINION: ["web"]}
 TOP |= {id_: [name] for name, id_ in CAPTURED.items() if name != "host"}
 PRESENT = "vmware_esxi.advanced_config_present"
+UNLOCK = "Security.AccountUnlockTime"
 FILES = {
     "states/top.sls": json.dumps({"base": TOP}, indent=2),
     "states/lockout.sls": f"lockout: {{{PRESENT}: [name: {OPTION}, value: {WANTED}, control: AC-7]}}",
-    "states/unlock.sls": f"unlock: {{{PRESENT}: [name: Security.AccountUnlockTime, value: 77, control: AC-8]}}",
+    "states/unlock.sls": f"unlock: {{{PRESENT}: [name: {UNLOCK}, value: 77, control: AC-8]}}",
     "states/web.sls": "site: test.nop",
     "pillar/top.sls": f"base: {{{WAIVED}: [waiver]}}",
     "pillar/waiver.sls": "halosphere: {waivers: [{control: AC-8, reason: agreed, expires: 2200-01-01}]}",
@@ -138,8 +139,9 @@ def make_names():
     with site.start(binary.find()) as lab:
         found = names.at_rest(lab) | options(lab, "option", {names.UNKNOWN: 1})
         found |= options(lab, "vcenter-option", {"vcenters": {"vc1": {names.UNKNOWN: 1}}})
-        lab.master.halosphere("resume")
+        site.resume(lab)
         lab.events.wait(f"vsphere/esxi/{HELD}/compliant")
+        lab.events.wait(f"vsphere/esxi/{HELD}/changed")
         found |= set(names.events(lab))
     (HERE / "names.txt").write_text("".join(f"{name}\n" for name in sorted(found)))
 

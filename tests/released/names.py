@@ -112,11 +112,11 @@ def events(lab):
     """Causes one event of each sort, and reads it as it was stored to be sent."""
     vc, host = lab.vc, lab.vc.host(WAIVED)
     steps = [
-        (lambda: lab.master.halosphere("pause"), ["engine/paused"]),
+        (lambda: ask(lab, "pause"), ["engine/paused"]),
         (lambda: vc.set_option(HELD, OPTION, WANTED + 2), ["esxi/*/changed", "esxi/*/drift", "esxi/*/held"]),
         (
-            lambda: lab.master.halosphere("resume"),
-            ["engine/resumed", "esxi/*/remediated", "esxi/*/compliant"],
+            lambda: ask(lab, "resume"),
+            ["engine/resumed", "esxi/*/remediated", "esxi/*/compliant", "esxi/*/changed"],
         ),
         (lambda: wait(host.Disconnect()), ["esxi/*/disconnected", "esxi/*/unknown"]),
         (lambda: wait(host.Reconnect()), ["esxi/*/connected", "esxi/*/waived"]),

@@ -58,6 +58,10 @@ def ask(lab, *command):
     return printed(lab.master.halosphere(*command, "--json"))
 
 
+def resume(lab):
+    assert ask(lab, "resume")["paused"] is False
+
+
 def journal(lab):
     return lab.master.halosphere("journal", "--json").stdout.splitlines()
 
