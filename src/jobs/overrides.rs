@@ -12,7 +12,8 @@ pub(super) struct Overridden<'a> {
     pub mock: bool,
 }
 
-impl Overridden<'_> {
+#[async_trait]
+impl Backend for Overridden<'_> {
     fn instead(&self, chunk: &Chunk) -> Option<Outcome> {
         let function = chunk.function();
         match self.freeze.disables_function(function) {
@@ -22,22 +23,13 @@ impl Overridden<'_> {
             None => self.mock.then(|| Outcome::passed("Not called, mocked")),
         }
     }
-}
 
-#[async_trait]
-impl Backend for Overridden<'_> {
     async fn call(&self, chunk: &Chunk, test: bool) -> Outcome {
-        match self.instead(chunk) {
-            Some(outcome) => outcome,
-            None => self.backend.call(chunk, test).await,
-        }
+        self.backend.call(chunk, test).await
     }
 
     async fn on_watch(&self, chunk: &Chunk, test: bool) -> Outcome {
-        match self.instead(chunk) {
-            Some(outcome) => outcome,
-            None => self.backend.on_watch(chunk, test).await,
-        }
+        self.backend.on_watch(chunk, test).await
     }
 
     fn has_watch(&self, chunk: &Chunk) -> bool {

@@ -14,7 +14,7 @@ use crate::jobs::{Call, fire_as_minion};
 use crate::salt::compiler::{Lane, Request, Show};
 use crate::salt::job::Reply;
 use crate::salt::pillar::Pillar;
-use crate::states::run::{self, Backend, Chunk, Options};
+use crate::states::run::{self, Chunk, Options};
 use crate::states::{ObjectRun, Result};
 
 /// Runs on one object always queue, whatever `queue` and `concurrent` say.
@@ -264,9 +264,8 @@ pub(super) async fn execute(call: &Call, chunks: &[Chunk], context: Context, tes
     let flag = |name| call.args.get(name, input::flag);
     let (mock, freeze) = (flag("mock")?.unwrap_or(false), call.freeze());
     let (progress, terse) = (flag("state_events")?.unwrap_or(false) || master.state_events, flag("terse")?);
-    let overridden = Overridden { backend: &backend, freeze: &freeze, mock };
-    let backend: &dyn Backend = if mock || !freeze.disabled().is_empty() { &overridden } else { &backend };
-    let mut report = run::run(chunks, backend, &Options { test, failhard, salt_line: master.line() }).await;
+    let backend = Overridden { backend: &backend, freeze: &freeze, mock };
+    let mut report = run::run(chunks, &backend, &Options { test, failhard, salt_line: master.line() }).await;
     if !switches::is_dry(call, &freeze) {
         call.services.index.learn_of_run(&call.job, &call.object.id(), &report.value);
     }
