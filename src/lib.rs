@@ -27,6 +27,7 @@ pub mod settings;
 pub mod shared;
 pub mod states;
 pub mod store;
+pub mod undo;
 pub mod vsphere;
 
 /// Property tests draw the same cases on every run.

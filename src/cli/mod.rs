@@ -18,6 +18,7 @@ mod purge;
 mod report;
 mod salt;
 mod status;
+mod undo;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -48,6 +49,8 @@ pub enum Command {
     Journal(journal::Args),
     #[command(flatten)]
     Mending(mending::Command),
+    /// Put back what a job or a mend wrote
+    Undo(undo::Args),
     /// Check the set-up, with the engine running or not yet enabled
     Doctor(doctor::Args),
     /// Remove every key and cache entry that the engine registered
@@ -86,6 +89,7 @@ pub async fn run(
         Command::Diff(args) => diff::run(&master, args).await,
         Command::Report(args) => report::run(&master, args).await,
         Command::Journal(args) => journal::run(&master, args).await,
+        Command::Undo(args) => undo::run(&master, args).await,
         Command::Mending(command) => mending::run(&master, command).await,
         Command::Reference => output::print(&crate::jobs::reference::page()).map(|()| ExitCode::SUCCESS),
         Command::Doctor(args) => doctor::run(&master, args).await,

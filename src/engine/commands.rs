@@ -46,6 +46,7 @@ pub enum Request {
         all: bool,
     },
     Journal(journal::Query),
+    Undo(crate::undo::Request),
     Report {
         as_of: Option<Value>,
     },
@@ -110,6 +111,7 @@ pub(super) async fn answer(services: Arc<Services>, request: Request) -> anyhow:
         Request::IndexCounts { field, source } => index.counts(field, source.unwrap_or_default()),
         Request::IndexRefresh { ids, all } => index.refresh(ids, all).await?,
         Request::Journal(query) => services.journal.query(query).await?,
+        Request::Undo(request) => json!(services.undo().run_as_job(&request).await?),
         Request::Mending(order) => services.mender.obey(order).await?,
     };
     Ok(whole(value.to_string()))

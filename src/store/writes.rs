@@ -4,6 +4,7 @@ use rusqlite::{Connection, Result, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::damage::needed;
 use super::{Write, json_at, to_text};
 
 pub fn save(number: i64, jid: &str, ended: bool, entry: &impl Serialize) -> Write {
@@ -21,8 +22,9 @@ pub fn last_number(db: &Connection) -> Result<i64> {
 
 /// In the order in which they were sent.
 pub fn of_job<T: DeserializeOwned>(db: &Connection, jid: &str) -> Result<Vec<T>> {
-    db.prepare("SELECT entry FROM writes WHERE jid = ? ORDER BY number")?
-        .query_map([jid], |row| json_at(row, 0))?
+    let mut query = db.prepare("SELECT entry FROM writes WHERE jid = ? ORDER BY number")?;
+    query
+        .query_map([jid], |row| json_at(row, 0).map_err(|error| needed("a write of that job", &error)))?
         .collect()
 }
 

@@ -8,6 +8,7 @@ mod saltutil;
 mod state;
 mod sys;
 mod test;
+mod undo;
 mod vsphere;
 
 use futures::future::BoxFuture;
@@ -26,6 +27,7 @@ const MODULES: &[&[Function]] = &[
     esxi::FUNCTIONS,
     vsphere::FUNCTIONS,
     drift::FUNCTIONS,
+    undo::FUNCTIONS,
 ];
 
 #[derive(Clone, Copy)]
