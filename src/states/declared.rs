@@ -47,7 +47,9 @@ impl Declared {
         for name in known.iter().filter(|name| !may_be_empty(name)) {
             fields.given(name).map_or(Ok(()), |value| input::refuse_missing(name, value))?;
         }
-        let (name, mend) = (chunk.get("name"), chunk.low().get("mend"));
+        // Salt puts the ID in place of a name that is no string, so the compiler passes on what was written.
+        let name = chunk.get("__given_name__").get(0).unwrap_or(chunk.get("name"));
+        let mend = chunk.low().get("mend");
         input::refuse_missing("name", name)?;
         let mend = mend.map(input::flag).transpose().map_err(|error| format!("mend: {error}"))?;
         let name =
