@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::watch::WAIT;
 use super::{Inventory, VCenter};
 use crate::kind::Kind;
-use crate::settings::{Family, Path};
-use crate::vsphere::{Client, Error, Selection, Watcher};
+use crate::settings::{Family, Path, Reading};
+use crate::vsphere::{Client, Error, Properties, Selection, Watcher};
 
 /// Lets the paths of one highstate gather before the watch starts over for them.
 const GATHER: Duration = Duration::from_millis(100);
@@ -22,6 +22,11 @@ impl Drop for Closing {
             runtime.spawn(watcher.close());
         }
     }
+}
+
+/// For a path that stays on the object.
+pub(super) fn reading(path: &Path, kind: Kind, properties: &Properties) -> Reading {
+    Ok(Family::of_property(path.route(kind)?.select(properties)?))
 }
 
 pub(super) async fn run(
@@ -55,7 +60,9 @@ async fn follow(
     let (view, root) = (watcher.view(&classes).await?, watcher.session.content.manager("rootFolder")?);
     let mut filters = Vec::new();
     for (kind, path) in paths {
-        let selection = Selection::default().properties(kind.class(), [path.property()]);
+        // The sweep reads a path that leads to other objects.
+        let Some(route) = path.route(kind).ok().filter(|route| route.stays_on_object()) else { continue };
+        let selection = Selection::default().properties(kind.class(), [route.property()]);
         let selection = if kind == Kind::VCenter { selection.object(&root) } else { selection.view(&view) };
         match watcher.watch(&selection).await {
             Ok(filter) => filters.push((filter.id, path)),
@@ -70,8 +77,11 @@ async fn follow(
             if let (Some((_, path)), Some(object)) =
                 (path, inventory.find_moid(vcenter, &update.properties.object.id))
             {
-                let family = Family::Property(path.clone());
-                inventory.push(&object, &family, &family.read(path.property(), &update.properties));
+                inventory.push(
+                    &object,
+                    &Family::Property(path.clone()),
+                    &reading(path, object.kind, &update.properties),
+                );
             }
         };
         watcher.next(WAIT, each).await?;

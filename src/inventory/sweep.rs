@@ -5,19 +5,68 @@ use std::time::Instant;
 
 use tokio::time::MissedTickBehavior;
 
-use super::{Health, Inventory, NewValues, Notice, Object, VCenter};
+use super::{Health, Inventory, NewValues, Notice, Object, VCenter, properties};
 use crate::kind::Kind;
 use crate::settings::resource::Live;
-use crate::settings::{Family, Reading, Snapshot, Watched};
+use crate::settings::{Family, Path, Reading, Snapshot, Watched};
 use crate::store::{self, Store, notes};
-use crate::vsphere::Client;
+use crate::vsphere::{Client, Selection};
 
 /// One slow host must not stop the round, nor many flood vCenter.
 const AT_ONCE: usize = 8;
+/// The objects whose property is read in one call.
+const BATCH: usize = 100;
 /// The prefix of the notes that name, as `<vCenter>/<moid>`, the hosts of which vCenter's copy is behind.
 const UNPUSHED: &str = "unpushed/";
 
 pub(super) async fn run(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
+    tokio::join!(sweep_settings(inventory.clone(), vcenter.clone()), sweep_properties(&inventory, &vcenter));
+}
+
+/// vSphere pushes no change to some properties, such as `summary.overallStatus`, and its schema does not say which.
+async fn sweep_properties(inventory: &Inventory, vcenter: &VCenter) {
+    let mut pace = tokio::time::interval(inventory.config.sweep_interval);
+    pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        pace.tick().await;
+        let _ = vcenter.health.subscribe().wait_for(|health| *health == Health::Up).await;
+        let wanted = Vec::from_iter(vcenter.wanted.borrow().iter().cloned());
+        for (kind, path) in wanted {
+            let Ok(route) = path.route(kind) else { continue };
+            // vCenter itself keeps a VM's configuration, and VMs are many.
+            if kind == Kind::Vm && route.property().starts_with("config.") && route.stays_on_object() {
+                continue;
+            }
+            let family = [Family::Property(path.clone())];
+            let mut objects = [inventory.objects_of(vcenter), inventory.unlisted_of(vcenter)].concat();
+            objects.retain(|object| {
+                object.kind == kind && object.reach().is_ok() && object.snapshot().get(&family[0]).is_some()
+            });
+            for batch in objects.chunks(BATCH) {
+                if !route.stays_on_object() || read_batch(inventory, batch, &path).await.is_none() {
+                    for object in batch {
+                        let _ = inventory.read_live(object, &family).await;
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Reads a path of objects of one kind in one call, which fails if one of them has just gone.
+async fn read_batch(inventory: &Inventory, objects: &[Arc<Object>], path: &Arc<Path>) -> Option<()> {
+    let (began, kind, vcenter) = (Instant::now(), objects[0].kind, &objects[0].vcenter);
+    let selection = Selection::default().properties(kind.class(), [path.route(kind).ok()?.property()]);
+    let selection = objects.iter().fold(selection, |all, object| all.object(&object.moref));
+    for found in vcenter.client.as_ref().ok()?.retrieve(&selection).await.ok()? {
+        let snapshot =
+            Snapshot::from_iter([(Family::Property(path.clone()), properties::reading(path, kind, &found))]);
+        inventory.learn(&inventory.find_moid(vcenter, &found.object.id)?, &snapshot, began, false);
+    }
+    Some(())
+}
+
+async fn sweep_settings(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
     let mut reads = tokio::task::JoinSet::new();
     let up = async || drop(vcenter.health.subscribe().wait_for(|health| *health == Health::Up).await);
     loop {

@@ -68,7 +68,7 @@ impl Family {
 
     /// It is what an object is doing, not how it is set: power state and maintenance mode.
     pub fn is_runtime(&self) -> bool {
-        self.paths().iter().any(|path| path.starts_with("runtime.")) && self.resource().is_some()
+        self.paths().iter().any(|path| path.starts_with("runtime."))
     }
 
     /// vCenter does not push it, so only a live read shows a change.
@@ -83,11 +83,10 @@ impl Family {
     }
 
     /// The object's own properties that [`Family::read`] takes. None where other objects or calls are needed.
-    pub fn paths(&self) -> Vec<&str> {
-        match (self, self.source()) {
-            (Family::Property(path), _) => vec![path.property()],
-            (_, Some(Source::Properties(paths))) => paths.to_vec(),
-            (_, Some(Source::HostLists(paths))) => [paths, &[SIGN_OF_CONFIG]].concat(),
+    pub fn paths(&self) -> Vec<&'static str> {
+        match self.source() {
+            Some(Source::Properties(paths)) => paths.to_vec(),
+            Some(Source::HostLists(paths)) => [paths, &[SIGN_OF_CONFIG]].concat(),
             _ => Vec::new(),
         }
     }
@@ -95,12 +94,7 @@ impl Family {
     /// The part of the table that comes from one property of its source.
     pub fn read(&self, path: &str, properties: &Properties) -> Reading {
         let value = properties.get(path)?;
-        let resource = match self {
-            Family::Property(wanted) => {
-                return Ok(entries::one("", Setting::Other(wanted.select(value).into())));
-            }
-            Family::Resource(resource) => resource,
-        };
+        let Some(resource) = self.resource() else { return Ok(Table::default()) };
         let required: &[&'static str] = match &resource.source {
             Source::Properties(paths) => paths,
             Source::HostLists(_) => &[SIGN_OF_CONFIG],
@@ -114,6 +108,11 @@ impl Family {
             (Some(value), _) => self.read_value(path, value),
             (None, None) => Ok(Table::default()),
         }
+    }
+
+    /// The table of a [`Family::Property`].
+    pub fn of_property(value: serde_json::Value) -> Table {
+        entries::one("", Setting::Other(value.into()))
     }
 
     pub fn read_value(&self, name: &str, value: &Element) -> Reading {

@@ -7,7 +7,7 @@ use tokio::sync::OnceCell;
 
 use super::family::portgroup_labels;
 use super::resource::{Context, Input, Live, Manager, ReadError, Resource, Source};
-use super::{Family, Reading, Snapshot};
+use super::{Family, Path, Reading, Snapshot};
 use crate::kind::Kind;
 use crate::vsphere::{Client, Element, Error, MoRef, Properties, Selection, decode_name, tags};
 
@@ -106,7 +106,10 @@ impl Handle<'_> {
 
     async fn read_alone(&self, family: &Family) -> Reading {
         let own = std::slice::from_ref(family);
-        let Some(resource) = family.resource() else { return self.read_properties(own).await.remove(0) };
+        let resource = match family {
+            Family::Resource(resource) => resource,
+            Family::Property(path) => return Ok(Family::of_property(self.property(path).await?)),
+        };
         let source =
             if let Live::Ask(method) = resource.live { Source::Method(method) } else { resource.source };
         match source {
@@ -150,6 +153,11 @@ impl Handle<'_> {
                 )
             }
         }
+    }
+
+    pub async fn property(&self, path: &Path) -> Result<serde_json::Value, ReadError> {
+        let kind = Kind::ALL.into_iter().find(|kind| kind.class() == self.moref.class);
+        path.route(kind.ok_or(ReadError::Unset("known class"))?)?.read(self.client, self.moref).await
     }
 
     /// A value that is unset is left out. One that may not be read is an error.

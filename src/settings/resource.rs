@@ -155,6 +155,9 @@ pub enum ReadError {
     Unset(&'static str),
     #[error("{0}")]
     Unavailable(&'static str),
+    /// A property path that does not fit the object.
+    #[error("{0}")]
+    Path(Arc<str>),
 }
 
 impl ReadError {

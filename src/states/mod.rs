@@ -62,6 +62,12 @@ impl From<vsphere::Fault> for Failure {
     }
 }
 
+impl From<crate::settings::ReadError> for Failure {
+    fn from(error: crate::settings::ReadError) -> Self {
+        Self::of(&error, error.fault())
+    }
+}
+
 impl From<changes::Error> for Failure {
     fn from(error: changes::Error) -> Self {
         Self::of(&error, error.fault())

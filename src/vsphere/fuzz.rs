@@ -64,9 +64,10 @@ fn consume(reply: &[u8], item: &str) -> Result<usize, xml::Error> {
 }
 
 fn read_all(path: &str, properties: &Properties) -> usize {
-    static ANY: LazyLock<Path> = LazyLock::new(|| Path::parse("a[*].spec[name!=b*]").unwrap());
+    static ANY: LazyLock<Path> =
+        LazyLock::new(|| Path::parse("config.network.portgroup[*].spec[name!=b*]").unwrap());
     let value = properties.values.get(path);
-    ANY.select(value);
+    let _ = ANY.route(crate::kind::Kind::Esxi).unwrap().select(properties);
     value.map(Element::to_json);
     // Every reader is given every value, its own or not.
     let resources = crate::resources::ALL.iter();

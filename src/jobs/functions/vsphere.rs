@@ -28,8 +28,7 @@ pub const FUNCTIONS: &[Function] = &[
         on: On::VSphere(None),
         ..Function::new("vsphere.property", &["path"], "The value of any property, by a path as `vsphere.property_matches` takes it.", value!(|call| {
             let path = Path::parse(&call.args.need("path", input::text)?)?;
-            let properties = call.object.handle()?.client.properties(&call.object.moref, &[path.property()]).await?;
-            path.select(properties.get(path.property())?)
+            call.object.handle()?.property(&path).await?
         }))
     },
 ];
@@ -81,12 +80,13 @@ async fn vm_info(call: &Call) -> Result<Map<String, Value>> {
         ("memory_mb", "config.hardware.memoryMB"),
     ];
     let paths = fields.iter().map(|(_, path)| Path::parse(path)).collect::<input::Result<Vec<_>>>()?;
-    let wanted: Vec<_> = paths.iter().map(Path::property).collect();
+    let routes = paths.iter().map(|path| path.route(Kind::Vm)).collect::<std::result::Result<Vec<_>, _>>()?;
+    let wanted: Vec<_> = routes.iter().map(|route| route.property()).collect();
     let properties = call.object.handle()?.client.properties(&call.object.moref, &wanted).await?;
     let (profile, grains) = (call.object.profile(), call.object.identity().grains);
     let mut info = Map::from_iter([("guest_name".into(), profile.name.as_str().into())]);
-    for ((name, _), path) in fields.iter().zip(&paths) {
-        info.insert((*name).into(), path.select(properties.get(path.property())?));
+    for ((name, _), route) in fields.iter().zip(routes) {
+        info.insert((*name).into(), route.select(&properties)?);
     }
     info.insert("esxi_hostname".into(), json!(profile.level_name(Kind::Esxi)));
     info.extend(

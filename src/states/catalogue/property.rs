@@ -15,7 +15,8 @@ pub const PROPERTY_MATCHES: Definition = Definition {
     arguments: &["accept"],
     inherited: &[],
     doc: "The property at the path `name` passes `accept`; in a list, every item does. Brackets step into a list: \
-          `[*]`, `[VirtualCdrom]` by type, or `[enabled=true]` by field. Audit only.",
+          `[*]`, `[VirtualCdrom]` by type, or `[enabled=true]` by field. It may lead through references, and is checked \
+          against vSphere's schema. Audit only.",
     parse: &|name, fields| {
         let name = name.text;
         let rule = Rule::new(None, Some(fields.need("accept", Ok)?))?;
