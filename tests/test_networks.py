@@ -1,4 +1,4 @@
-"""Standard switches and port groups, and the kinds `switch` and `datastore`, on a real master. vSphere is simulated."""
+"""Standard switches, port groups, and the kinds `switch` and `datastore`. vSphere is simulated."""
 
 import pytest
 
@@ -38,7 +38,7 @@ def test_a_changed_vlan_is_journalled_compared_and_put_back(lab):
     [found] = lab.events.wait(f"vsphere/cluster/{CLUSTER}/inconsistent").data["differences"]
     assert found["setting"] == path
     lab.events.wait(f"vsphere/esxi/{ONE}/changed")
-    assert f"{path}: 0 -> 666  by {lab.vc.operator_user}" in lab.master.halosphere("journal").stdout
+    assert rf"{path}: 0 -> 666  by VSPHERE.LOCAL\operator" in lab.master.halosphere("journal").stdout
     assert differing(lab, ONE, TWO) == {path}
 
     dry = by_id(lab.call(ONE, "state.apply", test=True))["VM Network"]

@@ -104,10 +104,10 @@ def test_the_name_of_a_lockdown_state_reaches_only_the_hosts_that_it_means(lab):
     "printed", ["{{ none }}", "{{ none | json }}", "", "tcp://{{ none }}:514", "[{{ none }}]"]
 )
 def test_a_missing_value_is_refused_however_jinja_prints_it(lab, printed):
-    text = f"""
-        log: {{esxi.syslog_configured: [{{syslog_configs: {{loghost: VALUE }}, }}]}}
-        scope: {{vmware_esxi.service_running: [{{name: TSM}}, {{host_name: VALUE }}]}}
-    """.replace("{esxi", "{ esxi").replace("VALUE", printed if "tcp" not in printed else f'"{printed}"')
+    text = """
+        log: {esxi.syslog_configured: [{syslog_configs: {loghost: VALUE }, }]}
+        scope: {vmware_esxi.service_running: [{name: TSM}, {host_name: VALUE }]}
+    """.replace("VALUE", printed if "tcp" not in printed else f'"{printed}"')
     with lab.writing():
         for state in lab.apply(ONE, text).values():
             assert state["result"] is False and "pillar" in state["comment"], state
