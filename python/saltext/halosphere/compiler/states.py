@@ -149,7 +149,19 @@ class ObjectStates(salt.state.BaseHighState):  # type: ignore[misc]
         chunks = self.state.compile_high_data(self.state.apply_exclude(high))
         if isinstance(chunks, tuple):  # from Salt 3008 on
             chunks, errors = chunks
-        return {"errors": errors} if errors else {"value": chunks}
+        if errors:
+            return {"errors": errors}
+        _keep_names(high, chunks)
+        return {"value": chunks}
+
+
+def _keep_names(high: dict[str, Any], chunks: list[dict[str, Any]]) -> None:
+    """Salt puts the id in place of a `name` that is no string. The engine must see what was written."""
+    for chunk in chunks:
+        for argument in high.get(chunk["__id__"], {}).get(chunk["state"], []):
+            if isinstance(argument, dict) and not isinstance(argument.get("name", ""), str):
+                # In a list, so that null can be told from no key.
+                chunk["__given_name__"] = [argument["name"]]
 
 
 def pillar_failure(pillar: dict[str, Any]) -> Result | None:
