@@ -110,6 +110,13 @@ def _vms(vms: Results) -> Iterator[Row]:
     yield Row(f"{work}, idle with the sweep", measured)
 
 
+def _plan(plan: Results) -> Iterator[Row]:
+    work = f"{plan['hosts']} hosts, plan of a one-line edit of the baseline"
+    for way, seconds in plan["dry_run"].items():
+        yield _faster(f"{work}; test=True, {WAYS[way]}", plan["plan"], seconds, 3)
+    yield Row(f"{work}, reads of vCenter; test=True", f"{plan['reads']} against {plan['dry_run_reads']}")
+
+
 _GROUPS: list[tuple[Callable[..., Iterator[Row]], list[str]]] = [
     (_resources, ["few", "resources"]),
     (_forks, ["few", "forks"]),
@@ -119,6 +126,7 @@ _GROUPS: list[tuple[Callable[..., Iterator[Row]], list[str]]] = [
     (_most, ["most"]),
     (_growth, ["tenth", "most"]),
     (_vms, ["vms"]),
+    (_plan, ["plan"]),
 ]
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import psutil
 
 import peers
+import planning
 from drift import Probe
 from estate import Estate, estate
 from floor import canned
@@ -139,8 +140,13 @@ def vms(sizes: Sizes) -> Figures:
         return figures | {"sweep": _sweep(ours, sizes.idle_seconds)} | _memory(ours)
 
 
+def plan(sizes: Sizes) -> Figures:
+    with estate(sizes.many, sweep_interval="30d") as ours:
+        return planning.measure(ours, sizes.rounds)
+
+
 PARTS: dict[str, Callable[[Sizes], Figures]] = {
-    part.__name__: part for part in (few, resources, forks, proxies, tenth, many, latency, most, vms)
+    part.__name__: part for part in (few, resources, forks, proxies, tenth, many, latency, most, vms, plan)
 }
 
 

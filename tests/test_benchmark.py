@@ -20,5 +20,6 @@ def test_every_part_runs_and_gives_its_rows(tmp_path):
     assert done.returncode == 0, done.stderr[-3000:]
     for work in ("; Resources", "; proxies", "; the floor", "; pyvmomi", "drift at once", "hosts against"):
         assert work in done.stdout
+    assert "plan of a one-line edit" in done.stdout
     vms = json.loads(figures.read_text())["vms"]
     assert vms["reported"] == vms["vms"] > vms["targets"] - vms["hosts"]

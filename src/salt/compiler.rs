@@ -85,6 +85,20 @@ pub struct Provided {
     pub error: Option<String>,
 }
 
+/// An object to plan for, with its pillar if that has been compiled.
+#[derive(Serialize)]
+pub struct Planned<'a> {
+    pub object: Subject<'a>,
+    pub pillar: Option<&'a Pillar>,
+}
+
+/// The answer for the first few of the objects that were sent.
+pub struct Compared {
+    /// `None` if the edit does not reach it, or where `sides` has today's outcome and the planned one.
+    pub objects: Vec<Option<[usize; 2]>>,
+    pub sides: Vec<(Arc<Pillar>, Compiled)>,
+}
+
 #[derive(Serialize)]
 struct Args<'a, T> {
     object: Subject<'a>,
@@ -181,9 +195,17 @@ impl Compiler {
         op: &'static str,
         args: impl Serialize,
     ) -> Result<T, Error> {
-        serde_json::from_value(to_json(self.call(op, args).await?))
-            .map_err(|error| Error::Reply("compiler", error.to_string()))
+        read(self.call(op, args).await?)
     }
+}
+
+fn read<T: serde::de::DeserializeOwned>(answer: rmpv::Value) -> Result<T, Error> {
+    serde_json::from_value(to_json(answer)).map_err(|error| Error::Reply("compiler", error.to_string()))
+}
+
+fn pillar_of(answer: &mut rmpv::Value) -> Result<Arc<Pillar>, Error> {
+    let missing = || Error::Reply("compiler", "it has no pillar".into());
+    Ok(Pillar::from_blob(take(answer, "pillar").as_slice().ok_or_else(missing)?))
 }
 
 /// The right to make calls, one after another.
@@ -206,9 +228,7 @@ impl Turn<'_> {
         let mut answer = self.compiler.call("pillar", self.args(object, None, request)).await?;
         let errors = to_json(take(&mut answer, "errors"));
         let errors = errors.as_array().into_iter().flatten().map(super::data::python_str).collect();
-        let blob =
-            answer["pillar"].as_slice().ok_or_else(|| Error::Reply("compiler", "it has no pillar".into()))?;
-        Ok((Pillar::from_blob(blob), errors))
+        Ok((pillar_of(&mut answer)?, errors))
     }
 
     pub async fn compile(
@@ -241,6 +261,33 @@ impl Turn<'_> {
         self.compiler
             .ask("config_get", self.args(object, Some(pillar), json!({"args": [], "kwargs": kwargs})))
             .await
+    }
+
+    /// Finds or writes out the files of a plan, which stay until [`Turn::discard_plan`].
+    pub async fn prepare_plan<T: serde::de::DeserializeOwned>(
+        &self,
+        sources: impl Serialize,
+    ) -> Result<T, Error> {
+        self.compiler.ask("plan_prepare", sources).await
+    }
+
+    pub async fn compare(&self, candidate: &Value, objects: &[Planned<'_>]) -> Result<Compared, Error> {
+        #[derive(Serialize)]
+        struct Comparison<'a> {
+            candidate: &'a Value,
+            objects: &'a [Planned<'a>],
+        }
+        let mut answer = self.compiler.call("plan_compare", Comparison { candidate, objects }).await?;
+        let sides = Vec::<rmpv::Value>::try_from(take(&mut answer, "sides")).unwrap_or_default();
+        let sides = sides.into_iter().map(|mut side| Ok((pillar_of(&mut side)?, read(side)?)));
+        Ok(Compared {
+            objects: read(take(&mut answer, "objects"))?,
+            sides: sides.collect::<Result<_, Error>>()?,
+        })
+    }
+
+    pub async fn discard_plan(&self, candidate: &Value) -> Result<(), Error> {
+        self.compiler.call("plan_discard", json!({"candidate": candidate})).await.map(drop)
     }
 
     pub async fn grains(&self, object: Subject<'_>) -> Result<Vec<Provided>, Error> {

@@ -24,6 +24,10 @@ impl Pillar {
         POOL.share(Self { blob: blob.to_vec(), value })
     }
 
+    pub fn has_errors(&self) -> bool {
+        self.value.get(ERRORS).is_some()
+    }
+
     /// Whether it holds nothing but errors.
     pub fn is_blank(&self) -> bool {
         self.value.as_object().is_none_or(|keys| keys.keys().all(|key| key == ERRORS))

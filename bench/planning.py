@@ -1,0 +1,71 @@
+"""A plan of a one-line edit of the shipped baseline, beside a dry run of the same edit."""
+
+import json
+import shutil
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from estate import Estate
+from jobs import TIMEOUT, WrongAnswerError
+from saltext.halosphere.demo.processes import environment
+
+BASELINE = Path(__file__).parents[1] / "examples" / "baselines"
+EDITED = "baseline/host/platform.sls"
+OPTION = "Mem.ShareForceSalting"
+OLD, NEW = (f"- name: {OPTION}\n    - value: {value}\n" for value in (2, 1))
+
+
+def measure(ours: Estate, rounds: int) -> dict[str, Any]:
+    """The hosts are brought to the baseline first, so that neither side has other changes to work out."""
+    master = ours.master
+    for tree, root in (("pillar", master.pillar), ("states", master.states)):
+        shutil.copytree(BASELINE / tree, root, dirs_exist_ok=True)
+    master.client.cmd("esx*", "state.apply", timeout=TIMEOUT)
+    candidate = Path(shutil.copytree(master.states, master.root / "candidate"))
+    edited = (candidate / EDITED).read_text().replace(OLD, NEW)
+    (candidate / EDITED).write_text(edited)
+
+    def run(name: str, *args: str) -> str:
+        command = [master.program(name), "-c", str(master.config_dir), *args]
+        return subprocess.run(command, env=environment(), capture_output=True, text=True).stdout
+
+    def plan() -> int:
+        changes = json.loads(run("halosphere", "plan", "--states", str(candidate), "--json"))["changes"]
+        return len(changes) if all(change["path"].endswith(OPTION) for change in changes) else 0
+
+    def through_cli() -> int:
+        return run("salt", "-t", str(TIMEOUT), "esx*", "state.apply", "test=True").count(f" {OPTION}:\n")
+
+    def through_client() -> int:
+        returns = master.client.cmd("esx*", "state.apply", ["test=True"], timeout=TIMEOUT)
+        return sum(OPTION in state["changes"] for each in returns.values() for state in each.values())
+
+    calls: dict[str, int] = {}
+
+    def timed(work: Callable[[], int]) -> float:
+        taken = []
+        for _ in range(rounds):
+            ours.settle()
+            ours.vcenter.reset_stats()
+            began, found = time.perf_counter(), work()
+            taken.append(time.perf_counter() - began)
+            if found != ours.hosts:
+                raise WrongAnswerError(f"{work.__name__} found the change on {found} of {ours.hosts} hosts")
+            calls[work.__name__] = max(calls.get(work.__name__, 0), _reads(ours))
+        return statistics.median(taken)
+
+    figures: dict[str, Any] = {"hosts": ours.hosts, "plan": timed(plan)}
+    master.write_state(EDITED, edited)
+    # This waits for the edit to be noticed, whose recompiles the dry runs are not to pay for.
+    through_client()
+    figures["dry_run"] = {"cli": timed(through_cli), "client": timed(through_client)}
+    return figures | {"reads": calls["plan"], "dry_run_reads": calls["through_client"]}
+
+
+def _reads(ours: Estate) -> int:
+    calls = ours.vcenter.stats()["calls"]
+    return sum(count for name, count in calls.items() if name.startswith(("Retrieve", "Query", "Refresh")))
