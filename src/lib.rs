@@ -19,6 +19,7 @@ pub mod kind;
 pub mod lowstate;
 pub mod mend;
 pub mod outbox;
+pub mod plan;
 pub mod report;
 pub mod resources;
 pub mod retry;

@@ -14,6 +14,7 @@ mod journal;
 mod master;
 mod mending;
 mod output;
+mod plan;
 mod purge;
 mod report;
 mod salt;
@@ -43,6 +44,8 @@ pub enum Command {
     Capture(capture::Args),
     /// Compare the settings of two objects of one kind
     Diff(diff::Args),
+    /// Show what would change if other state and pillar files were the master's
+    Plan(plan::Args),
     /// Report on compliance, now or in the past
     Report(report::Args),
     /// Show what changed, when and by whom
@@ -87,6 +90,7 @@ pub async fn run(
         Command::Index(args) => index::run(&master, args).await,
         Command::Capture(args) => capture::run(&master, args).await,
         Command::Diff(args) => diff::run(&master, args).await,
+        Command::Plan(args) => plan::run(&master, args).await,
         Command::Report(args) => report::run(&master, args).await,
         Command::Journal(args) => journal::run(&master, args).await,
         Command::Undo(args) => undo::run(&master, args).await,

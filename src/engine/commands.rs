@@ -46,7 +46,14 @@ pub enum Request {
         all: bool,
     },
     Journal(journal::Query),
+<<<<<<< ours
     Undo(crate::undo::Request),
+=======
+    Plan(crate::plan::Request),
+    PlanProgress {
+        name: String,
+    },
+>>>>>>> theirs
     Report {
         as_of: Option<Value>,
     },
@@ -102,6 +109,10 @@ pub(super) async fn answer(services: Arc<Services>, request: Request) -> anyhow:
             let as_of = as_of.as_ref().map(|given| dates::last_moment(given, store::now())).transpose()?;
             return Ok(Box::new(services.monitor.clone().report(as_of).await?));
         }
+        Request::Plan(request) => {
+            return Ok(whole(serde_json::to_string(&crate::plan::plan(&services, request).await?)?));
+        }
+        Request::PlanProgress { name } => json!(crate::plan::progress(&name)),
         Request::Status {} => status::status(&services),
         Request::Inventory {} => status::inventory(&services),
         Request::Capture { id, all } => capture::capture(inventory, &id, all).await?,
