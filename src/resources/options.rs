@@ -39,7 +39,7 @@ pub static OPTIONS: Resource = Resource {
     read,
     context: &[],
     calls,
-    risk: |_, _| Risk::Safe,
+    risk: |change, now| if fills_ramdisk(change, now).is_some() { Risk::Disruptive } else { Risk::Safe },
     states: States::Written { capture: capture_host, capture_reads: DEFINITIONS },
 };
 
