@@ -46,14 +46,11 @@ pub enum Request {
         all: bool,
     },
     Journal(journal::Query),
-<<<<<<< ours
     Undo(crate::undo::Request),
-=======
     Plan(crate::plan::Request),
     PlanProgress {
         name: String,
     },
->>>>>>> theirs
     Report {
         as_of: Option<Value>,
     },
