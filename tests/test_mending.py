@@ -155,7 +155,7 @@ def test_an_outside_change_is_mended_and_the_journal_says_who_made_each_write(la
         None,
     )
     assert (ours["old"], ours["new"], ours["jid"]) == (1, 5, done["jid"])
-    assert ours["user"] and "administrator" in ours["changed_by"].lower()
+    assert ours["mend"] and not ours.get("user") and "administrator" in ours["changed_by"].lower()
 
 
 def test_a_burst_of_undeclared_changes_is_one_event_with_its_author(lab):
@@ -171,12 +171,12 @@ def test_a_burst_of_undeclared_changes_is_one_event_with_its_author(lab):
 
 def test_a_secret_is_seen_to_change_and_is_never_kept(lab):
     for secret in ("first-hunter2", "second-hunter2"):
-        set_extra_config(lab.vc.vm(), "guestinfo.db.password", secret)
-        changed = event(lab, baseline.VM, "changed", path="extra_config.guestinfo.db.password")
+        set_extra_config(lab.vc.vm(), "db.password", secret)
+        changed = event(lab, baseline.VM, "changed", path="extra_config.db.password")
     assert changed["old"] == changed["new"] == "********"
     assert len(journal(lab, baseline.VM)) == 2
     stored = b"".join(path.read_bytes() for path in (lab.master.root / "pki/halosphere").glob("*.db*"))
-    assert b"guestinfo.db.password" in stored and b"hunter2" not in stored
+    assert b"db.password" in stored and b"hunter2" not in stored
 
 
 def test_a_slip_in_an_sls_is_never_rolled_out_not_even_through_a_requisite(lab):
@@ -326,6 +326,15 @@ def test_a_burst_opens_the_breaker_and_reaches_the_webhook_as_one_digest(lab, po
     assert command(lab, "status")["mending"]["held"] > 1
     digest = wait_until(lambda: [post for post in posts[1] if set(hosts) <= set(post["data"]["ids"])])[0]
     assert digest["tag"] == "vsphere/engine/digest" and "objects drifted" in digest["text"]
+    # An SLS that is empty for a moment, while it is saved, changes nothing.
+    before = command(lab, "status")["mending"]
+    told = len(lab.events.seen(f"vsphere/esxi/{hosts[-1]}/compliant"))
+    lab.master.write_state("lockout.sls", "")
+    wait_until(lambda: not any(lab.call(host, "drift.status")["states"] for host in hosts))
+    lab.master.write_state("lockout.sls", FILES["states/lockout.sls"])
+    wait_until(lambda: all(lab.call(host, "drift.status")["states"] for host in hosts))
+    assert command(lab, "status")["mending"] == before
+    assert len(lab.events.seen(f"vsphere/esxi/{hosts[-1]}/compliant")) == told
     assert not command(lab, "resume")["breaker_open"]
     wait_until(lambda: all(lab.vc.get_option(host, OPTION) == 5 for host in hosts))
     assert "s3cret-path" not in lab.master.log() + str(lab.events.seen())

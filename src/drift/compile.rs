@@ -83,7 +83,7 @@ impl Monitor {
         if desired.is_err() && !std::mem::replace(&mut tracked.retrying, true) {
             tokio::spawn(self.clone().retry(object.clone(), tracked.failures));
         }
-        tracked.desired = Some(desired);
+        tracked.desired = Some(desired.clone());
         // A pillar that is not whole says nothing about waivers, windows or a freeze.
         tracked.freeze = (!compilation.pillar_failed).then(|| Freeze::of(&compilation.pillar.value, &grains));
         if !compilation.pillar_failed {
@@ -92,7 +92,17 @@ impl Monitor {
         for problem in &tracked.policy.problems {
             self.inventory.warn_once(format!("nothing is mended where pillar has this mistake: {problem}"));
         }
+        // States that no longer compile still count in a conflict: their absence must not free the other side.
+        let now =
+            desired.ok().filter(|_| !object.is_removed()).map(|desired| (desired, tracked.policy.clone()));
+        let before = now.clone().and_then(|now| self.compiled.write().insert(object.serial, now));
         self.evaluate_locked(object, &mut tracked);
+        drop(tracked);
+        if let Some((before, now)) = before.zip(now)
+            && (!Arc::ptr_eq(&before.0, &now.0) || before.1 != now.1)
+        {
+            self.review_conflicts(object, before.0.looks_below());
+        }
         compilation
     }
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::judge::{self, Unread};
-use super::record::{Declaration, Record, Verdict};
+use super::record::Record;
 use super::transition::{self, Clock, News};
-use super::{Desired, Monitor, Policy, Tracked, announce, evidence};
+use super::{Monitor, Tracked, announce, evidence};
 use crate::inventory::{Health, Object};
 use crate::settings::Family;
 use crate::store;
@@ -47,25 +47,6 @@ impl Monitor {
         self.set_alarm(object, tracked, &record, clock);
         (tracked.record, tracked.current) = (record.into(), true);
         self.evaluated.notify_waiters();
-    }
-
-    /// The verdicts that the object would get under other states and another policy. Changes no record.
-    pub async fn try_states(
-        &self,
-        object: &Arc<Object>,
-        desired: &Desired,
-        policy: &Policy,
-    ) -> Result<Vec<(Arc<Declaration>, Verdict)>, String> {
-        let waivers = self.waivers_of(object, policy.clone().into());
-        let judge = || judge::judge(self, object, desired, &waivers, store::now());
-        let judgement = match judge() {
-            Ok(judgement) => judgement,
-            Err(unread) => {
-                self.read(unread).await;
-                judge().map_err(|_| "its settings are still being loaded; try again".to_owned())?
-            }
-        };
-        Ok(judgement?.into_iter().map(|judged| (judged.declaration, judged.verdict)).collect())
     }
 
     fn publish(&self, object: &Object, tracked: &mut Tracked, record: &Record, news: &[News]) {
@@ -115,12 +96,6 @@ impl Monitor {
     }
 
     async fn read_then_evaluate(self: Arc<Self>, object: Arc<Object>, unread: Unread) {
-        self.read(unread).await;
-        self.tracked(&object).lock().reading = false;
-        self.evaluate(&object);
-    }
-
-    async fn read(&self, unread: Unread) {
         let mut by_object: IndexMap<i64, (Arc<Object>, Vec<Family>)> = IndexMap::new();
         for (object, family) in unread {
             if let Family::Property(path) = &family {
@@ -135,5 +110,7 @@ impl Monitor {
             by_object.values().map(|(object, families)| self.inventory.read_live(object, families)),
         )
         .await;
+        self.tracked(&object).lock().reading = false;
+        self.evaluate(&object);
     }
 }

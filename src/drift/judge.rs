@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde_json::Map;
 
 use super::Monitor;
+use super::conflict::Owner;
 use super::desired::{Desired, DesiredState};
 use super::record::{Deviation, Status, Verdict};
 use super::transition::{Judged, Judgement};
 use super::waivers::Waivers;
 use crate::inventory::{Inventory, Object};
 use crate::kind::Kind;
-use crate::settings::{Family, Snapshot};
+use crate::settings::{Family, Risk, Snapshot};
 use crate::states::scope::{Miss, Reach};
 use crate::states::{Declared, Difference, Seen};
 
@@ -28,12 +29,15 @@ pub fn judge(
     let mut judge = Judge { inventory: &monitor.inventory, unread: Vec::new() };
     let settings = object.snapshot();
     let judged = |state: &Arc<DesiredState>| judge.desired(object, &settings, state).waived(waivers, now);
-    let all: Vec<_> = desired.states.iter().map(judged).collect();
+    let mut all: Vec<_> = desired.states.iter().map(judged).collect();
     match object.reach() {
         Err(reason) if all.iter().any(|judged| judged.verdict.status() != Status::NotChecked) => {
             Ok(Err(reason))
         }
-        _ if judge.unread.is_empty() => Ok(Ok(all)),
+        _ if judge.unread.is_empty() => {
+            monitor.mark_conflicts(&Owner { object, desired, waivers }, &mut all, now);
+            Ok(Ok(all))
+        }
         _ => Err(judge.unread),
     }
 }
@@ -107,13 +111,18 @@ impl Judge<'_> {
                 actual: finding.side(Difference::shown_actual),
                 comment: finding.describe(),
                 changes: finding.changes(),
-                risky: state
-                    .reads()
-                    .iter()
-                    .any(Family::is_runtime)
-                    .then(|| "its change is disruptive".into()),
+                risky: finding.risk().and_then(|risk| why_risky(declared, risk)),
             })),
         }
+    }
+}
+
+/// Why the state leaves a change of this risk to a person, if it does.
+pub fn why_risky(declared: &Declared, risk: Risk) -> Option<String> {
+    match declared.mend {
+        _ if declared.may_mend(risk) => None,
+        Some(false) => Some("it has `mend: false`".into()),
+        _ => Some(format!("its change is {risk}")),
     }
 }
 

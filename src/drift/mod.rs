@@ -3,6 +3,7 @@
 mod announce;
 mod compile;
 mod compliance;
+mod conflict;
 mod consistency;
 pub mod coverage;
 mod desired;
@@ -28,6 +29,7 @@ pub use self::compliance::Compliance;
 use self::consistency::Consistency;
 use self::coverage::Coverage;
 pub use self::desired::{Desired, DesiredState, Highstates, chunks};
+pub use self::judge::why_risky;
 pub use self::policy::Policy;
 use self::record::Record;
 use self::waivers::Stored;
@@ -72,6 +74,8 @@ pub struct Monitor {
     store: Store,
     index: Arc<Index>,
     tracked: Mutex<HashMap<i64, Arc<Mutex<Tracked>>>>,
+    /// What `tracked` has of each object that compiles, for judging one object while another is locked.
+    compiled: RwLock<HashMap<i64, (Arc<Desired>, Arc<Policy>)>>,
     highstates: Highstates,
     consistency: Consistency,
     evaluated: Notify,
@@ -108,6 +112,7 @@ impl Monitor {
             store: store.clone(),
             index,
             tracked: Mutex::new(tracked.collect()),
+            compiled: RwLock::default(),
             highstates: Highstates::default(),
             consistency: Consistency::load(store).await?,
             evaluated: Notify::new(),
@@ -146,6 +151,7 @@ impl Monitor {
                 }
                 Notice::Changed(object) => object,
                 Notice::Removed(object) => {
+                    self.compiled.write().remove(&object.serial);
                     let tracked = self.tracked.lock().remove(&object.serial);
                     tracked
                         .and_then(|tracked| tracked.lock().indexed_as.take())

@@ -147,6 +147,11 @@ impl Ledger {
                 Stage::Held | Stage::Running if pending.since != 0 || pending.reason.is_some() => {
                     pending.request.merge(request)
                 }
+                // The drift that it failed to restore is still owed a mend, but an approval is good for one run.
+                Stage::Failed if pending.request.causes().contains(&Cause::Change) => {
+                    *pending = Pending { request, since: now, ..Pending::default() };
+                    pending.request.merge(Request::new(vec![Cause::Change], None));
+                }
                 _ => *pending = Pending { request, since: now, ..Pending::default() },
             }
         }

@@ -7,6 +7,8 @@ mod case;
 mod confirm;
 mod guards;
 mod ledger;
+#[cfg(test)]
+mod model;
 mod orders;
 mod pauses;
 mod plan;

@@ -129,14 +129,9 @@ impl Rules<'_> {
             let detail = format!("'{}' keeps drifting back; find what is changing it", label.state_id);
             return Err(Hold::new(Reason::Flapping, detail));
         }
-        let mut names = label.sls.iter().chain([&label.fun]);
-        if let Some(by) = self
-            .case
-            .object
-            .freeze
-            .as_ref()
-            .and_then(|freeze| names.find_map(|name| freeze.disabled_by(name)))
-        {
+        let freeze = self.case.object.freeze.as_ref();
+        let of_sls = freeze.zip(label.sls.as_ref()).and_then(|(freeze, sls)| freeze.disabled_by(sls));
+        if let Some(by) = of_sls.or_else(|| freeze?.disables_function(&label.fun)) {
             let detail = format!(
                 "'{}' is disabled; run `state.enable {by}` on {}",
                 label.state_id, self.case.object.id

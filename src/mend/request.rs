@@ -46,6 +46,11 @@ impl Request {
         &self.causes
     }
 
+    /// Whether it only restores, so that its writes are the engine's own and no person's.
+    pub(super) fn is_automatic(&self) -> bool {
+        self.approved.is_empty() || self.whole
+    }
+
     /// Ties the request to the states as they are in `record`.
     pub(super) fn approving(mut self, record: &Record) -> Self {
         for state in record.states.iter().filter(|state| state.verdict.status() != Status::Waived) {

@@ -1,5 +1,6 @@
 //! The state run of a mend, which keeps to its plan and asks the guards again before each write.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -8,14 +9,15 @@ use serde_json::{Value, json};
 
 use super::case::{Case, Hold, Reason};
 use super::ledger::Ending;
-use super::plan::{Plan, SkipReason};
+use super::plan::{Plan, SkipReason, risky};
 use super::{Mended, Mender, Request, held};
-use crate::drift::Compilation;
+use crate::changes::{Guard, Risk};
 use crate::drift::record::Declaration;
+use crate::drift::{Compilation, why_risky};
 use crate::inventory::Object;
-use crate::settings::Family;
+use crate::journal::Author;
+use crate::states::ObjectRun;
 use crate::states::run::{self, Backend, Chunk, Options, Outcome, Report};
-use crate::states::{Declared, ObjectRun};
 use crate::store;
 
 /// A mend that has passed the guards.
@@ -49,13 +51,17 @@ impl Mender {
             object: object.clone(),
             request: mend.request.clone(),
             state: Mutex::default(),
+            members: Mutex::default(),
             refusal: Mutex::default(),
         });
         let run = ObjectRun::new(&self.states, object)
             .with(compilation.pillar, false)
-            .of_sls(compilation.compiled.sls);
+            .of_sls(compilation.compiled.sls)
+            .guarded(gate.clone());
         let options = Options { test, failhard: false, salt_line: self.salt_line };
-        let report = run::run(&mend.chunks(), &Guarded { mend: &mend, gate: &gate, run }, &options).await;
+        let (chunks, backend) = (mend.chunks(), Guarded { mend: &mend, gate: &gate, run });
+        let work = run::run(&chunks, &backend, &options);
+        let report = if mend.request.is_automatic() { Author::signs_mend(work).await } else { work.await };
         let refusal = gate.refusal.lock().take();
         if !test {
             let (changed, failed) = (changed(&report), states(&report, |result| result["result"] == false));
@@ -111,20 +117,38 @@ struct Gate {
     request: Request,
     /// The state that is running.
     state: Mutex<Arc<Declaration>>,
+    /// The members of its scope that it is for. `None` is all, for a state that is only looked at.
+    members: Mutex<Option<HashSet<i64>>>,
     /// The first refusal.
     refusal: Mutex<Option<Hold>>,
 }
 
 impl Gate {
-    fn check(&self, serial: i64) -> Result<(), String> {
+    fn check(&self, object: &Object, risk: Risk) -> Result<(), Hold> {
         self.mender.count_moves();
-        let (case, state) = (self.mender.case(&self.object), self.state.lock().clone());
-        let allowed = self.mender.ledger.lock().rules(&case, &self.request).allow_write(&state, serial);
-        allowed.map_err(|hold| {
+        let (case, planned) = (self.mender.case(&self.object), self.state.lock().clone());
+        self.mender.ledger.lock().rules(&case, &self.request).allow_write(&planned, object.serial)?;
+        // A restart, or a state that runs on a condition, has no verdict that could have shown its risk.
+        let mut states = case.compliance.desired.iter().flat_map(|desired| &desired.states);
+        let state = states.find(|state| state.declaration.tag == planned.tag);
+        let declared = state.and_then(|state| state.declared.as_ref().ok().or(state.conditional.as_ref()));
+        let declared =
+            declared.ok_or_else(|| Hold::new(Reason::Unknown, "its states changed while the mend waited"))?;
+        why_risky(declared, risk).map_or(Ok(()), |why| Err(risky(&planned.label.state_id, &why)))
+    }
+}
+
+impl Guard for Gate {
+    fn allow(&self, object: &Object, risk: Risk) -> Result<(), String> {
+        self.check(object, risk).map_err(|hold| {
             let words = format!("Not mended: {}", hold.detail);
             self.refusal.lock().get_or_insert(hold);
             words
         })
+    }
+
+    fn includes(&self, member: &Object) -> bool {
+        self.members.lock().as_ref().is_none_or(|members| members.contains(&member.serial))
     }
 }
 
@@ -138,22 +162,22 @@ struct Guarded<'a> {
 impl Guarded<'_> {
     /// Tells the gate which state is about to run, and says why it may only be looked at, if so.
     fn begin(&self, chunk: &Chunk) -> Option<SkipReason> {
+        *self.gate.members.lock() = None;
         let Some(state) = self.mend.case.compliance.record.state(&chunk.tag()) else {
             return Some(SkipReason::Unknown);
         };
         *self.gate.state.lock() = state.declaration.clone();
-        if Declared::new(chunk).is_ok_and(|declared| declared.state.reads().iter().any(Family::is_runtime)) {
-            return Some(SkipReason::Held(super::plan::risky(chunk.id(), "its change is disruptive")));
+        let ledger = self.gate.mender.ledger.lock();
+        let rules = ledger.rules(&self.mend.case, &self.mend.request);
+        let skip = rules.skip(state);
+        if skip.is_none() {
+            // Where some members have drifted, one that cannot be reached must not stop their mend.
+            let members = state.targets().filter(|target| target.drifted || !state.is_drifted());
+            let members = members.filter_map(|target| target.member);
+            *self.gate.members.lock() =
+                Some(members.filter(|serial| rules.skip_on(state, *serial).is_none()).collect());
         }
-        if let Some(skip) =
-            self.gate.mender.ledger.lock().rules(&self.mend.case, &self.mend.request).skip(state)
-        {
-            return Some(skip);
-        }
-        let mut targets = state.targets().filter(|target| target.drifted);
-        let refused =
-            targets.any(|target| self.gate.check(target.member.unwrap_or(self.mend.object.serial)).is_err());
-        refused.then_some(SkipReason::Unknown)
+        skip
     }
 
     async fn look(&self, chunk: &Chunk, skip: SkipReason) -> Outcome {

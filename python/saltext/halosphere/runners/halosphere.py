@@ -9,7 +9,8 @@ from typing import Any
 
 from salt.exceptions import SaltRunnerError
 
-from saltext.halosphere import binary, control, fleet, notify
+from saltext.halosphere import binary, fleet, notify
+from saltext.halosphere.control import ask
 
 __opts__: dict[str, Any] = {}  # Salt's loader fills it in.
 __user__ = "UNKNOWN"  # Salt sets it before each call.
@@ -19,7 +20,7 @@ IDLE = "Nothing was done: the engine is active on another master."
 
 def _is_idle() -> bool:
     """A master cluster copies each event to every peer, whose rule must neither act again nor fail."""
-    return not control.ask(__opts__, "status")["active"]
+    return not ask(__opts__, "status")["active"]
 
 
 def _user() -> str | None:
@@ -70,7 +71,7 @@ def inventory() -> Any:
 
         salt-run halosphere.inventory
     """
-    return control.ask(__opts__, "inventory")
+    return ask(__opts__, "inventory")
 
 
 def diff(a: str, b: str, all: bool = False) -> Any:
@@ -82,7 +83,7 @@ def diff(a: str, b: str, all: bool = False) -> Any:
 
         salt-run halosphere.diff esx0001.lab.test esx0002.lab.test
     """
-    return control.ask(__opts__, "diff", a=str(a), b=str(b), all=all)
+    return ask(__opts__, "diff", a=str(a), b=str(b), all=all)
 
 
 def capture(id: str, all: bool = False) -> Any:
@@ -94,7 +95,7 @@ def capture(id: str, all: bool = False) -> Any:
 
         salt-run halosphere.capture esx0001.lab.test
     """
-    return control.ask(__opts__, "capture", id=str(id), all=all)
+    return ask(__opts__, "capture", id=str(id), all=all)
 
 
 def event(event_id: str) -> Any:
@@ -106,7 +107,7 @@ def event(event_id: str) -> Any:
 
         salt-run halosphere.event EVENT_ID
     """
-    return control.ask(__opts__, "event", event_id=str(event_id))
+    return ask(__opts__, "event", event_id=str(event_id))
 
 
 def mend(event_id: str, **kwargs: Any) -> Any:
@@ -120,7 +121,7 @@ def mend(event_id: str, **kwargs: Any) -> Any:
     """
     if _is_idle():
         return IDLE
-    return control.ask(__opts__, "mend", event_id=str(event_id), user=kwargs.get("__pub_user"))
+    return ask(__opts__, "mend", event_id=str(event_id), user=kwargs.get("__pub_user"))
 
 
 def alert(event_id: str) -> str:
@@ -174,13 +175,32 @@ def journal(since: object = None, id: object = None, cursor: int | None = None, 
 
         salt-run halosphere.journal since=2h
     """
-    return control.ask(
-        __opts__, "journal", since=since and str(since), id=id and str(id), after=cursor, limit=limit
-    )
+    return ask(__opts__, "journal", since=since and str(since), id=id and str(id), after=cursor, limit=limit)
+
+
+def plan(
+    states: object = None,
+    pillar: object = None,
+    git: object = None,
+    saltenv: object = None,
+    pillarenv: object = None,
+) -> Any:
+    """Show what would change if these folders, or this git ref, were the master's.
+
+    Candidate pillar runs code on the master.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.plan git=feature/ntp
+    """
+    given = {"states": states, "pillar": pillar, "git": git, "saltenv": saltenv, "pillarenv": pillarenv}
+    return ask(__opts__, "plan", **{key: str(value) for key, value in given.items() if value is not None})
 
 
 def pause(reason: object = None, id: object = None, duration: object = None) -> Any:
-    """Stop automatic mending: of everything or of the objects that `id` matches, and for good or for a `duration`.
+    """Stop automatic mending: with `id` only on the objects that match, and with `duration` for a while.
 
     CLI Example:
 
@@ -190,7 +210,7 @@ def pause(reason: object = None, id: object = None, duration: object = None) -> 
         salt-run halosphere.pause 'new firmware' id='esx00*' duration=2h
     """
     length = {"for": _text(duration)}
-    return control.ask(__opts__, "pause", reason=_text(reason), id=_text(id), user=_user(), **length)
+    return ask(__opts__, "pause", reason=_text(reason), id=_text(id), user=_user(), **length)
 
 
 def resume(id: object = None) -> Any:
@@ -202,7 +222,7 @@ def resume(id: object = None) -> Any:
 
         salt-run halosphere.resume
     """
-    return control.ask(__opts__, "resume", id=_text(id), user=_user())
+    return ask(__opts__, "resume", id=_text(id), user=_user())
 
 
 def held() -> Any:
@@ -214,7 +234,7 @@ def held() -> Any:
 
         salt-run halosphere.held
     """
-    return control.ask(__opts__, "held")
+    return ask(__opts__, "held")
 
 
 def waive(id: object, control: object, duration: object, reason: object, ticket: object = None) -> Any:
@@ -227,7 +247,7 @@ def waive(id: object, control: object, duration: object, reason: object, ticket:
         salt-run halosphere.waive esx0001.lab.test ESXI-80-000193 2h 'storage move' ticket=CHG-17
     """
     terms = {"for": _text(duration), "reason": _text(reason), "ticket": _text(ticket), "user": _user()}
-    return control.ask(__opts__, "waive", id=_text(id), control=_text(control), **terms)
+    return ask(__opts__, "waive", id=_text(id), control=_text(control), **terms)
 
 
 def unwaive(id: object, control: object) -> Any:
@@ -239,7 +259,7 @@ def unwaive(id: object, control: object) -> Any:
 
         salt-run halosphere.unwaive esx0001.lab.test ESXI-80-000193
     """
-    return control.ask(__opts__, "unwaive", id=_text(id), control=_text(control), user=_user())
+    return ask(__opts__, "unwaive", id=_text(id), control=_text(control), user=_user())
 
 
 def waivers() -> Any:
@@ -251,4 +271,4 @@ def waivers() -> Any:
 
         salt-run halosphere.waivers
     """
-    return control.ask(__opts__, "waivers")
+    return ask(__opts__, "waivers")
