@@ -239,7 +239,7 @@ def test_a_scoped_state_is_mended_host_by_host_and_its_guards_are_checked_at_the
     wait(lab.vc.host(first).ExitMaintenanceMode(0))
     event(lab, CLUSTER, "compliant")
 
-    # A job of the host's own keeps its queue, so that the cluster's mend has passed the guards and waits there.
+    # A job keeps the host's queue, so the cluster's mend passes the guards and then waits there.
     slow = {"wait": ("test.fail_without_changes", {"retry": {"attempts": 2, "interval": 600}})}
     lab.master.write_state("slow.sls", sls(slow))
     jid = lab.master.client.pub(second, "state.apply", ["slow"], timeout=60)["jid"]
@@ -331,7 +331,7 @@ def test_a_random_history_writes_only_what_held_and_only_with_every_guard_open(l
             guards[step][1]()
         else:
             guards[step][0]()
-            # Any job that writes waits for the queue, so no write that was already allowed is still on its way.
+            # This job waits for the queue, so no write that was allowed before is still on its way.
             lab.job(host, "drift.remediate")
             shut[step] = len(lab.vc.writes())
 
