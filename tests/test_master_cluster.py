@@ -55,7 +55,7 @@ def test_one_event_causes_one_mend_though_both_masters_have_the_rule(binary, tmp
         vc.set_option(host, OPTION, 1)
         there.wait(f"vsphere/esxi/{host}/drift")
         there.wait(f"vsphere/esxi/{host}/compliant")
-        # Each reactor takes events in order, so once both have acted on a later one, they are done with the drift.
+        # A reactor takes events in order, so one that has acted on a later event is done with the drift.
         for events, marker in ((here, "first"), (there, "second")):
             events.fire(f"vsphere/esxi/{host}/drift", {"id": host, "event_id": marker})
             here.wait("salt/job/*/ret/*", lambda ret, marker=marker: marker in str(ret["fun_args"]))

@@ -272,6 +272,7 @@ def pair(site):
     site.syndics.close()
     ports = {port: top.config[port] for port in ("publish_port", "ret_port")}
     config = {"id": "top2", "interface": "127.0.0.2", "order_masters": True, "syndic_wait": 1}
+    config["halosphere_lower_masters"] = ["east", "west"]
     with contextlib.ExitStack() as stack:
         second = Master({"backfill": False}, config | ports | UPLINK)
         for name in ("master.pem", "master.pub", "minions/east", "minions/west"):
