@@ -97,6 +97,11 @@ fn engine(status: &Value) -> String {
     if mending["paused"] == true {
         let _ = writeln!(text, "Mending is paused: {}", plain(&mending["pause_reason"]));
     }
+    for pause in items(&mending["pauses"]).iter().filter(|pause| !pause["id"].is_null()) {
+        let [id, until, reason] = ["id", "until", "reason"].map(|key| plain(&pause[key]));
+        let until = if until.is_empty() { until } else { format!(" until {until}") };
+        let _ = writeln!(text, "Mending is paused for {id}{until}: {reason}");
+    }
     if mending["breaker_open"] == true {
         text.push_str("The breaker is open: nothing is mended until `halosphere resume`\n");
     }
