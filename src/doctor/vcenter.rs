@@ -1,5 +1,6 @@
 //! One vCenter: reach, certificate, login and privileges. Each step is tried only if the last one worked.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -9,9 +10,10 @@ use serde_json::Value;
 use super::{Level, Report, Survey};
 use crate::config::{self, Config, PasswordSource};
 use crate::inventory::{Profile, VCenter, preview};
+use crate::kind::Kind;
 use crate::settings::Family;
 use crate::vsphere::tls::{Thumbprint, Trust};
-use crate::vsphere::{Client, Element, Endpoint, Error, ReadMethod};
+use crate::vsphere::{Client, Element, Endpoint, Error, MoRef, ReadMethod, Selection, tags};
 
 const AUDITING: &[&str] = &["System.View", "System.Read"];
 const TERMINATE: &str = "Sessions.TerminateSession";
@@ -101,8 +103,56 @@ async fn steps(
         say(Level::Note, "privileges", lost);
     }
     let profiles = preview::read(config, &vcenter, &client).await;
+    if let Ok(profiles) = &profiles {
+        if vcenter.saw_no_tag().await {
+            let text = format!("the account sees no tag. If this vCenter has any, {}", tags::HOW_TO_SEE_TAGS);
+            say(Level::Note, "tags", text);
+        }
+        match under_configuration_profiles(config, &client, profiles).await {
+            Ok(names) if names.is_empty() => {}
+            Ok(names) => {
+                let text = format!(
+                    "vSphere Configuration Profiles manage {}. A state that disagrees with a profile is undone each \
+                     time the cluster is remediated; make them agree, or give such states `mend: false`",
+                    names.join(", ")
+                );
+                say(Level::Note, "profiles", text);
+            }
+            Err(error) => {
+                say(Level::Note, "profiles", format!("Configuration Profiles cannot be checked: {error}"))
+            }
+        }
+    }
     vcenter.close().await;
     profiles.map_err(|error| ("inventory", error.to_string()))
+}
+
+/// The names of the clusters that have a second enforcer, of those in which the engine manages anything.
+async fn under_configuration_profiles(
+    config: &Config,
+    client: &Client,
+    profiles: &[Profile],
+) -> Result<Vec<String>, Error> {
+    const MANAGED: &str = "configManagerEnabled";
+    let admitted = profiles.iter().filter(|profile| preview::admits(config, profile));
+    let clusters: BTreeMap<_, _> =
+        admitted.filter_map(|it| it.cluster.as_ref()).map(|it| (&it.moid, &it.name)).collect();
+    if clusters.is_empty() {
+        return Ok(Vec::new());
+    }
+    let class = Kind::Cluster.class();
+    let selection = Selection::default().properties(class, ["name", MANAGED]);
+    let selection = clusters.keys().fold(selection, |all, moid| all.object(&MoRef::new(class, moid)));
+    let found = match client.retrieve(&selection).await {
+        // The property came with vCenter 8.
+        Err(error) if error.is("InvalidProperty") => Vec::new(),
+        found => found?,
+    };
+    let managed = found.iter().filter(|it| it.values.get(MANAGED).and_then(Element::flag) == Some(true));
+    Ok(managed
+        .filter_map(|it| clusters.get(&it.object.id))
+        .map(|name| format!("the cluster {name}"))
+        .collect())
 }
 
 /// Shakes hands and sends nothing.

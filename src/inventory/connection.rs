@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::audit::{self, Audits};
 use super::census::{self, Awaited};
 use super::plan::Plan;
 use super::tree::Tree;
@@ -19,7 +20,7 @@ use crate::settings::Family;
 use crate::settings::live::PORTGROUP;
 use crate::settings::resource::{Manager, Source};
 use crate::store;
-use crate::vsphere::{Client, Error, MoRef, Selection, Update, Watcher};
+use crate::vsphere::{Client, Error, MoRef, Selection, Update, Watcher, tags};
 
 /// How long an object that vCenter lists may take to show in its updates.
 const LAG: Duration = Duration::from_secs(1);
@@ -41,6 +42,7 @@ struct Connection<'a> {
     managers: Mutex<Vec<(MoRef, &'static Family, &'static str)>>,
     filters: Mutex<Vec<(MoRef, Plan)>>,
     awaited: Mutex<Awaited>,
+    audits: Audits,
 }
 
 pub(super) async fn follow(
@@ -55,8 +57,8 @@ pub(super) async fn follow(
     let root = content.manager("rootFolder")?;
     let view =
         Mutex::new(View { tree: Tree::new(&vcenter.name, root.id.clone(), content), between_replies: false });
-    let (managers, filters, awaited) = Default::default();
-    let connection = Connection { inventory, vcenter, client, view, managers, filters, awaited };
+    let (managers, filters, awaited, audits) = Default::default();
+    let connection = Connection { inventory, vcenter, client, view, managers, filters, awaited, audits };
 
     let plan = Plan::of_inventory(kinds, content);
     let settings = Plan::of_settings(kinds, &plan);
@@ -91,6 +93,9 @@ pub(super) async fn follow(
     if content.is_vcenter() && kinds.contains(&Kind::VCenter) {
         connection.watch_managers(watcher).await?;
     }
+    if kinds.contains(&Kind::Esxi) {
+        connection.watch_audits(watcher).await?;
+    }
     connection.load_more(watcher, &view).await?;
     connection.commit(Vec::new(), false);
     inventory.read_untrusted(vcenter, client).await;
@@ -111,7 +116,8 @@ pub(super) async fn follow(
     tokio::select! {
         ended = updates => ended,
         ended = properties::run(inventory, vcenter, client) => ended,
-        never = connection.poll_tags(), if content.is_vcenter() => match never {},
+        ended = connection.poll_tags(), if content.is_vcenter() => ended,
+        never = connection.audits.read_hosts(inventory, vcenter) => match never {},
     }
 }
 
@@ -180,6 +186,7 @@ impl Connection<'_> {
         let index = filters.iter().position(|(filter, _)| filter.id == update.filter.id);
         match (index, properties.object.class.as_str()) {
             (_, "CustomFieldsManager") => tree.set_field_names(properties.get("field").map_err(Into::into)),
+            (_, "EventHistoryCollector") => self.audits.take(update),
             (None, _) => {
                 for (_, family, path) in
                     self.managers.lock().iter().filter(|(manager, ..)| *manager == properties.object)
@@ -219,6 +226,20 @@ impl Connection<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Without these events, what is changed on a host itself waits for the sweep.
+    async fn watch_audits(&self, watcher: &mut Watcher) -> Result<(), Error> {
+        if watcher.session.content.manager("eventManager").is_err() {
+            return Ok(());
+        }
+        match watcher.watch_events(&audit::event_types()).await {
+            Err(error @ (Error::Fault(_) | Error::Timeout(_))) if !error.is("NotAuthenticated") => {
+                tracing::info!("the events of vCenter {} cannot be watched: {error}", self.vcenter.name);
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     /// Watches a manager's property. An account that may not see it loses only what depends on it, and the
@@ -276,19 +297,21 @@ impl Connection<'_> {
         Ok(gone)
     }
 
-    async fn read_tags(&self) -> Result<(), Error> {
+    /// The outer error is for a list of tags that cannot be believed, and the inner for one that cannot be read.
+    async fn read_tags(&self) -> Result<Result<(), Error>, Error> {
         // In a task of its own: a login that was abandoned would leave a session that nobody can end.
         let (mut reader, client) = (self.vcenter.tags.clone().lock_owned().await, self.client.clone());
-        let reading = tokio::spawn(async move { reader.read(&client).await });
-        let tags = reading.await.expect("reading tags does not panic")?;
-        self.view.lock().tree.set_tags(tags);
-        Ok(())
+        let reading = tokio::spawn(async move { (reader.read(&client).await, reader.saw_no_tag()) });
+        match reading.await.expect("reading tags does not panic") {
+            (Ok(_), true) if self.inventory.config.uses_tags() => Err(tags::none_visible()),
+            (tags, _) => Ok(tags.map(|tags| self.view.lock().tree.set_tags(tags))),
+        }
     }
 
     /// Without tags, objects keep those last known; unless tags choose the objects, which must not be guessed.
     async fn first_tags(&self, is_vcenter: bool) -> Result<(), Error> {
         let unreadable = |error| format!("cannot read the tags of vCenter {}: {error}", self.vcenter.name);
-        match if is_vcenter { self.read_tags().await } else { Ok(()) } {
+        match if is_vcenter { self.read_tags().await? } else { Ok(()) } {
             Err(error) if self.inventory.config.uses_tags() => {
                 return Err(Error::Setup(format!(
                     "{}; the engine's options choose objects by tag",
@@ -301,10 +324,10 @@ impl Connection<'_> {
         Ok(())
     }
 
-    async fn poll_tags(&self) -> Infallible {
+    async fn poll_tags(&self) -> Result<Infallible, Error> {
         loop {
             tokio::time::sleep(self.inventory.config.tags_interval).await;
-            match self.read_tags().await {
+            match self.read_tags().await? {
                 Ok(()) if self.view.lock().between_replies => self.commit(Vec::new(), false),
                 Ok(()) => {}
                 Err(error) => self

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::departed::{self, Departed};
 use super::host_names::HostNames;
 use super::id::{self, Holder};
 use super::tree::Sighting;
@@ -29,6 +30,7 @@ pub(super) struct Estate {
     pub last_serial: i64,
     pub unlisted: Unlisted,
     pub host_names: HostNames,
+    pub former_hosts: Departed,
 }
 
 impl Estate {
@@ -51,6 +53,7 @@ impl Estate {
         self.by_id.remove(&object.id());
         self.by_serial.remove(&object.serial);
         self.roots.retain(|_, root| root.serial != object.serial);
+        self.former_hosts.add(&object);
         Some(object)
     }
 
@@ -101,6 +104,8 @@ impl Inventory {
                 sighting.profile.fill_from(&object.profile());
             }
             match admits(&self.config, &sighting.profile) {
+                true if known.is_none() && estate.former_hosts.may_have(&vcenter.name, &sighting.profile) => {
+                }
                 true => kept.push((known, sighting)),
                 false => gone.push(sighting.profile.moid),
             }
@@ -120,6 +125,8 @@ impl Inventory {
         });
         let mut stale = Vec::new();
         let mut vacated = Vec::new();
+        let arriving: Vec<_> = kept.iter().filter_map(|(_, it)| it.profile.hardware_uuid.clone()).collect();
+        let mut handovers = Vec::new();
         for (known, sighting) in kept {
             let before = known.as_ref().map(|object| object.profile());
             if let Some(before) = before.filter(|before| sighting.profile.has_moved_from(before)) {
@@ -128,7 +135,13 @@ impl Inventory {
             }
             let (object, changed) = match known {
                 Some(object) => (object.clone(), update(&mut estate, &object, *sighting.profile)),
-                None => (add(&mut estate, vcenter, *sighting.profile, quiet), true),
+                None => {
+                    let object = add(&mut estate, vcenter, *sighting.profile, &arriving, quiet);
+                    if !object.profile().former_serials.is_empty() {
+                        handovers.extend([object.save(), departed::hand_over(&object)]);
+                    }
+                    (object, true)
+                }
             };
             if changed {
                 self.compose_grains(&object);
@@ -147,6 +160,12 @@ impl Inventory {
         // All at once: after a crash in the middle of a first load, the rest must not pass for new hosts.
         if quiet {
             self.outbox.send(stale.iter().map(|object| object.save()).collect(), Vec::new());
+        }
+        if !handovers.is_empty() {
+            // A crash must not leave a host in the store under both its old and its new number.
+            removed.iter().for_each(|object| object.state().removed = true);
+            handovers.extend(removed.iter().map(|object| object.save()));
+            self.outbox.send(handovers, Vec::new());
         }
         removed.into_iter().for_each(|object| self.retire(object));
         let lane = if stale.len() > BULK { Lane::Background } else { Lane::Inventory };
@@ -225,14 +244,33 @@ pub(super) fn may_be_target(config: &Config, profile: &Profile) -> bool {
     profile.kind != Kind::Vm || config.vm_targets.as_ref().is_none_or(|filter| profile.is_in(filter))
 }
 
-fn add(estate: &mut Estate, vcenter: &Arc<VCenter>, profile: Profile, quiet: bool) -> Arc<Object> {
+/// `arriving` has the hardware UUID of every host in the same update, this one's too.
+fn add(
+    estate: &mut Estate,
+    vcenter: &Arc<VCenter>,
+    mut profile: Profile,
+    arriving: &[String],
+    quiet: bool,
+) -> Arc<Object> {
+    let has_twin = || {
+        let uuid = profile.hardware_uuid.as_ref();
+        arriving.iter().filter(|other| Some(*other) == uuid).count() > 1
+            || estate.by_serial.values().any(|other| other.profile().hardware_uuid.as_ref() == uuid)
+    };
+    let former = estate.former_hosts.take(&vcenter.name, &profile, has_twin);
+    if let Some(former) = &former {
+        profile.former_serials =
+            former.profile.former_serials.iter().copied().chain([former.serial]).collect();
+    }
+    let news = if former.is_some() { json!({"returned": true}) } else { json!({}) };
     estate.last_serial += 1;
     let id = estate.free_id(&vcenter.name, &profile);
     let object = Arc::new(Object::new(estate.last_serial, vcenter.clone(), id, profile));
     estate.insert(&object);
     let mut state = object.state();
     (state.is_target, state.unsaved) = (!object.kind.is_capped(), true);
-    state.news.extend((!quiet).then(|| ("added", json!({}))));
+    state.set_grains = former.map(|former| former.grains).unwrap_or_default();
+    state.news.extend((!quiet).then_some(("added", news)));
     drop(state);
     object
 }

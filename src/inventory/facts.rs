@@ -62,6 +62,13 @@ pub fn of_product<'a>(about: impl Fn(&'static str) -> &'a str) -> Map<String, Va
     grains.as_object().cloned().unwrap_or_default()
 }
 
+/// From a host's `summary.hardware`. Boards that were never given a UUID report one of a few placeholders.
+pub fn hardware_uuid(hardware: Option<&Element>) -> Option<String> {
+    let uuid = hardware?.text_at("uuid")?.trim().to_lowercase();
+    let is_blank = uuid.chars().all(|c| matches!(c, '0' | 'f' | '-'));
+    (!is_blank && !uuid.ends_with("-0006-000700080009")).then_some(uuid)
+}
+
 fn service_tag(info: &Element) -> Option<&str> {
     let tagged =
         |key| info.all("otherIdentifyingInfo").find(|other| other.text_at("identifierType.key") == Some(key));

@@ -1,7 +1,11 @@
 //! The objects of every vCenter: their ids, grains, pillar and watched settings.
 
+mod audit;
+mod authorship;
 mod census;
 mod connection;
+mod declared_keys;
+mod departed;
 mod estate;
 mod facts;
 mod grains;
@@ -26,6 +30,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+pub use authorship::{Authorship, Inquiry};
+pub use declared_keys::is_guestinfo;
 pub use host_names::short_name;
 pub use object::Object;
 use parking_lot::{Mutex, RwLock};
@@ -71,7 +77,8 @@ pub struct Inventory {
     registry: registry::Registry,
     outbox: Outbox,
     notices: mpsc::UnboundedSender<Notice>,
-    values: mpsc::UnboundedSender<NewValues>,
+    values: authorship::Feed,
+    declared_keys: declared_keys::DeclaredKeys,
     warned: Mutex<HashSet<String>>,
 }
 
@@ -80,7 +87,8 @@ impl Inventory {
         config: Config,
         bridge: &Bridge,
         outbox: Outbox,
-    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Notice>, mpsc::UnboundedReceiver<NewValues>) {
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Notice>, mpsc::UnboundedReceiver<(NewValues, Inquiry)>) {
+        crate::settings::secret::add_patterns(&config.secret_keys);
         let (notices, noticed) = mpsc::unbounded_channel();
         let (values, new_values) = mpsc::unbounded_channel();
         let inventory = Self {
@@ -95,7 +103,8 @@ impl Inventory {
             registry: registry::Registry::new(bridge.clone()),
             outbox,
             notices,
-            values,
+            values: authorship::Feed(values),
+            declared_keys: Default::default(),
             warned: Mutex::default(),
         };
         (inventory.into(), noticed, new_values)

@@ -6,7 +6,7 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Map, Value, json};
 
 use super::grains::PackedGrains;
-use super::{Health, Profile, VCenter};
+use super::{Authorship, Health, Profile, VCenter};
 use crate::kind::Kind;
 use crate::outbox::Event;
 use crate::salt::bridge::Registration;
@@ -27,6 +27,7 @@ pub struct Object {
     pub queue: Arc<tokio::sync::Mutex<()>>,
     /// Held while its grains, pillar and highstate are compiled, so that results land in order.
     pub compiling: tokio::sync::Mutex<()>,
+    pub authorship: Authorship,
     pub(super) watched: Mutex<Watched>,
     state: Mutex<State>,
     managers: Managers,
@@ -58,6 +59,7 @@ impl Object {
             vcenter,
             queue: Arc::default(),
             compiling: Default::default(),
+            authorship: Authorship::default(),
             watched: Mutex::default(),
             managers: Managers::default(),
             state: Mutex::new(State {

@@ -7,6 +7,8 @@ use crate::settings::live::PORTGROUP;
 use crate::settings::resource::Source;
 use crate::vsphere::{Content, Selection};
 
+pub(super) const VAPP: &str = "VirtualApp";
+
 /// The paths of one filter, by class.
 #[derive(Clone, Default)]
 pub(super) struct Plan(Vec<(&'static str, Vec<&'static str>)>);
@@ -19,6 +21,7 @@ impl Plan {
             |kind: Kind| kinds.iter().any(|listed| *listed == kind || (is_vcenter && listed.contains(kind)));
         let host = [&["runtime.connectionState", "runtime.inMaintenanceMode"], facts::HOST_PATHS].concat();
         let vm = [
+            "parentVApp",
             "runtime.host",
             "runtime.connectionState",
             "runtime.powerState",
@@ -33,13 +36,14 @@ impl Plan {
         }
         portgroup.sort_unstable();
         portgroup.dedup();
-        let classes: [(_, &[&str], _); 9] = [
+        let classes: [(_, &[&str], _); 10] = [
             ("Folder", &[], true),
             (Kind::Datacenter.class(), &[], true),
             ("ComputeResource", &[], true),
             (Kind::Cluster.class(), &[], is_vcenter),
             (Kind::Esxi.class(), &host, true),
             (Kind::Vm.class(), &vm, kinds.contains(&Kind::Vm)),
+            (VAPP, &["parentFolder", "parentVApp"], is_vcenter && kinds.contains(&Kind::Vm)),
             (Kind::Switch.class(), &["portgroup"], is_vcenter && in_reach(Kind::Switch)),
             (Kind::Datastore.class(), &[], in_reach(Kind::Datastore)),
             (PORTGROUP, &portgroup, is_vcenter && in_reach(Kind::Switch)),

@@ -12,7 +12,7 @@ use super::plan::Plan;
 use super::tree::Tree;
 use super::{Profile, VCenter, estate, grains};
 use crate::config::Config;
-use crate::vsphere::{Client, Error, Watcher};
+use crate::vsphere::{Client, Error, Watcher, tags};
 
 pub struct Candidate {
     pub id: String,
@@ -43,7 +43,9 @@ pub async fn read(config: &Config, vcenter: &VCenter, client: &Arc<Client>) -> R
         {
             tree.set_field_names(fields.get("field").map_err(Into::into));
         }
-        match vcenter.tags.lock().await.read(client).await {
+        let mut reader = vcenter.tags.lock().await;
+        match reader.read(client).await {
+            Ok(_) if reader.saw_no_tag() && config.uses_tags() => return Err(tags::none_visible()),
             Ok(tags) => tree.set_tags(tags),
             Err(error) if config.uses_tags() => return Err(error),
             Err(_) => {}

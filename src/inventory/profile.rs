@@ -50,6 +50,12 @@ pub struct Profile {
     pub facts: Map<String, Value>,
     /// The moids of the distributed port groups of a datacenter or a switch, uplinks aside.
     pub portgroups: Vec<String>,
+    /// A host's, unless it has none or a placeholder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hardware_uuid: Option<String>,
+    /// The numbers that a host had in the store before it left and came back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_serials: Vec<i64>,
 }
 
 impl Profile {
@@ -70,9 +76,22 @@ impl Profile {
         self.level(kind).map(|level| level.name.as_str())
     }
 
-    /// Whether another vCenter now answers under the same short name, and uses the moid for an object of its own.
+    /// The maker's, unless that is a placeholder such as `To be filled by O.E.M.` or `None`.
+    pub fn serial_number(&self) -> Option<&str> {
+        let number = self.facts.get("serialnumber")?.as_str()?;
+        let is_placeholder = !number.contains(|c| matches!(c, '1'..='9')) || number.contains("123456789");
+        (!is_placeholder).then_some(number)
+    }
+
+    /// Whether the moid now stands for another object: another vCenter answers under the same short name, or one
+    /// that was restored gives it to another host. A new board alone, under the same name, makes no other host.
     pub fn replaces(&self, before: &Profile) -> bool {
-        self.instance.as_ref().zip(before.instance.as_ref()).is_some_and(|(now, then)| now != then)
+        let differs = |now: Option<&str>, then: Option<&str>| now.zip(then).map(|(now, then)| now != then);
+        let is_other_hardware = differs(self.hardware_uuid.as_deref(), before.hardware_uuid.as_deref())
+            .filter(|differs| *differs)
+            .or_else(|| differs(self.serial_number(), before.serial_number()));
+        differs(self.instance.as_deref(), before.instance.as_deref()) == Some(true)
+            || (self.name != before.name && is_other_hardware == Some(true))
     }
 
     /// Whether it has another parent or host. A parent's new name is no move.
@@ -87,6 +106,8 @@ impl Profile {
         if self.tags.is_none() {
             self.tags = before.tags.clone();
         }
+        self.hardware_uuid = self.hardware_uuid.take().or_else(|| before.hardware_uuid.clone());
+        self.former_serials.clone_from(&before.former_serials);
         // A host's `config` need not go and come back in the same update as its connection state.
         let mut facts = before.facts.clone();
         facts.append(&mut self.facts);
@@ -122,6 +143,22 @@ mod tests {
             "runtime": {"connection_state": "connected"}, "facts": facts,
         });
         serde_json::from_value(profile).unwrap()
+    }
+
+    #[test]
+    fn a_moid_is_another_hosts_only_with_another_name_and_other_hardware() {
+        let with = |name: &str, uuid: Option<&str>, number: &str| Profile {
+            name: name.into(),
+            hardware_uuid: uuid.map(Into::into),
+            ..host(json!({"serialnumber": number}))
+        };
+        let (known, stored_without_uuid) = (with("a", Some("u1"), "N1"), with("a", None, "N1"));
+        for before in [known, stored_without_uuid] {
+            assert!(with("b", Some("u2"), "N2").replaces(&before));
+            assert!(!with("a", Some("u2"), "N2").replaces(&before));
+            assert!(!with("b", Some("u1"), "N1").replaces(&before));
+            assert!(!with("b", None, "None").replaces(&before));
+        }
     }
 
     #[test]

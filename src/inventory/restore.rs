@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::departed::Departed;
 use super::{Inventory, Notice, Object, Profile, VCenter, orphan};
 use crate::config;
 use crate::input::Invalid;
@@ -22,6 +23,8 @@ impl Inventory {
             tokio::spawn(orphan::run(vcenter.clone(), store.clone(), sessions.remove(&vcenter.name)));
         }
         self.restore_unpushed(store).await?;
+        self.restore_declared_keys(store).await?;
+        let departed = store.read(Departed::load).await?;
         let keys = self.registry.keys().await?;
         let cached = bridge.cached(&keys.ours.iter().collect::<Vec<_>>()).await?;
         let mut cached: HashMap<_, _> = cached.into_iter().map(|entry| (entry.id.clone(), entry)).collect();
@@ -31,6 +34,7 @@ impl Inventory {
         let is_hosts = |id: &&String| !Kind::ALL.iter().any(|kind| id.starts_with(&format!("{kind}.")));
         ids.iter().map(|(_, id)| id).filter(is_hosts).for_each(|id| estate.host_names.add(id));
         estate.last_serial = last_serial;
+        estate.former_hosts = departed;
         estate.foreign = &keys.foreign - &keys.ours;
         let mut dropped = Vec::new();
         for row in rows {
@@ -42,6 +46,7 @@ impl Inventory {
                 VCenter::new(&config::VCenter { name: row.vcenter, access }, None).into()
             });
             let object = Arc::new(Object::new(row.serial, vcenter, row.id.clone(), row.profile));
+            object.state().set_grains = row.grains;
             if !wanted {
                 // Its key goes with it, whether or not the other vCenters can be read.
                 if keys.ours.contains(&row.id) && !estate.by_id.contains_key(&row.id) {
@@ -50,7 +55,6 @@ impl Inventory {
                 dropped.push(object);
                 continue;
             }
-            object.state().set_grains = row.grains;
             self.compose_grains(&object);
             let registered = keys.ours.contains(&row.id);
             object.state().is_target = registered || !object.kind.is_capped();

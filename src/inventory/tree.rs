@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 
 use super::facts;
+use super::plan::VAPP;
 use super::profile::{Level, Profile, Runtime};
 use crate::kind::Kind;
 use crate::resources::attributes::{self, ATTRIBUTES};
@@ -22,7 +23,10 @@ struct Node {
     class: String,
     name: Option<String>,
     parent: Option<String>,
+    /// The vApp that a VM or another vApp is in, in place of a folder.
+    vapp: Option<String>,
     host: Option<String>,
+    hardware_uuid: Option<String>,
     runtime: Runtime,
     managed_by_vsphere: bool,
     facts: Map<String, Value>,
@@ -110,7 +114,8 @@ impl Tree {
         let node = self.nodes.entry(moid.clone()).or_default();
         node.class.clone_from(&properties.object.class);
         for path in paths.filter(|path| *moid != self.root || *path == "customValue") {
-            let inherited = matches!(path, "name" | "parent") && !node.is_leaf();
+            let inherited =
+                matches!(path, "name" | "parent" | "parentFolder" | "parentVApp") && !node.is_leaf();
             self.reshaped |= inherited || node.class == PORTGROUP;
             node.set(path, properties);
         }
@@ -137,7 +142,7 @@ impl Tree {
     /// The node and those above it, as far as they are visible.
     fn lineage<'a>(&'a self, moid: Option<&'a str>) -> impl Iterator<Item = (&'a str, &'a Node)> {
         let find = |moid: Option<&'a str>| moid.and_then(|moid| Some((moid, &**self.nodes.get(moid)?)));
-        std::iter::successors(find(moid), move |(_, node)| find(node.parent.as_deref())).take(MAX_DEPTH)
+        std::iter::successors(find(moid), move |(_, node)| find(node.holder())).take(MAX_DEPTH)
     }
 
     fn level(&self, moid: &str, node: &Node, kind: Kind) -> Option<Level> {
@@ -159,7 +164,7 @@ impl Tree {
                 node.parent.as_ref().map(|parent| self.nodes.get(parent).and_then(|node| node.kind()));
             node.class == "Folder" && parent.is_some_and(|kind| kind != Some(Kind::Datacenter))
         };
-        let above = self.lineage(node.parent.as_deref()).map(|(_, node)| node);
+        let above = self.lineage(node.holder()).map(|(_, node)| node);
         let above =
             above.take_while(|node| node.kind() != Some(Kind::Datacenter)).filter(|node| made_by_user(node));
         let mut names: Vec<_> = above.filter_map(|node| node.name.as_deref()).collect();
@@ -196,6 +201,8 @@ impl Tree {
                 .map(|(k, v)| (k.clone(), v.clone()))
                 .collect(),
             portgroups: Vec::new(),
+            hardware_uuid: node.hardware_uuid.clone(),
+            former_serials: Vec::new(),
         };
         settings.set(ATTRIBUTES.family(), attributes.map_err(Clone::clone));
         match kind {
@@ -252,6 +259,10 @@ impl Node {
         Kind::ALL[1..].iter().copied().find(|kind| kind.class() == self.class)
     }
 
+    fn holder(&self) -> Option<&str> {
+        self.parent.as_deref().or(self.vapp.as_deref())
+    }
+
     /// No other object is inside it.
     fn is_leaf(&self) -> bool {
         self.kind().is_some_and(|kind| !Kind::ALL.into_iter().any(|other| kind.contains(other)))
@@ -262,7 +273,14 @@ impl Node {
         let text = || value.map(|value| value.text.to_string());
         match path {
             "name" => self.name = value.map(|name| decode_name(&name.text)).or(self.name.take()),
-            "parent" => self.parent = text(),
+            // A vApp's `parent` is a resource pool.
+            "parent" if self.class == VAPP => {}
+            "parent" | "parentFolder" => self.parent = text(),
+            "parentVApp" => self.vapp = text(),
+            "summary.hardware" => {
+                self.hardware_uuid = facts::hardware_uuid(value);
+                self.facts.extend(facts::of_host(path, value));
+            }
             "customValue" => self.custom = attributes::pairs(value, "value"),
             "runtime.host" => self.host = text(),
             "runtime.connectionState" => self.runtime.connection_state = text().or(Some("unknown".into())),

@@ -75,6 +75,11 @@ impl VCenter {
         self.wanted.send_if_modified(|wanted| wanted.insert((kind, path.clone())));
     }
 
+    /// Whether its last list of tags was empty.
+    pub async fn saw_no_tag(&self) -> bool {
+        self.tags.lock().await.saw_no_tag()
+    }
+
     /// Ends both sessions.
     pub async fn close(&self) {
         let Ok(client) = &self.client else { return };

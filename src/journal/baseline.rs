@@ -26,9 +26,27 @@ fn pattern_name(kind: Kind, family: &Family) -> String {
 
 /// A secret is replaced by a few bits of its digest: enough to see it change, too few to find it from.
 pub(super) fn disguise(key: &str, value: &Setting) -> Option<Setting> {
-    let digest = || digest::digest(&digest::SHA256, format!("{key}={value}").as_bytes());
     (matches!(value, Setting::Text(_)) && shown(key, value.to_json()) == MASK)
-        .then(|| Setting::Text(hex::encode(&digest().as_ref()[..2])))
+        .then(|| short_digest(key, value))
+}
+
+fn short_digest(key: &str, value: &Setting) -> Setting {
+    let digest = digest::digest(&digest::SHA256, format!("{key}={value}").as_bytes());
+    Setting::Text(hex::encode(&digest.as_ref()[..2]))
+}
+
+/// Whether `stored` stands for `value`. What counts as a secret may have changed since it was stored.
+pub(super) fn is_form_of(key: &str, stored: &Setting, value: &Setting) -> bool {
+    stored == value || *stored == short_digest(key, value)
+}
+
+pub(super) fn only(table: &Table, keeps: impl Fn(&str) -> bool) -> Table {
+    table.patched(table.keys().filter(|key| !keeps(key)).map(|key| (key.to_owned(), None)).collect())
+}
+
+fn families() -> HashMap<String, &'static Family> {
+    let of = |kind: Kind| Family::of(kind).iter().map(move |family| (pattern_name(kind, family), family));
+    Kind::ALL.into_iter().flat_map(of).collect()
 }
 
 impl Baseline {
@@ -38,16 +56,34 @@ impl Baseline {
             patterns: patterns.map(|(name, settings)| (name, Table::from_iter(settings))).collect(),
             ..Self::default()
         };
-        let families: HashMap<_, _> = Kind::ALL
-            .iter()
-            .flat_map(|kind| Family::of(*kind).iter().map(|family| (pattern_name(*kind, family), family)))
-            .collect();
+        let families = families();
         journal::settings(db, |object, name, differences: Differences| {
             if let (Some(family), Some(pattern)) = (families.get(name), baseline.patterns.get(name)) {
                 baseline.last.entry(object).or_default().push((family, pattern.patched(differences), true));
             }
         })?;
         Ok(baseline)
+    }
+
+    /// Takes out of the stored patterns what is no longer kept, or has become a secret. An object's own row is
+    /// rewritten at its first reading.
+    pub fn clean_patterns(&mut self, keeps: impl Fn(&Family, &str) -> bool) -> Vec<Write> {
+        let mut writes = Vec::new();
+        for (name, family) in families() {
+            let Some(pattern) = self.patterns.get_mut(&name) else { continue };
+            let is_digest = |text: &str| text.len() == 4 && hex::decode(text).is_ok();
+            let clean = |(key, value): (&str, &Setting)| match value {
+                _ if !keeps(family, key) => Some((key.to_owned(), None)),
+                Setting::Text(text) if is_digest(text) => None,
+                _ => Some((key.to_owned(), Some(disguise(key, value)?))),
+            };
+            let changes: Differences = pattern.iter().filter_map(clean).collect();
+            if !changes.is_empty() {
+                *pattern = pattern.patched(changes);
+                writes.push(journal::save_pattern(&name, &Vec::from_iter(pattern.iter())));
+            }
+        }
+        writes
     }
 
     /// Takes a new table. Returns it with its secrets disguised, and the one before with whether that is from an earlier run.

@@ -2,11 +2,13 @@
 
 mod authors;
 mod baseline;
-mod tasks;
+mod entry;
+mod inquiry;
+mod suspects;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use authors::{Author, Authors, Signature};
 use indexmap::IndexMap;
@@ -16,33 +18,36 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use self::baseline::{Baseline, disguise};
-use self::tasks::Tasks;
-use crate::inventory::{Health, Inventory, NewValues, Object, VCenter};
+use self::entry::{Change, show};
+use self::inquiry::Inquirer;
+use self::suspects::Answer;
+use crate::inventory::{Health, Inquiry, Inventory, NewValues, Object, VCenter, is_guestinfo};
 use crate::outbox::Outbox;
 use crate::salt::matcher::Glob;
-use crate::settings::resource::Source;
-use crate::settings::secret::shown;
 use crate::settings::{Family, Field, Setting};
 use crate::store::{self, Store, Write, journal};
 
 /// Changes to one object that arrive within this long of a first one make one event.
 const BURST: Duration = Duration::from_millis(400);
-/// How long vCenter may take to say who did it.
-const ASKING: Duration = Duration::from_secs(2);
+/// The most readings that share one look at the tasks.
+const ASKED_AT_ONCE: usize = 4096;
 /// The most changes listed in one event; the journal has them all.
 const LISTED: usize = 100;
 
-struct Change {
+/// One reading's changes.
+struct Noted {
+    object: Arc<Object>,
     family: &'static Family,
     time: i64,
-    /// `path`, `old`, `new` and `while_down`, and `jid` and `user` if it is ours.
-    entry: Value,
-    /// vCenter told of it as it happened, so its recent tasks may say who did it.
-    fresh: bool,
+    arrived: Instant,
+    changes: Vec<Change>,
+    /// Who made those that are not ours.
+    answer: Answer,
+    /// What makes the reading the baseline.
+    write: Write,
+    /// Held until vCenter's tasks have been asked.
+    inquiry: Option<Inquiry>,
 }
-
-/// One reading's changes, and the write that makes it the baseline.
-type Noted = (Arc<Object>, Vec<Change>, Write);
 
 pub struct Journal {
     inventory: Arc<Inventory>,
@@ -65,23 +70,29 @@ impl Journal {
         Arc::new(Self { inventory, authors, outbox, store, baseline: Mutex::default() })
     }
 
-    pub async fn run(self: Arc<Self>, mut readings: mpsc::UnboundedReceiver<NewValues>) {
+    pub async fn run(self: Arc<Self>, mut readings: mpsc::UnboundedReceiver<(NewValues, Inquiry)>) {
         match self.store.read(Baseline::load).await {
-            Ok(baseline) => *self.baseline.lock() = baseline,
+            Ok(mut baseline) => {
+                self.store
+                    .write(baseline.clean_patterns(|family, key| self.inventory.is_journalled(family, key)));
+                *self.baseline.lock() = baseline;
+            }
             Err(error) => tracing::error!("changes made while the engine was down cannot be found: {error}"),
         }
         // Each vCenter has its own writer, so that one that is slow to answer delays no other's events.
         let mut tasks = tokio::task::JoinSet::new();
         let mut writers = HashMap::new();
         for vcenter in &self.inventory.vcenters {
-            let (writer, noted) = mpsc::unbounded_channel();
+            let ((writer, noted), (onward, asked)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+            let inquirer = Arc::new(Inquirer::new(vcenter.clone()));
             writers.insert(vcenter.name.clone(), writer);
-            tasks.spawn(self.clone().write_bursts(vcenter.clone(), noted));
+            tasks.spawn(name_authors(inquirer.clone(), noted, onward));
+            tasks.spawn(self.clone().write_bursts(inquirer, asked));
             tasks.spawn(self.clone().read_polled(vcenter.clone()));
         }
-        while let Some(reading) = readings.recv().await {
+        while let Some((reading, inquiry)) = readings.recv().await {
             if let (Some(writer), Some(noted)) =
-                (writers.get(&reading.object.vcenter.name), self.note(reading))
+                (writers.get(&reading.object.vcenter.name), self.note(reading, inquiry))
             {
                 let _ = writer.send(noted);
             }
@@ -100,105 +111,93 @@ impl Journal {
         }
     }
 
-    fn note(&self, NewValues { object, family, table, pushed, after_gap }: NewValues) -> Option<Noted> {
+    fn note(&self, reading: NewValues, inquiry: Inquiry) -> Option<Noted> {
+        let NewValues { object, family, table: plain, pushed, after_gap } = reading;
         let family = Family::of(object.kind).iter().find(|known| **known == family)?;
+        let is_journalled = |key: &str| self.inventory.is_journalled(family, key);
         let mut baseline = self.baseline.lock();
-        let (table, before) = baseline.replace(&object, family, &table);
+        let (table, before) = baseline.replace(&object, family, &plain);
+        let kept = baseline::only(&table, is_journalled);
         let mut changes = Vec::new();
         if let Some((before, stored)) = &before {
             let had = |field: &Field| before.keys().any(|key| family.split(key).1 == field.name);
-            let came_with_upgrade = |key| {
-                *stored && family.field(key).is_some_and(|field| field.is_later_addition && !had(field))
+            // The stored baseline may be from another release, or from other options and states.
+            let only_seems_changed = |key: &str, old: Option<&Setting>| match old {
+                Some(old) => plain.get(key).is_some_and(|now| baseline::is_form_of(key, old, now)),
+                None if is_guestinfo(family, key) => true,
+                None => family.field(key).is_some_and(|field| field.is_later_addition && !had(field)),
             };
-            let differences = before.diff(&table);
-            for &(key, old, new) in
-                differences.iter().filter(|(key, ..)| family.lists(key) && !came_with_upgrade(key))
-            {
-                let show =
-                    |value: Option<&Setting>| shown(key, value.map(Setting::to_json).unwrap_or_default());
+            for (key, old, new) in before.diff(&table) {
+                if !family.lists(key) || !is_journalled(key) || (*stored && only_seems_changed(key, old)) {
+                    continue;
+                }
                 let is_new = |written: Option<&Setting>| {
                     written.map(|value| disguise(key, value).unwrap_or(value.clone())).as_ref() == new
                 };
-                let author = self.authors.claim(
-                    object.serial,
-                    &family.path(key),
-                    old.is_none() || new.is_none(),
-                    is_new,
-                );
-                let while_down = author.is_none() && (*stored || after_gap);
-                let mut entry = json!({"path": family.path(key), "old": show(old), "new": show(new), "while_down": while_down});
-                if let Some(author) = author {
-                    (entry["jid"], entry["user"]) = (author.jid.into(), json!(author.user));
-                    if author.mend {
-                        entry["mend"] = true.into();
-                    }
-                }
+                let path = family.path(key);
+                let ours = self.authors.claim(object.serial, &path, old.is_none() || new.is_none(), is_new);
+                let while_down = ours.is_none() && (*stored || after_gap);
+                let is_traceable = ours.is_none() && !while_down && (pushed || family.is_polled());
                 changes.push(Change {
-                    family,
-                    time: store::now(),
-                    entry,
-                    fresh: (pushed || family.is_polled()) && !while_down,
+                    path,
+                    old: show(key, old),
+                    new: show(key, new),
+                    while_down,
+                    ours,
+                    is_traceable,
                 });
             }
-            differences.first()?;
+            let is_saved =
+                if *stored { *before == kept } else { baseline::only(before, is_journalled) == kept };
+            if is_saved {
+                return None;
+            }
         }
-        let write = baseline.save(&object, family, &table, |pattern| drop(self.store.write(vec![pattern])));
-        Some((object, changes, write))
+        let write = baseline.save(&object, family, &kept, |pattern| drop(self.store.write(vec![pattern])));
+        let (time, arrived, inquiry) = (store::now(), Instant::now(), Some(inquiry));
+        Some(Noted { object, family, time, arrived, changes, answer: Answer::NoTrace, write, inquiry })
     }
 
-    async fn write_bursts(self: Arc<Self>, vcenter: Arc<VCenter>, mut noted: mpsc::UnboundedReceiver<Noted>) {
-        let mut tasks = Tasks::default();
-        while let Some(first) = noted.recv().await {
-            if !first.1.is_empty() {
+    async fn write_bursts(
+        self: Arc<Self>,
+        inquirer: Arc<Inquirer>,
+        mut asked: mpsc::UnboundedReceiver<Noted>,
+    ) {
+        while let Some(first) = asked.recv().await {
+            if !first.changes.is_empty() {
                 tokio::time::sleep(BURST).await;
             }
-            let mut bursts: IndexMap<i64, (_, Vec<Change>, Vec<Write>)> = IndexMap::new();
-            for (object, changes, write) in
-                [first].into_iter().chain(std::iter::from_fn(|| noted.try_recv().ok()))
-            {
-                let burst = bursts.entry(object.serial).or_insert((object, Vec::new(), Vec::new()));
-                burst.1.extend(changes);
-                burst.2.push(write);
+            let mut batch = vec![first];
+            batch.extend(std::iter::from_fn(|| asked.try_recv().ok()));
+            inquirer.ask_events(&mut batch).await;
+            let mut bursts: IndexMap<i64, Vec<Noted>> = IndexMap::new();
+            for noted in batch {
+                bursts.entry(noted.object.serial).or_default().push(noted);
             }
-            let any_fresh = bursts.values().any(|burst| burst.1.iter().any(|change| change.fresh));
-            if let (Ok(client), true) = (&vcenter.client, any_fresh) {
-                let _ = tokio::time::timeout(ASKING, tasks.refresh(client)).await;
-            }
-            bursts
-                .into_values()
-                .for_each(|(object, changes, writes)| self.write(&object, changes, writes, &mut tasks));
+            bursts.into_values().for_each(|burst| self.write(burst));
         }
     }
 
     /// The entries, the new baseline and the event are stored together, so a crash loses or doubles none.
-    fn write(&self, object: &Object, changes: Vec<Change>, mut writes: Vec<Write>, tasks: &mut Tasks) {
-        let profile = object.profile();
-        let mut entries = Vec::new();
-        for Change { family, time, mut entry, fresh } in changes {
-            let entities = if matches!(family.source(), Some(Source::Portgroups(_))) {
-                profile.portgroups.iter().map(String::as_str).collect()
-            } else {
-                vec![profile.moid.as_str()]
-            };
-            let named = fresh.then(|| tasks.user(&entities, family)).flatten();
-            let account = object
-                .vcenter
-                .client
-                .as_ref()
-                .ok()
-                .filter(|_| entry.get("jid").is_some())
-                .map(|client| client.endpoint().user.clone());
-            if let Some(user) = named.or(account) {
-                entry["changed_by"] = user.into();
+    fn write(&self, burst: Vec<Noted>) {
+        let Some(object) = burst.first().map(|noted| noted.object.clone()) else { return };
+        let account = object.vcenter.client.as_ref().ok().map(|client| client.account());
+        let (mut writes, mut entries) = (Vec::new(), Vec::new());
+        for Noted { time, changes, answer, write, .. } in burst {
+            writes.push(write);
+            for change in changes {
+                let author =
+                    if change.ours.is_some() { account.as_deref() } else { answer.author_of(&change) };
+                let entry = change.entry(author);
+                let mut row = json!({"time": store::time(time)});
+                let fields = [object.describe(), entry.clone()]
+                    .into_iter()
+                    .filter_map(|part| part.as_object().cloned())
+                    .flatten();
+                row.as_object_mut().expect("it is a map").extend(fields);
+                writes.push(journal::append(object.serial, time, &row));
+                entries.push(entry);
             }
-            let mut row = json!({"time": store::time(time)});
-            let fields = [object.describe(), entry.clone()]
-                .into_iter()
-                .filter_map(|part| part.as_object().cloned())
-                .flatten();
-            row.as_object_mut().expect("it is a map").extend(fields);
-            writes.push(journal::append(object.serial, time, &row));
-            entries.push(entry);
         }
         let event = entries.first().cloned().map(|mut data| {
             // Salt's reactor skips any event whose `user` is `Reactor`, so the Salt user is only in `changes`.
@@ -253,5 +252,24 @@ impl Journal {
             entry
         };
         Ok(json!({"entries": rows.into_iter().map(entry).collect::<Value>(), "cursor": cursor, "more": more}))
+    }
+}
+
+/// Looks up authors as soon as their changes arrive, and posts them on the objects for `drift` events.
+async fn name_authors(
+    inquirer: Arc<Inquirer>,
+    mut noted: mpsc::UnboundedReceiver<Noted>,
+    onward: mpsc::UnboundedSender<Noted>,
+) {
+    let mut batch = Vec::new();
+    while noted.recv_many(&mut batch, ASKED_AT_ONCE).await > 0 {
+        inquirer.ask_tasks(&mut batch).await;
+        for mut noted in batch.drain(..) {
+            for change in &noted.changes {
+                noted.object.authorship.record(&change.path, noted.answer.author_of(change));
+            }
+            drop(noted.inquiry.take());
+            let _ = onward.send(noted);
+        }
     }
 }

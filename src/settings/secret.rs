@@ -1,7 +1,9 @@
 //! Keeps the values of secret settings out of events, returns, reports and the store.
 
+use parking_lot::RwLock;
 use serde_json::Value;
 
+use crate::salt::matcher::Glob;
 use crate::vsphere::Element;
 
 pub const MASK: &str = "********";
@@ -26,11 +28,32 @@ const ENDINGS: &[&str] = &[
     "encryptionbundle",
 ];
 
+/// A guest's own scripts choose the names under `guestinfo`, and are terser than VMware.
+const GUEST_ENDINGS: &[&str] = &["pass", "pw", "key", "keys"];
+
+/// The engine's `secret_keys`. They hold for the whole process, so that no place that shows a value can lack them.
+static FURTHER: RwLock<Vec<Glob>> = RwLock::new(Vec::new());
+
+/// Takes globs in lower case, of keys or of paths as the journal gives them.
+pub fn add_patterns(globs: &[String]) {
+    for glob in globs {
+        let families = crate::resources::ALL.iter();
+        let key = families.filter_map(|family| glob.strip_prefix(family.name)?.strip_prefix('.')).next();
+        // A bare star would hide the keys of every other family too.
+        FURTHER
+            .write()
+            .extend([glob.as_str()].into_iter().chain(key.filter(|key| *key != "*")).map(Glob::new));
+    }
+}
+
 /// Judged by how the key ends: `mail.smtp.password` is a secret, and `Security.PasswordHistory` is not.
 pub fn is_secret(key: &str) -> bool {
     let letters: String =
         key.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
-    ENDINGS.iter().any(|ending| letters.ends_with(ending))
+    let ends_in = |endings: &[&str]| endings.iter().any(|ending| letters.ends_with(ending));
+    ends_in(ENDINGS)
+        || (letters.starts_with("guestinfo") && ends_in(GUEST_ENDINGS) && !letters.ends_with("bypass"))
+        || FURTHER.read().iter().any(|glob| glob.matches(&key.to_lowercase()))
 }
 
 /// The value as it may be shown. That a secret is unset or empty, or a mere switch, is no secret.
@@ -53,6 +76,17 @@ pub fn scrub(element: &mut Element) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_guests_short_names_and_the_sites_own_patterns_are_secrets() {
+        add_patterns(&["site.*pin".into(), "extra_config.site.code".into()]);
+        for key in ["guestinfo.db_pass", "guestinfo.ssh_key", "Site.DoorPIN", "site.code"] {
+            assert!(is_secret(key), "{key}");
+        }
+        for key in ["guestinfo.proxy_bypass", "guestinfo.role", "key", "site.pinned"] {
+            assert!(!is_secret(key), "{key}");
+        }
+    }
 
     #[test]
     fn secrets_are_masked_and_password_policies_are_not() {

@@ -32,6 +32,8 @@ pub struct Client {
     password: Box<dyn Password>,
     http: OnceLock<reqwest::Client>,
     pub(super) logins: Mutex<Logins>,
+    /// What the server called the account at the last login.
+    pub(super) account: parking_lot::Mutex<String>,
     mark: String,
     calls: Semaphore,
 }
@@ -40,11 +42,17 @@ impl Client {
     pub fn new(endpoint: Endpoint, password: Box<dyn Password>) -> Self {
         let calls = Semaphore::new(endpoint.max_calls);
         let mark = uuid::Uuid::new_v4().simple().to_string();
-        Self { endpoint, password, http: OnceLock::new(), logins: Mutex::default(), mark, calls }
+        let account = endpoint.user.clone().into();
+        Self { endpoint, password, http: OnceLock::new(), logins: Mutex::default(), account, mark, calls }
     }
 
     pub fn endpoint(&self) -> &Endpoint {
         &self.endpoint
+    }
+
+    /// The account as tasks and events name it: `VSPHERE.LOCAL\Administrator` for `administrator@vsphere.local`.
+    pub fn account(&self) -> String {
+        self.account.lock().clone()
     }
 
     /// What tells this client's sessions from all others in the server's list. It gives no access.

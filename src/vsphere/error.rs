@@ -21,7 +21,7 @@ pub enum Error {
     Reply(String),
     #[error(
         "it refused the login of '{0}'; correct `user` or the password. To keep the account from being \
-         locked, the same password is not tried again for 15 minutes or more"
+         locked, the same password is not tried again for 15 minutes or more, or for 5 if it has worked before"
     )]
     Login(String),
     #[error("this vCenter is set to `read_only: true`, which refuses every write")]

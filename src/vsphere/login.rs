@@ -22,7 +22,8 @@ pub(super) struct Refusals {
     refused: Vec<(Instant, SecretString)>,
     /// When a password that has never worked was sent, and no answer could be read.
     unanswered: Vec<Instant>,
-    accepted: Option<SecretString>,
+    /// The last password that worked, and whether it has been refused since.
+    accepted: Option<(SecretString, bool)>,
 }
 
 /// For SOAP. With the one for REST, that makes four.
@@ -35,6 +36,10 @@ impl Default for Refusals {
 impl Refusals {
     const WINDOW: Duration = Duration::from_secs(180);
     const REPEAT: Duration = Duration::from_secs(900);
+    /// vCenter also refuses a right password, as while its clock differs from the domain's. So one that has worked
+    /// is tried sooner: a few times, which stay under ESXi's five in a row, and then at [`Refusals::REPEAT`].
+    const REPEAT_PROVEN: Duration = Duration::from_secs(300);
+    const QUICK_REPEATS: usize = 2;
 
     pub fn at_most(most: usize) -> Self {
         Self { most, refused: Vec::new(), unanswered: Vec::new(), accepted: None }
@@ -44,8 +49,14 @@ impl Refusals {
         let is_recent = |at: &&Instant| at.elapsed() < Self::WINDOW;
         let refused = self.refused.iter().map(|(at, _)| at).filter(is_recent).count();
         let same = self.refused.iter().filter(|(_, refused)| is_same(refused, password));
+        let has_worked = self.accepted.as_ref().is_some_and(|(accepted, _)| is_same(accepted, password));
         let due = |(times, (at, _)): (usize, &(Instant, _))| {
-            at.elapsed() >= Self::REPEAT * 4u32.pow(times.min(4) as u32)
+            let pause = match has_worked {
+                true if times < Self::QUICK_REPEATS => Self::REPEAT_PROVEN,
+                true => Self::REPEAT,
+                false => Self::REPEAT * 4u32.pow(times.min(4) as u32),
+            };
+            at.elapsed() >= pause
         };
         if refused >= self.most || !same.enumerate().last().is_none_or(due) {
             return Err(Error::Login(user.into()));
@@ -62,18 +73,19 @@ impl Refusals {
     /// Notes a login that is about to be sent. It counts unless one of the three below follows.
     pub fn begin(&mut self, password: &SecretString) {
         self.unanswered.retain(|at| at.elapsed() < Self::WINDOW);
-        if !self.accepted.as_ref().is_some_and(|accepted| is_same(accepted, password)) {
+        if !self.accepted.as_ref().is_some_and(|(accepted, refused)| !refused && is_same(accepted, password))
+        {
             self.unanswered.push(Instant::now());
         }
     }
 
     pub fn accept(&mut self, password: SecretString) {
-        *self = Self { accepted: Some(password), ..Self::at_most(self.most) };
+        *self = Self { accepted: Some((password, false)), ..Self::at_most(self.most) };
     }
 
     pub fn refuse(&mut self, password: SecretString) {
         self.acquit();
-        self.accepted = None;
+        self.accepted.iter_mut().for_each(|(_, refused)| *refused = true);
         self.refused.push((Instant::now(), password));
     }
 
@@ -93,6 +105,19 @@ mod tests {
 
     fn allows(refusals: &Refusals, password: &str) -> bool {
         refusals.allow("user", &password.into()).is_ok()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_password_that_has_worked_waits_minutes_and_never_hours() {
+        let mut refusals = Refusals::default();
+        refusals.accept("right".into());
+        for minutes in [5, 5, 15, 15, 15, 15] {
+            refusals.refuse("right".into());
+            tokio::time::advance(Duration::from_secs(minutes * 60 - 1)).await;
+            assert!(!allows(&refusals, "right"));
+            tokio::time::advance(Duration::from_secs(1)).await;
+            assert!(allows(&refusals, "right"));
+        }
     }
 
     #[tokio::test(start_paused = true)]

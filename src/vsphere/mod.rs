@@ -1,5 +1,6 @@
 //! A vSphere client: SOAP, sessions, the property collector, tasks and tags.
 
+mod activity;
 mod client;
 mod collector;
 mod error;
@@ -16,6 +17,7 @@ pub mod tls;
 mod watcher;
 pub mod xml;
 
+pub use activity::Activity;
 pub use client::{Client, Endpoint};
 pub use collector::{Properties, Selection};
 pub use error::{Error, Fault};

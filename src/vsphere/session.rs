@@ -50,6 +50,7 @@ pub struct Session {
     pub version: String,
     pub(super) cookie: Option<SecretString>,
     key: Option<String>,
+    account: Option<String>,
     /// The server may hold something for it that we cannot name, and that only a logout frees.
     littered: AtomicBool,
 }
@@ -103,6 +104,9 @@ impl Client {
         match self.within(Duration::ZERO, self.log_in(anonymous, &password)).await {
             Ok(session) => {
                 logins.refusals.accept(password);
+                if let Some(account) = &session.account {
+                    self.account.lock().clone_from(account);
+                }
                 Ok(logins.session.insert(session).clone())
             }
             Err(Error::Fault(fault)) if fault.refuses_login() => {
@@ -180,9 +184,8 @@ impl Client {
         }
         let versions = read(reply, "", |_, _| {}).await?;
         let vim = versions.all("namespace").find(|namespace| namespace.text_at("name") == Some("urn:vim25"));
-        let version =
-            vim.and_then(|vim| vim.text_at("version")).ok_or_else(|| Error::lacks("vim25 version"))?;
-        let session = Session { version: version.trim().into(), ..Session::default() };
+        let version = vim.and_then(first_dotted_version).ok_or_else(|| Error::lacks("vim25 version"))?;
+        let session = Session { version: version.into(), ..Session::default() };
         let request =
             Element::call("RetrieveServiceContent", &MoRef::new("ServiceInstance", "ServiceInstance"), []);
         let content = self.send(&session, &request).await?.take("returnval");
@@ -205,7 +208,9 @@ impl Client {
                 let reply = login.send().await?;
                 session.cookie = cookie(&reply);
                 unused.clone_from(&session.cookie);
-                session.key = response(reply, "", |_, _| {}).await?.text_at("returnval.key").map(Into::into);
+                let opened = response(reply, "", |_, _| {}).await?;
+                session.key = opened.text_at("returnval.key").map(Into::into);
+                session.account = opened.text_at("returnval.userName").map(Into::into);
                 Ok(Arc::new(session))
             };
             let outcome = exchange.await;
@@ -218,6 +223,14 @@ impl Client {
         });
         answered.await.map_err(|_| Error::Setup("the engine is stopping".into()))?
     }
+}
+
+/// The newest comes first, unless an internal name such as `uE1A2B3C4` stands before it.
+fn first_dotted_version(namespace: &Element) -> Option<&str> {
+    let prior = namespace.all("priorVersions").flat_map(|prior| prior.all("version"));
+    let is_dotted =
+        |name: &&str| name.contains('.') && name.split('.').all(|part| part.parse::<u32>().is_ok());
+    namespace.all("version").chain(prior).map(|version| version.text.trim()).find(is_dotted)
 }
 
 fn cookie(reply: &reqwest::Response) -> Option<SecretString> {

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::login::Refusals;
 use super::{Client, Error};
 
-/// Tags asked about in one call.
+/// Tags asked about in one call, unless the reply would be too long.
 const BATCH: usize = 500;
 /// How many polls pass before the names of known tags are read again.
 const NAMES_LAST: u32 = 10;
@@ -60,16 +60,40 @@ pub struct Reader {
     legacy: bool,
     names: HashMap<String, Tag>,
     polls: u32,
+    saw_no_tag: bool,
     refusals: Refusals,
 }
 
 impl Default for Reader {
     fn default() -> Self {
-        Self { token: None, legacy: false, names: HashMap::new(), polls: 0, refusals: Refusals::at_most(1) }
+        Self {
+            token: None,
+            legacy: false,
+            names: HashMap::new(),
+            polls: 0,
+            saw_no_tag: false,
+            refusals: Refusals::at_most(1),
+        }
     }
 }
 
+/// The remedy for an account that gets an empty list of tags, which is no error to vCenter.
+pub const HOW_TO_SEE_TAGS: &str = "only a global permission shows tags, and a role at the root folder does not; \
+    give the account one, read-only, under Administration > Global Permissions";
+
+pub fn none_visible() -> Error {
+    Error::Setup(format!(
+        "the engine's options choose objects by tag, and the account sees no tag at all. If this vCenter has \
+         none, create one. If it has, {HOW_TO_SEE_TAGS}"
+    ))
+}
+
 impl Reader {
+    /// Whether the last list of tags, attached or not, was empty.
+    pub fn saw_no_tag(&self) -> bool {
+        self.saw_no_tag
+    }
+
     pub async fn read(&mut self, client: &Client) -> Result<Attached, Error> {
         self.close(client).await?;
         self.log_in(client).await?;
@@ -137,17 +161,29 @@ impl Reader {
         let ids: Option<Vec<String>> =
             self.send(client, self.request(client, Method::GET, "tagging/tag")?).await?;
         let ids = ids.unwrap_or_default();
+        self.saw_no_tag = ids.is_empty();
         self.polls += 1;
         if self.polls.is_multiple_of(NAMES_LAST) {
             self.names.clear();
         }
         let mut categories = HashMap::new();
         let mut attached = Attached::new();
-        for batch in ids.chunks(BATCH) {
+        let (mut left, mut size) = (ids.as_slice(), BATCH);
+        while !left.is_empty() {
+            let (batch, rest) = left.split_at(size.min(left.len()));
             let path =
                 format!("tagging/tag-association?{}action=list-attached-objects-on-tags", self.pick("", "~"));
             let request = self.request(client, Method::POST, &path)?.json(&json!({"tag_ids": batch}));
-            for Tagged { tag_id, object_ids } in self.send::<Vec<Tagged>>(client, request).await? {
+            let tagged = match self.send::<Vec<Tagged>>(client, request).await {
+                // So vCenter refuses a reply of over 7 MB.
+                Err(Error::Status(500)) if batch.len() > 1 => {
+                    size = batch.len() / 2;
+                    continue;
+                }
+                tagged => tagged?,
+            };
+            left = rest;
+            for Tagged { tag_id, object_ids } in tagged {
                 for ObjectId { id } in object_ids.unwrap_or_default() {
                     let tag = self.tag(client, &tag_id, &mut categories).await?;
                     attached.entry(id).or_default().insert(tag);

@@ -3,12 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::activity::event_filter;
 use super::paging::Paging;
 use super::session::insist;
 use super::{Client, Element, Error, MoRef, Properties, Selection, Session};
 
 /// Objects in one reply. A host with its options is 135 KB.
 const PAGE: usize = 100;
+
+/// Events that can come between two waits with none missed.
+const EVENT_PAGE: usize = 100;
 
 /// One object's changes under one filter.
 #[derive(Debug)]
@@ -42,6 +46,7 @@ pub struct Watcher {
     pub session: Arc<Session>,
     collector: MoRef,
     views: Vec<MoRef>,
+    events: Option<MoRef>,
     version: String,
 }
 
@@ -58,7 +63,7 @@ impl Watcher {
                 Ok((session, collector))
             })
             .await?;
-        Ok(Self { client, session, collector, views: Vec::new(), version: String::new() })
+        Ok(Self { client, session, collector, views: Vec::new(), events: None, version: String::new() })
     }
 
     /// A view of every object of these classes.
@@ -88,6 +93,24 @@ impl Watcher {
             .await?
             .reference_at("returnval")
             .ok_or_else(|| Error::lacks("returnval"))
+    }
+
+    /// Has the newest events of these types come with the updates, as the `latestPage` of an `EventHistoryCollector`.
+    pub async fn watch_events(&mut self, types: &[&str]) -> Result<(), Error> {
+        // Without a time, vCenter searches all that it has. The hour is for a clock that is behind ours.
+        let filter = event_filter(chrono::Utc::now() - chrono::TimeDelta::hours(1), types);
+        let request = Element::call(
+            "CreateCollectorForEvents",
+            &self.session.content.manager("eventManager")?,
+            [filter],
+        );
+        let events = self.client.create(&self.session, &request).await?;
+        self.events = Some(events.clone());
+        let request = Element::call("SetCollectorPageSize", &events, [Element::leaf("maxCount", EVENT_PAGE)]);
+        self.client.send(&self.session, &request).await?;
+        self.watch(&Selection::default().properties(&events.class, ["latestPage"]).object(&events))
+            .await
+            .map(drop)
     }
 
     /// Has the next updates report every object again. They do not say which have left.
@@ -128,8 +151,11 @@ impl Watcher {
     /// Frees what the server holds for this watcher. It does so itself when the session ends.
     pub async fn close(self) {
         let views = self.views.iter().map(|view| Element::call("DestroyView", view, []));
-        for request in
-            [Element::call("DestroyPropertyCollector", &self.collector, [])].into_iter().chain(views)
+        let events = self.events.iter().map(|events| Element::call("DestroyCollector", events, []));
+        for request in [Element::call("DestroyPropertyCollector", &self.collector, [])]
+            .into_iter()
+            .chain(views)
+            .chain(events)
         {
             match insist(|| self.client.send(&self.session, &request)).await {
                 Err(error) if !error.is("ManagedObjectNotFound") => return,

@@ -1,0 +1,88 @@
+//! Reads a host again when it reports a change, since one that was made on the host itself may reach no property.
+
+use std::collections::{HashMap, HashSet};
+use std::convert::Infallible;
+use std::time::Duration;
+
+use futures::StreamExt;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::{Inventory, VCenter};
+use crate::kind::Kind;
+use crate::settings::Family;
+use crate::vsphere::{Activity, Update};
+
+/// Each event, and the families that it may tell of.
+const EVENTS: &[(&str, &[&str])] = &[
+    ("esx.audit.net.firewall.config.changed", &["firewall"]),
+    ("esx.audit.ssh.enabled", &["services"]),
+    ("esx.audit.ssh.disabled", &["services"]),
+    ("esx.audit.shell.enabled", &["services"]),
+    ("esx.audit.shell.disabled", &["services"]),
+    ("esx.audit.dcui.enabled", &["services"]),
+    ("esx.audit.dcui.disabled", &["services"]),
+    ("esx.audit.lockdownmode.enabled", &["lockdown"]),
+    ("esx.audit.lockdownmode.disabled", &["lockdown"]),
+    ("esx.audit.lockdownmode.exceptions.changed", &["lockdown_exceptions"]),
+    ("esx.audit.esximage.hostacceptance.changed", &["acceptance"]),
+];
+/// Lets a script's events gather, and vCenter push what it knows, before a host is read.
+const GATHER: Duration = Duration::from_secs(1);
+const AT_ONCE: usize = 8;
+
+pub(super) fn event_types() -> Vec<&'static str> {
+    EVENTS.iter().map(|(name, _)| *name).collect()
+}
+
+#[derive(Default)]
+pub(super) struct Audits {
+    /// The keys on the collector's last page.
+    seen: Mutex<HashSet<String>>,
+    /// By the host's moid.
+    unread: Mutex<HashMap<String, HashSet<Family>>>,
+    reported: Notify,
+}
+
+impl Audits {
+    /// Takes an update of the collector's `latestPage`. Its first tells of what was before the load.
+    pub fn take(&self, update: &Update) {
+        let page = update.properties.values.get("latestPage").into_iter().flat_map(|page| &page.children);
+        let events: Vec<_> = page.filter_map(Activity::of_event).collect();
+        let keys = events.iter().map(|event| event.id.clone()).collect();
+        let seen = std::mem::replace(&mut *self.seen.lock(), keys);
+        for event in events.into_iter().filter(|event| !update.entered && !seen.contains(&event.id)) {
+            let Some((_, names)) = EVENTS.iter().find(|(name, _)| *name == event.what) else { continue };
+            let families = names.iter().filter_map(|name| Family::named(Kind::Esxi, name));
+            self.unread.lock().entry(event.entity).or_default().extend(families);
+            self.reported.notify_one();
+        }
+    }
+
+    pub async fn read_hosts(&self, inventory: &Inventory, vcenter: &VCenter) -> Infallible {
+        loop {
+            self.reported.notified().await;
+            tokio::time::sleep(GATHER).await;
+            let unread = std::mem::take(&mut *self.unread.lock());
+            let read = |(moid, families): (String, HashSet<Family>)| async move {
+                if let Some(host) = inventory.find_moid(vcenter, &moid) {
+                    // The sweep comes back to a host that cannot be read now.
+                    let _ = inventory.read_live(&host, &Vec::from_iter(families)).await;
+                }
+            };
+            futures::stream::iter(unread).for_each_concurrent(AT_ONCE, read).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_event_names_families_that_a_host_has() {
+        for name in EVENTS.iter().flat_map(|(_, names)| *names) {
+            assert!(Family::named(Kind::Esxi, name).is_some(), "{name}");
+        }
+    }
+}
