@@ -144,7 +144,7 @@ def journal(lab, host):
 
 
 def test_an_outside_change_is_mended_and_the_journal_says_who_made_each_write(lab):
-    drift(lab, esx(2))
+    told = drift(lab, esx(2))
     done = mended(lab, esx(2))
     assert [state["changes"] for state in done["states"]] == [{OPTION: {"old": 1, "new": 5}}]
     theirs, ours = wait_until(lambda: len(entries := journal(lab, esx(2))) == 2 and entries)
@@ -155,6 +155,8 @@ def test_an_outside_change_is_mended_and_the_journal_says_who_made_each_write(la
         None,
     )
     assert (ours["old"], ours["new"], ours["jid"]) == (1, 5, done["jid"])
+    # On a busy machine vCenter may name the author too late for the event, but never another.
+    assert told.get("changed_by") in (None, theirs["changed_by"])
     assert ours["mend"] and not ours.get("user") and "administrator" in ours["changed_by"].lower()
 
 

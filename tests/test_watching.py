@@ -1,5 +1,6 @@
 """Who changed what, and which object is which, on a real master with mending on. vCenter is simulated."""
 
+import itertools
 import json
 from pathlib import Path
 
@@ -76,6 +77,28 @@ def test_the_journal_names_the_other_account_though_a_mend_follows(lab):
         assert "administrator" in ours["changed_by"].lower()
 
 
+def test_the_drift_event_names_it_too(lab):
+    def named():
+        value = next(values)
+        lab.vc.set_option(esx(2), OPTION, value)
+        drift = lab.events.wait(
+            f"vsphere/esxi/{esx(2)}/drift", lambda data: data["states"][0]["actual"] == value
+        )
+        wait_until(lambda: lab.vc.get_option(esx(2), OPTION) == 5, what="the mend")
+        lab.wait_status(esx(2), "lockout", "compliant")
+        return drift.data["states"][0].get("changed_by")
+
+    # On a busy machine an event may leave before vCenter has answered.
+    values = itertools.count(10)
+    assert wait_until(named, 60) == OPERATOR
+
+
+def test_a_guests_key_is_journalled_when_a_state_names_it(lab):
+    other = lab.vc.vm("vm0002")
+    set_extra_config(other, "guestinfo.old.role", "db")
+    assert event(lab, "vm.vc1.vm0002", "changed", path="extra_config.guestinfo.old.role")["new"] == "db"
+
+
 def test_events_name_the_author_when_tasks_cannot_and_nobody_is_named_without_either(lab):
     vm = lab.vc.vm("vm0002")
     lab.vc.next_event_key(2**31 - 1)
@@ -135,7 +158,8 @@ def test_a_host_that_comes_back_has_its_grains_and_history(lab):
     lab.vc.tag(lab.vc.host(host), "site", "unmanaged")
     event(lab, host, "removed")
     lab.vc.tag(lab.vc.host(host), "site", "unmanaged", attach=False)
-    event(lab, host, "added", returned=True)
+    back = event(lab, host, "added", returned=True)
+    assert lab.call(host, "drift.onboard", event_id=back["event_id"])["status"] == "nothing"
     assert lab.call(host, "grains.get", "failures") == 7
 
     added = lab.vc.add_host("spare.lab.test")

@@ -76,6 +76,11 @@ impl Monitor {
             }
             errors => Err(format!("its states do not compile: {}", headlines(errors))),
         };
+        for chunk in desired.iter().flat_map(|desired| &desired.chunks) {
+            if chunk.function().starts_with("vmware_vm.extra_config_") {
+                self.inventory.note_declared_key(chunk.name());
+            }
+        }
         self.index_highstate(object, id, &compilation.compiled, revision);
         let tracked = self.tracked(object);
         let mut tracked = tracked.lock();

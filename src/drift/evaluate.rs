@@ -43,13 +43,16 @@ impl Monitor {
             },
         };
         let (record, news) = transition::advance(&tracked.record, judgement, &tracked.policy, clock);
+        if self.awaits_author(object, tracked, &record, &news) {
+            return;
+        }
         self.publish(object, tracked, &record, &news);
         self.set_alarm(object, tracked, &record, clock);
         (tracked.record, tracked.current) = (record.into(), true);
         self.evaluated.notify_waiters();
     }
 
-    fn publish(&self, object: &Object, tracked: &mut Tracked, record: &Record, news: &[News]) {
+    fn publish(&self, object: &Arc<Object>, tracked: &mut Tracked, record: &Record, news: &[News]) {
         let mut writes = evidence::changes(object, &tracked.record, record, &mut tracked.summary);
         if *record != *tracked.record {
             writes.push(store::objects::save_compliance(object.serial, record));
@@ -61,10 +64,21 @@ impl Monitor {
                 event.data["via"] = nearest.id().into();
             }
         }
-        for (news, event) in news.iter().zip(&events) {
-            if let News::Drift(_) = news {
-                let _ = self.drifts.send(event.data.clone());
+        for (news, event) in news.iter().zip(&mut events) {
+            let News::Drift(new) = news else { continue };
+            // The event lists the new states first.
+            for (place, index) in new.iter().enumerate() {
+                if let Some(author) = self.author(object, tracked, record, *index) {
+                    event.data["states"][place]["changed_by"] = author.into();
+                }
             }
+            let first = event.data["states"][0].get("changed_by").cloned().unwrap_or_default();
+            if !first.is_null()
+                && (0..new.len()).all(|place| event.data["states"][place].get("changed_by") == Some(&first))
+            {
+                event.data["changed_by"] = first;
+            }
+            let _ = self.drifts.send(event.data.clone());
         }
         if let Some(moved) = record.moved.filter(|_| record.moved != tracked.record.moved) {
             self.moved.lock().push((object.serial, moved));

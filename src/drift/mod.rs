@@ -1,6 +1,7 @@
 //! Keeps a verdict on every state of every object, and announces the transitions.
 
 mod announce;
+mod authors;
 mod compile;
 mod compliance;
 mod conflict;
@@ -64,6 +65,7 @@ struct Tracked {
     retrying: bool,
     /// A live read that a verdict waits for is under way.
     reading: bool,
+    inquiry: authors::Inquiry,
     indexed_as: Option<String>,
 }
 

@@ -30,6 +30,12 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// A host that has come back has a new serial, and keeps the waivers of its earlier ones.
+    pub fn is_for(&self, object: &Object) -> bool {
+        self.objects.contains(&object.serial)
+            || object.profile().former_serials.iter().any(|serial| self.objects.contains(serial))
+    }
+
     pub fn covers(&self, state: &Declaration) -> bool {
         match &self.tag {
             Some(tag) => *tag == state.tag,
@@ -62,10 +68,7 @@ pub(super) async fn load(store: &Store) -> Result<Vec<Arc<Stored>>, store::Error
 impl Monitor {
     pub(super) fn waivers_of(&self, object: &Object, policy: Arc<Policy>) -> Waivers {
         let all = self.waivers.read();
-        Waivers {
-            policy,
-            stored: all.iter().filter(|it| it.objects.contains(&object.serial)).cloned().collect(),
-        }
+        Waivers { policy, stored: all.iter().filter(|it| it.is_for(object)).cloned().collect() }
     }
 
     /// Those that have not expired, oldest first.
@@ -89,7 +92,12 @@ impl Monitor {
         let save = |stored: &Stored| notes::set(format!("{NOTES}{}", stored.key), stored);
         for stored in all.iter_mut().filter(|stored| ends(stored)) {
             let stored = Arc::make_mut(stored);
-            objects.iter().for_each(|object| _ = stored.objects.remove(&object.serial));
+            for object in objects {
+                let profile = object.profile();
+                stored
+                    .objects
+                    .retain(|serial| *serial != object.serial && !profile.former_serials.contains(serial));
+            }
             writes.push(save(stored));
         }
         let is_over =

@@ -52,6 +52,10 @@ impl Mender {
         if added.serial != object.serial || store::now() - event.time > NEW_FOR {
             return Err("that event is about another object, or is over an hour old; nothing was done".into());
         }
+        // A host that has come back is not new.
+        if event.data["returned"] == true {
+            return Ok(None);
+        }
         let key = format!("mend/onboarded/{}/", object.serial);
         let prefix = key.clone();
         let done = self

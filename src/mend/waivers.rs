@@ -94,7 +94,7 @@ impl Mender {
         let mut before = self.monitor.stored_waivers();
         before.retain(|old| is_replaced(old));
         let entry = |object: &Arc<Object>| {
-            let old = before.iter().find(|old| old.objects.contains(&object.serial));
+            let old = before.iter().find(|old| old.is_for(object));
             let (old, new) = (json!(old.map(|old| old.waiver.describe())), stored.waiver.describe());
             journal_entry(object, &path(&stored), &old, &new, stored.waiver.owner.as_deref())
         };
@@ -114,8 +114,8 @@ impl Mender {
         let on_these = |stored: &Arc<Stored>| Stored {
             objects: objects
                 .iter()
+                .filter(|object| stored.is_for(object))
                 .map(|object| object.serial)
-                .filter(|serial| stored.objects.contains(serial))
                 .collect(),
             ..Stored::clone(stored)
         };
@@ -159,7 +159,7 @@ impl Mender {
 
     fn describe_stored(&self, stored: &Stored) -> Value {
         let mut found = Matches::new();
-        for object in stored.objects.iter().filter_map(|serial| self.inventory.find_serial(*serial)) {
+        for object in self.inventory.objects().into_iter().filter(|object| stored.is_for(object)) {
             self.note_matches(&mut found, &object, |state| stored.covers(state));
         }
         let mut row = describe("store", &stored.control, &stored.waiver);

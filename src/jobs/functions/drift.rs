@@ -93,7 +93,7 @@ async fn onboard(call: Call) -> Result<Reply> {
             .await?
         {
             Some(request) => mender.mend(&call.object, &request, &call.job.jid, false).await.into(),
-            None => Mended::Nothing("that event has been acted on already".into()).into(),
+            None => Mended::Nothing("that host has been onboarded already".into()).into(),
         },
     )
 }
