@@ -245,7 +245,8 @@ def test_a_host_keeps_its_grains_and_pillar_and_runs_no_state_while_a_provider_f
     (lab.master.states / "_grains_vsphere/site.py").unlink()
     wait_until(lambda: not lab.call(ONE, "pillar.get", "_errors"), 60, what="the error to end")
     deep = json.loads("[" * 40 + "]" * 40)
-    assert "nested more than 32" in str(lab.job(ONE, "grains.setval", "deep", deep)["ret"])
+    job = lab.job(ONE, "grains.setval", "deep", deep)
+    assert (job["retcode"], "32" in job["ret"]) == (1, True)
 
 
 def test_providers_apply_in_order_and_a_bad_one_costs_only_its_own_grains(lab):
