@@ -73,7 +73,7 @@ def test_the_journal_names_the_other_account_though_a_mend_follows(lab):
         event(lab, esx(number), "remediated")
         theirs, ours = wait_until(lambda n=number: len(entries := journal(lab, esx(n))) == 2 and entries)
         assert (theirs["new"], theirs["changed_by"], "jid" in theirs) == (1, OPERATOR, False)
-        assert (ours["new"], ours["mend"], "user" in ours) == (5, True, False)
+        assert (ours["new"], ours["mend"], ours["user"]) == (5, True, None)
         assert "administrator" in ours["changed_by"].lower()
 
 

@@ -25,10 +25,9 @@ impl Change {
         let mut entry =
             json!({"path": self.path, "old": self.old, "new": self.new, "while_down": self.while_down});
         if let Some(author) = self.ours {
-            entry["jid"] = author.jid.into();
-            match author.mend {
-                true => entry["mend"] = true.into(),
-                false => entry["user"] = json!(author.user),
+            (entry["jid"], entry["user"]) = (author.jid.into(), json!(author.user));
+            if author.mend {
+                entry["mend"] = true.into();
             }
         }
         if let Some(user) = changed_by {
