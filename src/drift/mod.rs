@@ -69,6 +69,8 @@ struct Tracked {
     indexed_as: Option<String>,
 }
 
+type Declared = (Arc<Desired>, Arc<Policy>);
+
 pub struct Monitor {
     inventory: Arc<Inventory>,
     compiler: Arc<Compiler>,
@@ -77,7 +79,7 @@ pub struct Monitor {
     index: Arc<Index>,
     tracked: Mutex<HashMap<i64, Arc<Mutex<Tracked>>>>,
     /// What `tracked` has of each object that compiles, for judging one object while another is locked.
-    compiled: RwLock<HashMap<i64, (Arc<Desired>, Arc<Policy>)>>,
+    compiled: RwLock<HashMap<i64, Declared>>,
     highstates: Highstates,
     consistency: Consistency,
     evaluated: Notify,

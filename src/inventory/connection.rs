@@ -67,12 +67,11 @@ pub(super) async fn follow(
     connection.awaited.lock().extend(members.iter().chain([&root]).cloned());
     let filter = watcher.watch(&plan.selection().view(&view).object(&root)).await?;
     connection.filters.lock().push((filter, plan));
-    if content.is_vcenter() {
-        if let Err(reason) =
+    if content.is_vcenter()
+        && let Err(reason) =
             connection.watch_optional(watcher, content.manager("customFieldsManager"), "field").await?
-        {
-            connection.view.lock().tree.set_field_names(Err(reason.into()));
-        }
+    {
+        connection.view.lock().tree.set_field_names(Err(reason.into()));
     }
     let (read, tags) = tokio::join!(connection.load(watcher), connection.first_tags(content.is_vcenter()));
     read.and(tags)?;

@@ -245,7 +245,8 @@ impl Stage<'_> {
     }
 
     async fn note_conflicts(&self, desired: &Desired) {
-        let mut by_member: IndexMap<i64, (Arc<Object>, Vec<&str>, Vec<&dyn State>)> = IndexMap::new();
+        type Reached<'a> = (Arc<Object>, Vec<&'a str>, Vec<&'a dyn State>);
+        let mut by_member: IndexMap<i64, Reached> = IndexMap::new();
         for state in &desired.states {
             let Ok(declared) = &state.declared else { continue };
             for member in self.members(declared).unwrap_or_default() {

@@ -22,9 +22,11 @@ pub struct Route {
     /// The step that names the property, and those after it, each with the type that it is declared as.
     steps: Vec<(Step, &'static str)>,
     /// Where the last step gives references: what those objects must pass, and the rest of the path on them.
-    onward: Option<(Vec<(Route, Condition)>, Box<Route>)>,
+    onward: Option<Onward>,
     gives_list: bool,
 }
+
+type Onward = (Vec<(Route, Condition)>, Box<Route>);
 
 /// The field `name` of any of `types`. The error has the nearest name.
 fn find(types: &[&'static str], name: &str) -> Result<Vec<Member>> {

@@ -64,7 +64,8 @@ impl Name {
         let Some(any) = members.first() else { return Ok(Vec::new()) };
         let id = |moid: &str| Self::id_at(inventory, any, moid).unwrap_or(moid.into());
         // A host's id is its name, which the first of two hosts of one name keeps.
-        let tests: [&dyn Fn(&str, &str) -> bool; 3] =
+        type Test<'a> = &'a dyn Fn(&str, &str) -> bool;
+        let tests: [Test; 3] =
             [&|moid, _| id(moid) == self.lower, &|_, name| name == self.text, &|_, name| {
                 name.to_lowercase() == self.lower
             }];
