@@ -8,6 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
+from xml.etree import ElementTree
+from xml.sax.saxutils import escape
 
 from pyVim.connect import SmartConnect
 from pyVim.task import WaitForTask
@@ -24,6 +26,11 @@ def _resources():
     shares = vim.SharesInfo(level="normal", shares=0)
     each = vim.ResourceAllocationInfo(reservation=0, expandableReservation=True, limit=-1, shares=shares)
     return vim.ResourceConfigSpec(cpuAllocation=each, memoryAllocation=each)
+
+
+def _fields(row):
+    """A field that is repeated gives its last value."""
+    return {field.tag.rpartition("}")[2]: field.text or "" for field in row}
 
 
 class Simulator:
@@ -276,15 +283,18 @@ class Simulator:
             raise RuntimeError(f"{method} {path}: {status} {text}")
         return json.loads(text or "null")
 
-    def rest(self, method, path, body=None, user=None):
-        """Calls `/api/cis/tagging/<path>` in a session of its own."""
+    def api(self, method, path, body=None, user=None):
+        """Calls `/api/<path>` in a session of its own."""
         login = base64.b64encode(f"{user or self.operator_user}:{self.password}".encode()).decode()
         token = self._json("POST", "/api/session", headers={"Authorization": f"Basic {login}"})
         headers = {"vmware-api-session-id": token}
         try:
-            return self._json(method, f"/api/cis/tagging/{path}", body, headers)
+            return self._json(method, f"/api/{path}", body, headers)
         finally:
             self._json("DELETE", "/api/session", headers=headers)
+
+    def rest(self, method, path, body=None, user=None):
+        return self.api(method, f"cis/tagging/{path}", body, user)
 
     def _ensure(self, kind, identity, **rest):
         for found in self.rest("GET", kind):
@@ -300,7 +310,42 @@ class Simulator:
         self.rest("POST", f"tag-association/{tag}?action={'attach' if attach else 'detach'}", body)
         return tag
 
+    # esxcli, which pyvmomi lacks
+
+    def _soap(self, method, kind, this, body=""):
+        call = f'<{method} xmlns="urn:vim25"><_this type="{kind}">{this}</_this>{body}</{method}>'
+        envelope, cookie = f"<Envelope><Body>{call}</Body></Envelope>", {"Cookie": self.si._stub.cookie}
+        status, reply = self.request("POST", "/sdk", envelope.encode(), cookie, self.backstage_port)
+        if status != 200:
+            raise RuntimeError(f"{method}: {status} {reply}")
+        return ElementTree.fromstring(reply).find(".//{*}returnval")
+
+    def esxcli(self, host, command, **arguments):
+        """Runs such as `system account list`. Gives a list of rows, one row or a value, all as text."""
+        words = command.split()
+        body = f"<moid>ha-cli-handler-{'-'.join(words[:-1])}</moid><version>urn:vim25/5.0</version>"
+        body += f"<method>vim.EsxCLI.{'.'.join(words)}</method>"
+        for name, value in arguments.items():
+            text = escape(json.dumps(value) if isinstance(value, bool) else str(value))
+            body += f"<argument><name>{name}</name><val>{escape(f'<{name}>{text}</{name}>')}</val></argument>"
+        executer = self._soap("RetrieveManagedMethodExecuter", "HostSystem", self.host(host)._moId)
+        reply = self._soap("ExecuteSoap", executer.get("type"), executer.text, body)
+        if fault := reply.findtext(".//{*}faultDetail"):
+            raise RuntimeError(f"esxcli {command}: {fault}")
+        output = ElementTree.fromstring(reply.findtext("{*}response") or "<obj/>")
+        if any(kind.startswith("ArrayOf") for kind in output.attrib.values()):
+            return [_fields(row) for row in output]
+        return _fields(output) or output.text
+
     # The control API
+
+    def control(self, command, **body):
+        """Any `POST` of the control API."""
+        return self._json("POST", f"/simulator/{command}", body)
+
+    def write_requests(self):
+        """The writes since the last call, SOAP and REST, as they were sent."""
+        return self._json("GET", "/simulator/write-requests")
 
     def stats(self):
         """The counts that docs/simulator.md lists."""
