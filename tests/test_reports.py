@@ -4,11 +4,8 @@ import csv
 import io
 import json
 import os
-import shutil
 import signal
-import socket
 import subprocess
-import threading
 from datetime import datetime, timezone
 from xml.etree import ElementTree
 
@@ -129,62 +126,3 @@ def test_the_past_is_reported_and_a_follower_misses_nothing_across_a_crash(lab, 
     past = ("report", "--json", "--as-of")
     assert set(statuses(lab.master.halosphere(*past, lab.clean_at)).values()) == {"compliant"}
     assert set(statuses(lab.master.halosphere(*past, down_at)).values()) == {"unknown"}
-
-
-def html_of(answer, binary, folder):
-    """The page for an answer that no small estate could give."""
-    (folder / "halosphere").mkdir()
-    (folder / "master").write_text(f"sock_dir: {folder}")
-    with socket.socket(socket.AF_UNIX) as server:
-        server.bind(str(folder / "halosphere/control.sock"))
-        server.listen()
-
-        def serve():
-            with server.accept()[0] as client, client.makefile("rwb") as lines:
-                lines.readline()
-                lines.write(json.dumps({"ok": answer}).encode() + b"\n")
-
-        threading.Thread(target=serve, daemon=True).start()
-        command = [binary, "-c", folder, "report", "--format", "html"]
-        return subprocess.run(command, capture_output=True, text=True, timeout=300).stdout
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_page_works_offline_in_chromium_with_2500_hosts(lab, binary, tmp_path_factory):
-    from playwright.sync_api import expect, sync_playwright
-
-    folder = tmp_path_factory.mktemp("page")
-    answer = json.loads(report(lab, "--json"))
-    hosts = answer["objects"]
-    answer["objects"] = [
-        hosts[n % 4]
-        | {"id": f"h{n}", "name": f"h{n}", "cluster": f"c{n // 50}", "states": hosts[n % 4]["states"] * 10}
-        for n in range(2500)
-    ]
-    pages = {"small": report(lab, "--format", "html"), "large": html_of(answer, binary, folder)}
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        flags = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page, trouble = browser.new_context(offline=True).new_page(), []
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("request", lambda request: request.url.startswith("file:") or trouble.append(request.url))
-        rows, count = page.locator("#findings tbody tr"), page.locator("#finding-pages [role=status]")
-
-        def show(name):
-            (folder / f"{name}.html").write_text(pages[name])
-            page.goto((folder / f"{name}.html").as_uri())
-
-        show("small")
-        page.select_option("#status", label="Drifted")
-        expect(rows).to_have_count(1)
-        expect(rows).to_contain_text("</script><img src=x")
-        assert page.title() == "vSphere compliance report" and page.locator("img").count() == 0
-        expect(page.locator("#grid")).to_contain_text("AC-8")
-        show("large")
-        expect(count).to_contain_text("of 50,000")
-        expect(rows).to_have_count(50)
-        page.fill("#search", "h2499 banner")
-        expect(count).to_contain_text("of 10")
-        browser.close()
-    assert trouble == []

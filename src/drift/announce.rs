@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::basis::Basis;
 use super::record::{Record, StateRecord, Status, Verdict};
 use super::transition::News;
 use crate::inventory::Object;
@@ -74,7 +75,11 @@ fn dry_run(record: &Record) -> Reply {
     for state in &record.states {
         let (result, comment, changes) = match &state.verdict {
             Verdict::NotChecked(_) => continue,
-            Verdict::Holds => (Some(true), "Already in the desired state".into(), Map::new()),
+            Verdict::NotApplicable(reason) => (Some(true), format!("Not applicable: {reason}"), Map::new()),
+            Verdict::Holds => match state.basis.as_deref() {
+                Some(Basis::Attested(attestation)) => (Some(true), attestation.to_string(), Map::new()),
+                _ => (Some(true), "Already in the desired state".into(), Map::new()),
+            },
             Verdict::Waived(drift, waiver) => {
                 (None, format!("Waived ({}): {}", waiver.reason, drift.comment), drift.changes.clone())
             }

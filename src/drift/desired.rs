@@ -8,6 +8,8 @@ use ring::digest;
 use serde_json::{Value, json};
 
 use super::record::{Declaration, Label, Verdict};
+use crate::input;
+use crate::states::review::stig;
 use crate::states::run::{self, Chunk};
 use crate::states::{Declared, Refusal};
 
@@ -75,13 +77,19 @@ fn fingerprint(mut meaning: Value) -> String {
 
 fn declaration(chunk: &Chunk) -> Declaration {
     let given = |key| chunk.low().get(key).filter(|value| !value.is_null()).cloned();
+    let text = |key| {
+        input::text(chunk.get(key)).ok().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+    };
     let label = Label {
         state_id: chunk.id().into(),
         sls: chunk.sls().map(Into::into),
         fun: chunk.function().into(),
         name: chunk.name().into(),
         control: given("control"),
-        severity: given("severity"),
+        severity: given("severity")
+            .or_else(|| stig::severity(&stig::named(chunk.get("control"))).map(Into::into)),
+        title: text("title"),
+        review: text("review"),
     };
     let conditions =
         chunk.low().iter().filter(|(key, _)| key.starts_with("onchanges") || key.starts_with("onfail"));

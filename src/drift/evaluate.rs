@@ -42,7 +42,11 @@ impl Monitor {
                 }
             },
         };
-        let (record, news) = transition::advance(&tracked.record, judgement, &tracked.policy, clock);
+        let (mut record, news) = transition::advance(&tracked.record, judgement, &tracked.policy, clock);
+        if let Some(Ok(desired)) = &tracked.desired {
+            let labels = desired.states.iter().map(|state| &state.declaration.label);
+            record.problems.extend(tracked.policy.stray_attestations(labels));
+        }
         if self.awaits_author(object, tracked, &record, &news) {
             return;
         }

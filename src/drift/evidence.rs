@@ -10,13 +10,13 @@ use serde_json::{Value, json};
 use super::Monitor;
 use super::coverage::silent_since;
 use super::desired::sha256;
-use super::record::{Record, Status};
+use super::query::{Filter, Query};
+use super::record::Record;
+use super::selection::Selection;
+use crate::dates;
 use crate::input::items;
 use crate::inventory::{Health, Object};
 use crate::store::{self, Write, history, time};
-
-const NOTHING_JUDGED: &str =
-    "no object has a state that can be checked, so nothing was judged; check the targets in top.sls";
 
 fn summary(object: &Object, record: &Record) -> Value {
     let mut summary = object.describe();
@@ -58,7 +58,9 @@ pub(super) fn mark_unknown(object: &mut Value) {
         .filter(|state| !reason.is_null() && state["status"] != "not_checked")
         .filter_map(Value::as_object_mut)
     {
-        state.retain(|key, _| !matches!(key.as_str(), "expected" | "actual" | "cause" | "waiver"));
+        state.retain(|key, _| {
+            !matches!(key.as_str(), "expected" | "actual" | "cause" | "waiver" | "attestation")
+        });
         state.extend([
             ("status".into(), "unknown".into()),
             ("reason".into(), reason.clone()),
@@ -68,22 +70,24 @@ pub(super) fn mark_unknown(object: &mut Value) {
 }
 
 impl Monitor {
-    /// The report's JSON, an object at a time. `as_of` is in Unix milliseconds.
-    pub async fn report(self: Arc<Self>, as_of: Option<i64>) -> anyhow::Result<impl Iterator<Item = String>> {
+    /// The report's JSON, an object at a time.
+    pub async fn report(
+        self: Arc<Self>,
+        query: impl Into<Query>,
+    ) -> anyhow::Result<impl Iterator<Item = String>> {
+        let (query, now) = (query.into(), store::now());
+        let as_of = query.as_of.as_ref().map(|given| dates::last_moment(given, now)).transpose()?;
+        let since = query.since.as_ref().map(|given| dates::parse_since(given, now)).transpose()?;
+        let filter = Filter::new(&query)?;
+        let changes = match since {
+            Some(since) => Some(self.changes(since, as_of.unwrap_or(now)).await?),
+            None => None,
+        };
         let (mut problems, mut past, mut present) = (Vec::new(), Vec::new(), Vec::new());
         match as_of {
-            Some(at) => {
-                let objects = self.past(at).await?;
-                if objects.iter().all(|object| object["status"] == "not_checked") {
-                    problems.push(NOTHING_JUDGED.to_owned());
-                }
-                past = objects;
-            }
+            Some(at) => past = self.past(at).await?,
             None => {
                 present = self.inventory.objects();
-                if present.iter().all(|object| self.status(object) == Some(Status::NotChecked)) {
-                    problems.push(NOTHING_JUDGED.to_owned());
-                }
                 present.sort_by_cached_key(|object| (object.kind, object.id()));
                 for vcenter in self.inventory.vcenters.iter().filter(|vcenter| !vcenter.is_current()) {
                     let state = if let Health::Down(reason) = vcenter.health() {
@@ -95,16 +99,27 @@ impl Monitor {
                 }
             }
         }
-        let (generated, as_of, problems) =
-            (json!(time(store::now())), json!(as_of.map(time)), json!(problems));
-        let pauses = if as_of.is_null() { json!(*self.pauses.lock()) } else { json!([]) };
+        let pauses = if as_of.is_none() { json!(*self.pauses.lock()) } else { json!([]) };
         let head = format!(
-            r#"{{"generated":{generated},"as_of":{as_of},"problems":{problems},"pauses":{pauses},"objects":["#
+            r#"{{"generated":{},"as_of":{},"since":{},"filters":{},"pauses":{pauses},"objects":["#,
+            json!(time(store::now())),
+            json!(as_of.map(time)),
+            json!(since.map(time)),
+            filter.describe(),
         );
-        let objects = present.into_iter().map(move |object| self.present(&object)).chain(past);
-        let objects =
-            objects.enumerate().map(|(index, row)| format!("{}{row}", if index == 0 { "" } else { "," }));
-        Ok([head].into_iter().chain(objects).chain(["]}".into()]))
+        let mut selection = Selection::new(filter, query.with_parts, changes, problems);
+        present.retain(|object| selection.admits(&object.describe()));
+        past.retain(|object| selection.admits(object));
+        let mut rows = present.into_iter().map(move |object| self.present(&object)).chain(past);
+        let (mut selection, mut separator) = (Some(selection), "");
+        let rest = std::iter::from_fn(move || {
+            let open = selection.as_mut()?;
+            match rows.find_map(|row| open.narrow(row)) {
+                Some(row) => Some(format!("{}{row}", std::mem::replace(&mut separator, ","))),
+                None => Some(format!("],{}}}", selection.take()?.finish())),
+            }
+        });
+        Ok([head].into_iter().chain(rest))
     }
 
     fn present(&self, object: &Object) -> Value {
@@ -141,9 +156,14 @@ impl Monitor {
         row
     }
 
-    async fn past(&self, at: i64) -> anyhow::Result<Vec<Value>> {
+    pub(super) fn check_retention(&self, at: i64) -> anyhow::Result<()> {
         let oldest = store::now() - self.inventory.config.retention.as_millis() as i64;
         ensure!(at >= oldest, "history is kept from {} on; see the engine's `retention`", time(oldest));
+        Ok(())
+    }
+
+    async fn past(&self, at: i64) -> anyhow::Result<Vec<Value>> {
+        self.check_retention(at)?;
         self.note_coverage();
         let (rows, covered) =
             self.store.read(move |db| Ok((history::as_of(db, at)?, history::covered_until(db, at)?))).await?;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::Map;
+use serde_json::{Map, Value};
 
 use super::Monitor;
+use super::basis::Basis;
 use super::conflict::Owner;
 use super::desired::{Desired, DesiredState};
 use super::record::{Deviation, Status, Verdict};
@@ -12,6 +13,7 @@ use super::transition::{Judged, Judgement};
 use super::waivers::Waivers;
 use crate::inventory::{Inventory, Object};
 use crate::kind::Kind;
+use crate::salt::data::truthy;
 use crate::settings::{Family, Risk, Snapshot};
 use crate::states::scope::{Miss, Reach};
 use crate::states::{Declared, Difference, Seen};
@@ -28,7 +30,12 @@ pub fn judge(
 ) -> Result<Judgement, Unread> {
     let mut judge = Judge { inventory: &monitor.inventory, unread: Vec::new() };
     let settings = object.snapshot();
-    let judged = |state: &Arc<DesiredState>| judge.desired(object, &settings, state).waived(waivers, now);
+    let judged = |state: &Arc<DesiredState>| {
+        judge
+            .desired(object, &settings, state)
+            .attested(&waivers.policy.attestations, now)
+            .waived(waivers, now)
+    };
     let mut all: Vec<_> = desired.states.iter().map(judged).collect();
     match object.reach() {
         Err(reason) if all.iter().any(|judged| judged.verdict.status() != Status::NotChecked) => {
@@ -42,6 +49,12 @@ pub fn judge(
     }
 }
 
+/// The values that a state holds by are kept for so many members of its scope.
+const MEMBERS_SHOWN: usize = 50;
+
+/// A verdict, and if the state holds, the values that it holds by.
+type Found = (Verdict, Option<Value>);
+
 struct Judge<'a> {
     inventory: &'a Inventory,
     unread: Unread,
@@ -52,11 +65,12 @@ impl Judge<'_> {
         let declaration = state.declaration.clone();
         match (&state.declared, &state.conditional) {
             (Ok(declared), _) => {
-                let (verdict, members) = self.declared(object, settings, declared);
-                Judged { members, ..Judged::new(declaration, verdict) }
+                let ((verdict, found), members) = self.declared(object, settings, declared);
+                let basis = found.filter(|_| !truthy(state.chunk.get("no_log"))).map(Basis::found);
+                Judged { members, basis, ..Judged::new(declaration, verdict) }
             }
             (Err(verdict), Some(declared)) => {
-                let (seen, members) = self.declared(object, settings, declared);
+                let ((seen, _), members) = self.declared(object, settings, declared);
                 Judged { members, holds: seen == Verdict::Holds, ..Judged::new(declaration, verdict.clone()) }
             }
             (Err(verdict), None) => Judged::new(declaration, verdict.clone()),
@@ -69,17 +83,20 @@ impl Judge<'_> {
         object: &Arc<Object>,
         settings: &Snapshot,
         declared: &Declared,
-    ) -> (Verdict, Vec<(i64, Status)>) {
+    ) -> (Found, Vec<(i64, Status)>) {
         let mut statuses = Vec::new();
         let verdict = match declared.reach(self.inventory, object) {
             Ok(Reach::Itself) => self.state(object, settings, declared),
-            Ok(Reach::Members(members)) => combine(members.iter().map(|member| {
-                let verdict = self.state(member, &member.snapshot(), declared);
-                statuses.push((member.serial, verdict.status()));
-                (member.id(), verdict)
-            })),
-            Err(Miss::Unaimed(reason)) => Verdict::NotChecked(reason),
-            Err(Miss::Refused(reason)) => Verdict::Unknown(reason),
+            Ok(Reach::Members(members)) => match &declared.without_members {
+                Some((_, reason)) if members.is_empty() => (Verdict::NotApplicable(reason.clone()), None),
+                _ => combine(members.iter().map(|member| {
+                    let found = self.state(member, &member.snapshot(), declared);
+                    statuses.push((member.serial, found.0.status()));
+                    (member.id(), found)
+                })),
+            },
+            Err(Miss::Unaimed(reason)) => (Verdict::NotChecked(reason), None),
+            Err(Miss::Refused(reason)) => (Verdict::Unknown(reason), None),
         };
         (verdict, statuses)
     }
@@ -93,18 +110,23 @@ impl Judge<'_> {
         }
     }
 
-    fn state(&mut self, object: &Arc<Object>, settings: &Snapshot, declared: &Declared) -> Verdict {
+    fn state(&mut self, object: &Arc<Object>, settings: &Snapshot, declared: &Declared) -> Found {
         let state = &*declared.state;
         if let Err(reason) = object.reach() {
-            return Verdict::Unknown(reason);
+            return (Verdict::Unknown(reason), None);
         }
         let unread = state.reads().into_iter().filter(|family| settings.get(family).is_none());
         self.unread.extend(unread.map(|family| (object.clone(), family)));
         self.note_unread_hosts(object, &state.reads_of_hosts());
-        match state.compare(&Seen { object, settings, inventory: self.inventory }) {
+        let seen = Seen { object, settings, inventory: self.inventory };
+        let verdict = match state.compare(&seen) {
             Err(failure) => Verdict::Unknown(failure.0),
             Ok(finding) if finding.differences.is_empty() => {
-                finding.skipped.map_or(Verdict::Holds, Verdict::NotChecked)
+                match (finding.not_applicable, finding.skipped) {
+                    (Some(reason), _) => Verdict::NotApplicable(reason),
+                    (None, Some(reason)) => Verdict::NotChecked(reason),
+                    (None, None) => return (Verdict::Holds, finding.found.or_else(|| declared.found(&seen))),
+                }
             }
             Ok(finding) => Verdict::Drifted(Box::new(Deviation {
                 expected: finding.side(Difference::shown_expected),
@@ -113,7 +135,8 @@ impl Judge<'_> {
                 changes: finding.changes(),
                 risky: finding.risk().and_then(|risk| why_risky(declared, risk)),
             })),
-        }
+        };
+        (verdict, None)
     }
 }
 
@@ -127,14 +150,18 @@ pub fn why_risky(declared: &Declared, risk: Risk) -> Option<String> {
 }
 
 /// One verdict for a scoped state, keyed by the id of each object.
-fn combine(verdicts: impl Iterator<Item = (String, Verdict)>) -> Verdict {
+fn combine(verdicts: impl Iterator<Item = (String, Found)>) -> Found {
     let (mut expected, mut actual, mut changes) = (Map::new(), Map::new(), Map::new());
-    let (mut comments, mut unknown, mut skipped, mut holds) = (Vec::new(), Vec::new(), String::new(), false);
-    let mut risky = None;
-    for (id, verdict) in verdicts {
+    let (mut comments, mut unknown, mut values, mut holding) = (Vec::new(), Vec::new(), Map::new(), 0);
+    let (mut risky, mut skipped, mut not_applicable) = (None, None, None);
+    for (id, (verdict, found)) in verdicts {
         match verdict {
-            Verdict::Holds => holds = true,
-            Verdict::NotChecked(reason) => skipped = reason,
+            Verdict::Holds => {
+                holding += 1;
+                values.extend(found.filter(|_| holding <= MEMBERS_SHOWN).map(|found| (id, found)));
+            }
+            Verdict::NotChecked(reason) => skipped = Some(reason),
+            Verdict::NotApplicable(reason) => not_applicable = not_applicable.or(Some(reason)),
             Verdict::Unknown(reason) => unknown.push(format!("{id}: {reason}")),
             Verdict::Drifted(deviation) | Verdict::Waived(deviation, _) => {
                 let deviation = *deviation;
@@ -146,7 +173,7 @@ fn combine(verdicts: impl Iterator<Item = (String, Verdict)>) -> Verdict {
             }
         }
     }
-    if !comments.is_empty() {
+    let verdict = if !comments.is_empty() {
         Verdict::Drifted(
             Deviation {
                 expected: expected.into(),
@@ -159,9 +186,16 @@ fn combine(verdicts: impl Iterator<Item = (String, Verdict)>) -> Verdict {
         )
     } else if !unknown.is_empty() {
         Verdict::Unknown(unknown.join("\n"))
-    } else if holds {
-        Verdict::Holds
+    } else if holding > 0 {
+        if holding > MEMBERS_SHOWN && !values.is_empty() {
+            values.insert("…".into(), format!("and {} more", holding - MEMBERS_SHOWN).into());
+        }
+        return (Verdict::Holds, (!values.is_empty()).then(|| values.into()));
     } else {
-        Verdict::NotChecked(skipped)
-    }
+        match (skipped, not_applicable) {
+            (None, Some(reason)) => Verdict::NotApplicable(reason),
+            (skipped, _) => Verdict::NotChecked(skipped.unwrap_or_default()),
+        }
+    };
+    (verdict, None)
 }

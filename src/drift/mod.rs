@@ -2,6 +2,8 @@
 
 mod announce;
 mod authors;
+pub mod basis;
+mod changes;
 mod compile;
 mod compliance;
 mod conflict;
@@ -13,7 +15,9 @@ mod evaluate;
 mod evidence;
 mod judge;
 pub mod policy;
+pub mod query;
 pub mod record;
+mod selection;
 pub mod transition;
 pub mod waivers;
 
@@ -32,6 +36,7 @@ use self::coverage::Coverage;
 pub use self::desired::{Desired, DesiredState, Highstates, chunks};
 pub use self::judge::why_risky;
 pub use self::policy::Policy;
+pub use self::query::Query;
 use self::record::Record;
 use self::waivers::Stored;
 use crate::inventory::{Inventory, Notice, Object};

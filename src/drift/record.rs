@@ -5,8 +5,10 @@ use std::sync::{Arc, LazyLock};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::basis::Basis;
 use super::evidence::mark_unknown;
 use crate::shared::Pool;
+use crate::states::review::Subject;
 use crate::store::time;
 
 /// How the reason of a state that conflicts with another begins.
@@ -25,6 +27,13 @@ pub enum Status {
     Unknown,
     Waived,
     NotChecked,
+    NotApplicable,
+}
+
+impl Status {
+    /// An object has the first of these that any of its states has.
+    pub const DECIDING: [Self; 5] =
+        [Self::Drifted, Self::Unknown, Self::Waived, Self::Compliant, Self::NotApplicable];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -49,6 +58,17 @@ pub struct Label {
     pub control: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub severity: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// The part of its control that needs a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<String>,
+}
+
+impl Label {
+    pub fn subject(&self) -> Subject<'_> {
+        Subject { name: &self.name, control: self.control.as_ref() }
+    }
 }
 
 /// A state of the highstate, as far as its history depends on it.
@@ -122,6 +142,7 @@ pub enum Verdict {
     Waived(Box<Deviation>, Box<Waiver>),
     Unknown(String),
     NotChecked(String),
+    NotApplicable(String),
 }
 
 impl Verdict {
@@ -132,6 +153,7 @@ impl Verdict {
             Verdict::Waived(..) => Status::Waived,
             Verdict::Unknown(_) => Status::Unknown,
             Verdict::NotChecked(_) => Status::NotChecked,
+            Verdict::NotApplicable(_) => Status::NotApplicable,
         }
     }
 
@@ -182,6 +204,8 @@ pub struct StateRecord {
     /// The objects in its scope, by serial.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) members: Vec<Target>,
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "Basis::read_shared")]
+    pub(super) basis: Option<Arc<Basis>>,
 }
 
 impl StateRecord {
@@ -218,18 +242,25 @@ impl StateRecord {
     pub fn describe(&self) -> Value {
         let mut entry = json!(self.declaration.label);
         match &self.verdict {
-            Verdict::Holds => {}
+            Verdict::Holds => {
+                if let Some(Basis::Found(found)) = self.basis.as_deref() {
+                    entry["actual"] = found.clone();
+                }
+            }
             Verdict::Drifted(deviation) | Verdict::Waived(deviation, _) => {
                 entry["expected"] = deviation.expected.clone();
                 entry["actual"] = deviation.actual.clone();
                 entry["cause"] = json!(self.cause());
             }
-            Verdict::Unknown(reason) | Verdict::NotChecked(reason) => {
+            Verdict::Unknown(reason) | Verdict::NotChecked(reason) | Verdict::NotApplicable(reason) => {
                 entry["reason"] = reason.as_str().into()
             }
         }
         if let Verdict::Waived(_, waiver) = &self.verdict {
             entry["waiver"] = waiver.describe();
+        }
+        if let Some(Basis::Attested(attestation)) = self.basis.as_deref() {
+            entry["attestation"] = attestation.describe();
         }
         entry
     }
@@ -274,7 +305,7 @@ pub struct Record {
     pub announced: Option<Status>,
     /// Whether its states have ever been judged.
     pub judged: bool,
-    /// Mistakes in its waivers and windows.
+    /// Mistakes in its waivers, windows and attestations.
     pub problems: Vec<String>,
     pub states: Vec<StateRecord>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -1,8 +1,11 @@
 //! `report` over several masters.
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::View;
+use crate::drift::Query;
+use crate::drift::query::Filter;
 use crate::input::items;
 use crate::store;
 
@@ -12,7 +15,11 @@ impl View {
         let masters = self.masters(|_| None);
         let covered: Vec<_> = self.shares().map(|share| self.is_covered(share)).collect();
         let mut problems = Vec::from_iter(self.never_seen_notice());
-        let (mut objects, mut pauses, mut as_of) = (Vec::new(), Vec::new(), Value::Null);
+        let (filters, unmatched) = (self.filters(), self.unmatched(covered.iter().all(|is| *is)));
+        let filter = Filter::new(&Query::deserialize(filters.clone().unwrap_or(json!({})))?)?;
+        let (mut objects, mut pauses, mut waivers, mut changes) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut as_of, mut since) = (Value::Null, Value::Null);
         for (share, is_covered) in self.own.iter_mut().chain(&mut self.lower).zip(covered) {
             let from_there = |mut row: Map<String, Value>| {
                 row.insert("master".into(), share.id.as_str().into());
@@ -25,26 +32,71 @@ impl View {
             let Some(Value::Object(mut answer)) = share.answer.take() else {
                 if !is_covered {
                     problems.push(share.trouble());
-                    objects.extend(
-                        share.objects.iter().map(|object| from_there(unknown(object, share.trouble()))),
-                    );
+                    let asked_for = share.objects.iter().filter(|object| {
+                        let id = object.get("id").and_then(Value::as_str).unwrap_or_default();
+                        filter.takes_status("unknown") && filter.takes_id(id)
+                    });
+                    objects.extend(asked_for.map(|object| from_there(unknown(object, share.trouble()))));
                 }
                 continue;
             };
             let mut rows = |key| serde_json::from_value::<Vec<_>>(answer.remove(key).unwrap_or(json!([])));
             objects.extend(rows("objects")?.into_iter().map(from_there));
             pauses.extend(rows("pauses")?.into_iter().map(from_there));
+            waivers.extend(rows("waivers")?.into_iter().map(from_there));
+            changes.extend(rows("changes")?.into_iter().map(from_there));
             let own_problems = answer.get("problems").into_iter().flat_map(items).filter_map(Value::as_str);
             problems.extend(own_problems.map(|problem| format!("on the master {}: {problem}", share.id)));
             as_of = answer.remove("as_of").unwrap_or(as_of);
+            since = answer.remove("since").unwrap_or(since);
         }
-        if objects.is_empty() && problems.is_empty() {
+        let is_whole = since.is_null() && filters.as_ref().is_none_or(|filters| *filters == json!({}));
+        if objects.is_empty()
+            && problems.is_empty()
+            && (is_whole || self.shares().all(|it| it.has_no_vcenter))
+        {
             problems.push("no master has a vSphere object, so nothing was judged".into());
         }
         let generated = store::time(store::now());
         let mut report = json!({"generated": generated, "as_of": as_of, "problems": problems, "masters": masters, "pauses": pauses});
-        report["objects"] = objects.into_iter().map(Value::Object).collect();
+        for (rows, key) in [(&mut waivers, "until"), (&mut changes, "time")] {
+            rows.sort_by_cached_key(|row| row.get(key).map(Value::to_string));
+        }
+        (report["since"], report["unmatched"]) = (since, unmatched.into());
+        if let Some(filters) = filters {
+            report["filters"] = filters;
+        }
+        for (key, rows) in [("objects", objects), ("waivers", waivers), ("changes", changes)] {
+            report[key] = rows.into_iter().map(Value::Object).collect();
+        }
         Ok(report)
+    }
+
+    fn reports(&self) -> impl Iterator<Item = &Value> {
+        self.shares().filter(|share| !share.has_no_vcenter).filter_map(|share| share.answer.as_ref())
+    }
+
+    /// Those that the masters applied. `None` if one is of a release that takes none.
+    fn filters(&self) -> Option<Value> {
+        self.reports().try_fold(json!({}), |_, answer| answer.get("filters").cloned())
+    }
+
+    /// A filter has matched nothing only if it has on every master, and none is missing.
+    fn unmatched(&self, is_complete: bool) -> Map<String, Value> {
+        let mut all =
+            self.reports().map(|answer| answer["unmatched"].as_object().cloned().unwrap_or_default());
+        let mut common = all.next().filter(|_| is_complete).unwrap_or_default();
+        for other in all {
+            common.retain(|key, _| other.contains_key(key));
+            // The name that was meant may be on any of them.
+            let has_guess = |error: &&Value| error.as_str().is_some_and(|text| text.contains("did you mean"));
+            for (key, error) in &mut common {
+                if let Some(better) = other.get(key).filter(has_guess) {
+                    error.clone_from(better);
+                }
+            }
+        }
+        common
     }
 }
 

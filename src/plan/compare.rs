@@ -66,6 +66,12 @@ pub(super) async fn object(services: &Services, object: &Arc<Object>, today: &Si
     };
     plan.reached = 1;
     plan.errors.extend(only_in(&planned.policy.problems, &today.policy.problems).map(problem));
+    let [misattested, already] = [planned, today].map(|side| {
+        let states = side.desired.iter().flat_map(|desired| &desired.states);
+        let stray = side.policy.stray_attestations(states.map(|state| &state.declaration.label));
+        [side.policy.attestations.errors(), stray].concat()
+    });
+    plan.errors.extend(only_in(&misattested, &already).map(problem));
     if !today.pillar.has_errors() {
         plan.policy = policy_changes(today, planned).into_iter().map(|it| Row::new(object, it)).collect();
     }

@@ -1,4 +1,4 @@
-//! The report for a CI server: drifted is a failure, unknown an error, waived and not checked are skipped.
+//! The report for a CI server: drifted is a failure, unknown an error, and the rest but compliant is skipped.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -47,6 +47,7 @@ fn suite(name: &str, cases: impl Iterator<Item = TestCase>) -> TestSuite {
 fn finding(finding: &Finding) -> TestCase {
     let facts = [
         ("control", finding.controls()),
+        ("title", finding.title().unwrap_or_default().into()),
         ("severity", word(finding.severity()).into()),
         ("since", time(finding.since)),
         ("confirmed", time(finding.confirmed)),

@@ -1,6 +1,9 @@
 //! Turns the engine's answer to `report` into text. Nothing here reads a clock, a socket or a file.
 
+mod brief;
+mod checklist;
 mod csv;
+mod details;
 mod html;
 mod json;
 mod junit;
@@ -14,15 +17,36 @@ pub mod text;
 use serde::Deserialize;
 use serde_json::Value;
 
-use model::Report;
+pub use checklist::{Checklist, Style, checklists};
+pub use model::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
+    /// Counts by severity, then the failing controls
+    Summary,
     Table,
     Json,
     Csv,
     Junit,
     Html,
+    /// A STIG Viewer 2 checklist
+    Ckl,
+    /// A STIG Viewer 3 checklist
+    Cklb,
+    /// XCCDF 1.2 results
+    Xccdf,
+}
+
+impl Format {
+    /// Of a format that has a document for each object.
+    pub fn checklist(self) -> Option<Style> {
+        match self {
+            Self::Ckl => Some(Style::Ckl),
+            Self::Cklb => Some(Style::Cklb),
+            Self::Xccdf => Some(Style::Xccdf),
+            _ => None,
+        }
+    }
 }
 
 /// What a report is arranged by.
@@ -40,7 +64,11 @@ pub enum Error {
     Read(#[from] serde_json::Error),
     #[error("cannot write the report as CSV")]
     Csv(#[from] ::csv::Error),
+    #[error("that format has one document for each object")]
+    Checklist,
 }
+
+pub const USUAL_WIDTH: usize = 80;
 
 pub struct Rendered {
     pub text: String,
@@ -49,8 +77,15 @@ pub struct Rendered {
 }
 
 pub fn render(answer: &Value, format: Format, by: By) -> Result<Rendered, Error> {
+    render_within(answer, format, by, USUAL_WIDTH)
+}
+
+/// The summary keeps to `width` columns.
+pub fn render_within(answer: &Value, format: Format, by: By, width: usize) -> Result<Rendered, Error> {
     let report = Report::deserialize(answer)?;
     let text = match format {
+        Format::Ckl | Format::Cklb | Format::Xccdf => return Err(Error::Checklist),
+        Format::Summary => brief::render(&report, width),
         Format::Table => table::render(&report, by),
         Format::Json => json::render(&report, answer)?,
         Format::Csv => csv::render(&report, by)?,

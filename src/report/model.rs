@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Deserializer, Serialize};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::input::items;
+pub use super::details::{Attestation, Change, Registered, Severity, Waiver};
+use super::details::{even_null, labels, severity};
 
 pub type Time = DateTime<Utc>;
 
@@ -20,19 +22,24 @@ pub enum Status {
     Waived,
     NotChecked,
     Compliant,
+    NotApplicable,
 }
 
 impl Status {
-    pub const ALL: [Self; 5] =
-        [Self::Drifted, Self::Unknown, Self::Waived, Self::NotChecked, Self::Compliant];
+    pub const ALL: [Self; 6] =
+        [Self::Drifted, Self::Unknown, Self::Waived, Self::NotChecked, Self::Compliant, Self::NotApplicable];
 
     /// Its spelling for programs.
     pub fn key(self) -> &'static str {
-        ["drifted", "unknown", "waived", "not_checked", "compliant"][self as usize]
+        ["drifted", "unknown", "waived", "not_checked", "compliant", "not_applicable"][self as usize]
     }
 
     pub fn words(self) -> &'static str {
-        if self == Self::NotChecked { "not checked" } else { self.key() }
+        match self {
+            Self::NotChecked => "not checked",
+            Self::NotApplicable => "not applicable",
+            _ => self.key(),
+        }
     }
 
     pub fn fails(self) -> bool {
@@ -44,11 +51,19 @@ impl Status {
 pub struct Report<'a> {
     pub generated: Time,
     pub as_of: Option<Time>,
+    pub since: Option<Time>,
+    /// Those that were given.
+    #[serde(default)]
+    pub filters: IndexMap<&'a str, Vec<&'a str>>,
     #[serde(default, borrow)]
     pub problems: Vec<&'a str>,
     #[serde(default)]
     pub pauses: Vec<Pause<'a>>,
     pub objects: Vec<Object<'a>>,
+    #[serde(default)]
+    pub waivers: Vec<Registered<'a>>,
+    #[serde(default)]
+    pub changes: Vec<Change<'a>>,
 }
 
 /// No problem, and no reason to fail a report.
@@ -81,6 +96,8 @@ impl fmt::Display for Pause<'_> {
 #[derive(Deserialize)]
 pub struct Object<'a> {
     pub id: &'a str,
+    /// On a top master, the master that it is on.
+    pub master: Option<&'a str>,
     pub kind: &'a str,
     pub name: &'a str,
     pub vcenter: &'a str,
@@ -118,48 +135,12 @@ pub struct State<'a> {
     #[serde(default)]
     pub flapping: bool,
     pub waiver: Option<Waiver<'a>>,
-}
-
-#[derive(Deserialize)]
-pub struct Waiver<'a> {
-    pub reason: &'a str,
-    pub expires: &'a str,
-    pub owner: Option<&'a str>,
-    pub ticket: Option<&'a str>,
-}
-
-/// A user's word for how much a state matters, in lower case. The gravest sorts first.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(transparent)]
-pub struct Severity {
-    #[serde(skip)]
-    rank: u8,
-    pub word: String,
-}
-
-fn severity<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Severity>, D::Error> {
-    let word = labels(from)?.join(", ").to_lowercase();
-    let rank = match word.replace([' ', '-', '_'], "").as_str() {
-        "" => return Ok(None),
-        "critical" => 0,
-        "high" | "cati" | "cat1" => 1,
-        "medium" | "moderate" | "catii" | "cat2" => 2,
-        "low" | "catiii" | "cat3" => 3,
-        _ => 4,
-    };
-    Ok(Some(Severity { rank, word }))
-}
-
-/// One label or a list of them, of whatever type YAML gave each.
-fn labels<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
-    let given = Value::deserialize(from)?;
-    let labels = items(&given).iter().filter(|item| !item.is_null()).map(|item| bare(item).trim().to_owned());
-    let labels: indexmap::IndexSet<_> = labels.filter(|label| !label.is_empty()).collect();
-    Ok(labels.into_iter().collect())
-}
-
-fn even_null<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(from).map(Some)
+    pub title: Option<&'a str>,
+    /// The part of its control that needs a person.
+    pub review: Option<&'a str>,
+    pub attestation: Option<Attestation<'a>>,
+    /// In a report of what has changed, its status before.
+    pub was: Option<Status>,
 }
 
 /// Text as it is, and any other value as JSON.
@@ -232,7 +213,10 @@ impl Object<'_> {
     /// At least one, and always one with the object's own status. A problem is an unknown finding.
     pub fn findings(&self) -> impl Iterator<Item = Finding<'_>> {
         let whole = self.whole();
-        let own = self.states.iter().all(|state| state.status != self.status).then_some(whole);
+        let is_a_problem =
+            self.status == Status::Unknown && self.reason.is_none() && !self.problems.is_empty();
+        let own =
+            (!is_a_problem && self.states.iter().all(|state| state.status != self.status)).then_some(whole);
         let problems = self.problems.iter().map(move |problem| Finding {
             status: Status::Unknown,
             since: None,
@@ -264,6 +248,10 @@ impl<'a> Finding<'a> {
         self.state?.severity.as_ref()
     }
 
+    pub fn title(&self) -> Option<&'a str> {
+        self.state?.title
+    }
+
     pub fn controls(&self) -> String {
         self.state.map(|state| state.controls.join(", ")).unwrap_or_default()
     }
@@ -277,20 +265,40 @@ impl<'a> Finding<'a> {
         }
     }
 
-    /// Why it has its status. Values are JSON, so that `5`, `"5"` and `""` can be told apart.
-    pub fn detail(&self) -> String {
+    /// What was found, and why it has its status. Values are JSON, so that `5`, `"5"` and `""` can be told apart.
+    pub fn facts(&self) -> Vec<String> {
         let mut parts: Vec<String> = self.reason.iter().map(|reason| reason.to_string()).collect();
-        if let Some(state) = self.state {
-            parts.extend(state.expected.iter().map(|value| format!("expected {value}")));
-            parts.extend(state.actual.iter().map(|value| format!("found {value}")));
-            parts.extend(state.cause.map(|cause| format!("cause: {cause}")));
-            parts.extend(state.flapping.then(|| "flapping".into()));
-            let waiver = state.waiver.as_ref();
-            parts.extend(waiver.map(|waiver| format!("waiver until {}: {}", waiver.expires, waiver.reason)));
-            parts.extend(waiver.and_then(|waiver| waiver.owner).map(|owner| format!("owner: {owner}")));
-            parts.extend(waiver.and_then(|waiver| waiver.ticket).map(|ticket| format!("ticket: {ticket}")));
+        match self.state {
+            Some(State { attestation: Some(attestation), .. }) => parts = vec![attestation.to_string()],
+            Some(state) => {
+                parts.extend(state.expected.iter().map(|value| format!("expected {value}")));
+                parts.extend(state.actual.iter().map(|value| format!("found {value}")));
+            }
+            None => {}
         }
-        parts.join("; ")
+        parts
+    }
+
+    /// What people have said of it, and what is left for one to do.
+    pub fn remarks(&self) -> Vec<String> {
+        let Some(state) = self.state else { return Vec::new() };
+        let review =
+            state.review.filter(|_| state.attestation.is_none() && self.status != Status::NotApplicable);
+        let review = review.map(|review| format!("needs a person: {review}"));
+        state.waiver.iter().map(Waiver::to_string).chain(review).collect()
+    }
+
+    /// All that there is to say of it, in one line.
+    pub fn detail(&self) -> String {
+        let mut parts = self.facts();
+        if let Some(state) = self.state {
+            parts.extend(
+                state.cause.filter(|_| state.attestation.is_none()).map(|cause| format!("cause: {cause}")),
+            );
+            parts.extend(state.flapping.then(|| "flapping".into()));
+            parts.extend(state.was.map(|was| format!("was {}", was.words())));
+        }
+        [parts, self.remarks()].concat().join("; ")
     }
 }
 

@@ -6,9 +6,10 @@ use serde::{Serialize, Serializer};
 
 use super::model::{Finding, Place, Report, Severity, Status, Time, Topic};
 use super::text::time;
+use crate::states::review::stig;
 
 #[derive(Clone, Copy, Default)]
-pub struct Counts(pub [usize; 5]);
+pub struct Counts(pub [usize; 6]);
 
 impl FromIterator<Status> for Counts {
     fn from_iter<I: IntoIterator<Item = Status>>(statuses: I) -> Self {
@@ -25,7 +26,7 @@ impl Serialize for Counts {
 }
 
 impl Counts {
-    /// Such as `2 drifted, 0 unknown, 0 waived, 0 not checked, 4 compliant`.
+    /// Such as `2 drifted, 0 unknown, 0 waived, 0 not checked, 4 compliant, 0 not applicable`.
     pub fn words(&self) -> String {
         crate::input::join(
             Status::ALL.map(|status| format!("{} {}", self.0[status as usize], status.words())),
@@ -39,6 +40,9 @@ pub struct Summary<'a> {
     pub status: Status,
     /// The gravest among the findings that have that status.
     pub severity: Option<&'a Severity>,
+    /// Of a control.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<&'a str>,
     /// The earliest among those findings or, when all is compliant, the latest: since then all of it has held.
     pub since: Option<Time>,
     /// The oldest confirmation.
@@ -59,6 +63,7 @@ impl<'a> Summary<'a> {
         Summary {
             status,
             severity: alike().filter_map(Finding::severity).min(),
+            title: None,
             since: if status == Status::Compliant { starts.max() } else { starts.min() },
             confirmed: findings.iter().filter_map(|finding| finding.confirmed).min(),
             objects: objects().map(judge).collect(),
@@ -66,7 +71,7 @@ impl<'a> Summary<'a> {
         }
     }
 
-    pub const HEADINGS: [&'static str; 9] = [
+    pub const HEADINGS: [&'static str; 10] = [
         "status",
         "severity",
         "since",
@@ -76,6 +81,7 @@ impl<'a> Summary<'a> {
         "waived",
         "not_checked",
         "compliant",
+        "not_applicable",
     ];
 
     /// Its cells under [`Self::HEADINGS`]. The counts are of objects.
@@ -91,7 +97,7 @@ fn as_judged(findings: &[Finding]) -> Status {
 }
 
 fn worst(findings: &[Finding]) -> Status {
-    findings.iter().map(|finding| finding.status).fold(Status::Compliant, Ord::min)
+    findings.iter().map(|finding| finding.status).fold(Status::NotApplicable, Ord::min)
 }
 
 /// Findings under each of their keys, in the order of the keys.
@@ -122,7 +128,14 @@ pub fn clusters<'a>(report: &'a Report) -> Vec<(Place<'a>, Summary<'a>)> {
 /// An object counts once towards a control, with the worst status among its states of that control.
 pub fn controls<'a>(report: &'a Report) -> Vec<(Topic<'a>, Summary<'a>)> {
     let groups = grouped(report, Finding::topics);
-    groups.into_iter().map(|(topic, findings)| (topic, Summary::of(&findings, worst))).collect()
+    let summary = |(topic, findings): (Topic<'a>, Vec<Finding<'a>>)| {
+        // A state with several controls has the title of the first.
+        let of_stig = if let Topic::Control(id) = topic { stig::find(id) } else { None };
+        let mut own = findings.iter().filter(|it| it.topics().len() == 1 || of_stig.is_none());
+        let title = own.find_map(Finding::title).or(of_stig.map(|control| control.title));
+        (topic, Summary { title, ..Summary::of(&findings, worst) })
+    };
+    groups.into_iter().map(summary).collect()
 }
 
 /// The problems that belong to objects, each with its object's id.

@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use comfy_table::Table;
 
 use super::By;
-use super::model::{Finding, Report, Status, word};
+use super::model::{Change, Finding, Registered, Report, Status, word};
 use super::summary::{self, Summary};
 use super::text::{printable, time};
 
@@ -14,16 +14,17 @@ const WIDEST: usize = 200;
 
 pub fn render(report: &Report, by: By) -> String {
     let mut text = match by {
+        By::Object if report.since.is_some() => changes(report),
         By::Object => objects(report),
         By::Cluster => summaries("cluster", summary::clusters(report)),
         By::Control => summaries("control", summary::controls(report)),
     };
-    let (estate, generated) = (summary::estate(report), time(Some(report.generated)));
+    if !report.waivers.is_empty() {
+        let _ = write!(text, "\n\n{}", register(report));
+    }
+    let estate = summary::estate(report);
     let _ = write!(text, "\n\nObjects: {}\nStates:  {}\n", estate.objects.words(), estate.states.words());
-    let _ = match report.as_of {
-        Some(_) => writeln!(text, "As of {}, generated {generated}", time(report.as_of)),
-        None => writeln!(text, "Generated {generated}"),
-    };
+    scope(report).iter().for_each(|line| _ = writeln!(text, "{}", printable(line)));
     let unlisted = if by == By::Object { Vec::new() } else { summary::object_problems(report) };
     for problem in report.problems.iter().copied().chain(unlisted.iter().map(String::as_str)) {
         let _ = writeln!(text, "Problem: {}", printable(problem));
@@ -31,7 +32,57 @@ pub fn render(report: &Report, by: By) -> String {
     text + &report.pauses.iter().map(|pause| printable(&pause.to_string()) + "\n").collect::<String>()
 }
 
-/// Every finding that is not compliant, and one line for all the compliant states of an object.
+/// The time that the report is about, and what it leaves out.
+pub(super) fn scope(report: &Report) -> Vec<String> {
+    let generated = time(Some(report.generated));
+    let mut lines = vec![match report.as_of {
+        Some(_) => format!("As of {}, generated {generated}", time(report.as_of)),
+        None => format!("Generated {generated}"),
+    }];
+    lines.extend(report.since.map(|_| format!("Only what has changed since {}", time(report.since))));
+    lines
+        .extend(report.filters.iter().map(|(name, items)| format!("Only the {name} {}", items.join(" or "))));
+    lines
+}
+
+pub(super) fn before_and_after(change: &Change) -> [&'static str; 2] {
+    [change.from.map_or("(new)", Status::words), change.to.map_or("(gone)", Status::words)]
+}
+
+fn changes(report: &Report) -> String {
+    let row = |change: &Change| {
+        let [from, to] = before_and_after(change);
+        let (at, controls) = (time(Some(change.time)), change.controls.join(", "));
+        let state = change.state_id.unwrap_or("(whole object)");
+        let (severity, detail) =
+            (word(change.severity.as_ref()), change.reason.or(change.title).unwrap_or_default());
+        Vec::from([at.as_str(), change.id, from, to, severity, &controls, state, detail].map(String::from))
+    };
+    layout(
+        ["time", "object", "from", "to", "severity", "control", "state", "detail"],
+        report.changes.iter().map(row),
+    )
+}
+
+/// The waivers in use, the first to expire first.
+fn register(report: &Report) -> String {
+    let row = |Registered { waiver, controls, objects }: &Registered| {
+        let objects =
+            if let [only] = objects[..] { only.into() } else { format!("{} objects", objects.len()) };
+        let [owner, ticket] = [waiver.owner, waiver.ticket].map(Option::unwrap_or_default);
+        vec![
+            controls.join(", "),
+            objects,
+            waiver.expires.into(),
+            owner.into(),
+            ticket.into(),
+            waiver.reason.into(),
+        ]
+    };
+    layout(["waived", "on", "until", "owner", "ticket", "reason"], report.waivers.iter().map(row))
+}
+
+/// Every finding that is not compliant, and one line for all the states of an object that just hold.
 fn objects(report: &Report) -> String {
     let row = |finding: Finding, state: String| {
         vec![
@@ -47,9 +98,14 @@ fn objects(report: &Report) -> String {
     };
     let mut rows = Vec::new();
     for object in &report.objects {
-        let (held, mut rest): (Vec<_>, Vec<_>) = object
-            .findings()
-            .partition(|finding| finding.status == Status::Compliant && finding.state.is_some());
+        let just_holds = |finding: &Finding| {
+            finding.status == Status::Compliant
+                && finding.state.is_some_and(|state| state.review.is_none() && state.attestation.is_none())
+        };
+        // Whoever asks for a control or a status wants to see each state.
+        let is_asked_for = ["control", "status"].iter().any(|name| report.filters.contains_key(name));
+        let (held, mut rest): (Vec<_>, Vec<_>) =
+            object.findings().partition(|it| !is_asked_for && just_holds(it));
         rest.sort_by_key(|finding| (finding.status, finding.severity().is_none(), finding.severity()));
         rows.extend(rest.into_iter().map(|finding| row(finding, title(&finding))));
         match held[..] {
@@ -80,7 +136,7 @@ fn summaries(heading: &str, groups: Vec<(impl Display, Summary)>) -> String {
     layout([heading].into_iter().chain(Summary::HEADINGS), rows)
 }
 
-fn layout<'a>(
+pub(super) fn layout<'a>(
     headings: impl IntoIterator<Item = &'a str>,
     rows: impl IntoIterator<Item = Vec<String>>,
 ) -> String {

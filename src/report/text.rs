@@ -31,6 +31,13 @@ pub fn printable_json(json: &str) -> String {
     safe
 }
 
+/// Puts an apostrophe before whatever a spreadsheet would run. A negative number stays a number.
+pub fn inert(cell: &str) -> String {
+    let cell = printable(cell);
+    let formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if formula && cell.parse::<serde_json::Number>().is_err() { format!("'{cell}") } else { cell }
+}
+
 /// RFC 3339 to the second, or nothing.
 pub(super) fn time(time: Option<DateTime<Utc>>) -> String {
     time.map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true)).unwrap_or_default()

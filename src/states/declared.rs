@@ -1,12 +1,17 @@
 //! A low chunk read as one of our states.
 
+use serde_json::Value;
+
 use super::catalogue::{self, Definition};
+use super::review::{ATTESTED_NAME, Conditions};
 use super::run::Chunk;
 use super::scope::{self, Miss, Reach, Scope};
-use super::{Failure, State};
+use super::{Failure, Seen, State, Want};
 use crate::input::{self, Fields};
 use crate::inventory::{Inventory, Object};
-use crate::settings::Risk;
+use crate::kind::Kind;
+use crate::settings::secret::shown;
+use crate::settings::{Family, Risk};
 
 pub struct Declared {
     pub definition: &'static Definition,
@@ -15,6 +20,10 @@ pub struct Declared {
     /// The state's `mend` argument.
     pub mend: Option<bool>,
     pub force: bool,
+    /// For a state with `applies_if` that is aimed at every object of a kind: why it does not apply if there is none.
+    pub without_members: Option<(Kind, String)>,
+    /// The property that it audits, if it reads nothing else.
+    property: Option<Family>,
 }
 
 pub enum Refusal {
@@ -38,7 +47,7 @@ impl Declared {
             )
             .into());
         }
-        let known = [definition.arguments, definition.inherited, scope::ARGUMENTS].concat();
+        let known = [definition.arguments, definition.inherited, scope::ARGUMENTS, &["applies_if"]].concat();
         let fields = Fields::new(&chunk.args(), &known, &format!("an argument of {}", chunk.function()))?;
         // Other tools' arguments are often written out with no value.
         let may_be_empty = |name: &str| {
@@ -54,23 +63,77 @@ impl Declared {
         let mend = mend.map(input::flag).transpose().map_err(|error| format!("mend: {error}"))?;
         let name =
             catalogue::Name { text: chunk.name(), value: name, is_explicit: chunk.name() != chunk.id() };
+        let (state, scope) = ((definition.parse)(&name, &fields)?, Scope::parse(&fields)?);
+        let conditions = fields.get("applies_if", |given| Conditions::parse(given, !scope.is_empty()))?;
+        check_labels(chunk)?;
+        if conditions.is_some() && state.watched_service().is_some() && chunk.low().contains_key("watch") {
+            let advice = "decide with grains or pillar in Jinja instead";
+            return Err(format!("a restart by `watch` cannot keep to `applies_if`; {advice}").into());
+        }
+        let reason = conditions.as_ref().map(|conditions| conditions.first_reason().to_owned());
+        let property = <[Family; 1]>::try_from(state.reads()).ok().map(|[only]| only);
         Ok(Self {
             definition,
-            state: (definition.parse)(&name, &fields)?,
-            scope: Scope::parse(&fields)?,
+            without_members: kind_of_all(definition, &fields).zip(reason),
+            property: property.filter(|family| family.resource().is_none()),
+            state: match conditions {
+                Some(conditions) => conditions.around(state),
+                None => state,
+            },
+            scope,
             mend,
             force: fields.get("force", input::flag)?.unwrap_or(false),
         })
     }
 
     pub fn reach(&self, inventory: &Inventory, target: &Object) -> Result<Reach, Miss> {
-        self.scope.resolve(inventory, target, self.definition.kind)
+        let has_none = |(kind, _): &(Kind, String)| {
+            let is_watched = inventory.config.kinds.contains(kind) || kind.is_always_in_reach();
+            is_watched && target.kind.contains(*kind) && inventory.below(target, *kind).is_empty()
+        };
+        match self.scope.resolve(inventory, target, self.definition.kind) {
+            Err(Miss::Refused(_)) if self.without_members.as_ref().is_some_and(has_none) => {
+                Ok(Reach::Members(Vec::new()))
+            }
+            reach => reach,
+        }
+    }
+
+    /// The values by which the state holds, shaped as those of a drift are: a bare value, or a map by field.
+    pub fn found(&self, seen: &Seen) -> Option<Value> {
+        if let Some(property) = &self.property {
+            return Some(shown(property.name(), seen.table(property).ok()?.json("")));
+        }
+        let value = |want: &Want| Some(shown(&want.key, seen.table(&want.family).ok()?.json(&want.key)));
+        match self.state.wants(seen).ok()?.as_slice() {
+            [] => None,
+            [only] if only.alone => value(only),
+            all => all.iter().map(|want| Some((want.field.clone(), value(want)?))).collect(),
+        }
     }
 
     /// Whether a change of this risk may be made with nobody asking for it.
     pub fn may_mend(&self, risk: Risk) -> bool {
         self.mend.unwrap_or(risk == Risk::Safe || self.definition.is_mended_at_any_risk())
     }
+}
+
+fn check_labels(chunk: &Chunk) -> super::Result<()> {
+    for key in ["title", "review"].into_iter().filter(|key| !chunk.get(key).is_null()) {
+        input::text(chunk.get(key)).map_err(|error| format!("{key}: {error}; put it in quotes"))?;
+    }
+    if chunk.function() == ATTESTED_NAME && input::list(chunk.get("control")).is_ok_and(|all| all.len() > 1) {
+        return Err(format!("{ATTESTED_NAME} takes one control; write a state for each").into());
+    }
+    Ok(())
+}
+
+/// The kind of the members, if the scope is `'*'` at each level that it names.
+fn kind_of_all(definition: &Definition, fields: &Fields) -> Option<Kind> {
+    let names = |kind: Kind| kind.scope_arguments().iter().filter_map(|argument| fields.raw(argument));
+    let lowest = Kind::ALL.into_iter().rfind(|kind| names(*kind).next().is_some())?;
+    let is_all = Kind::ALL.into_iter().flat_map(names).all(|given| input::items(given) == ["*"]);
+    is_all.then_some(definition.kind.unwrap_or(lowest))
 }
 
 /// A name that is a letter or two from one of ours is a mistake, which must not pass as a state that is for minions.

@@ -18,6 +18,9 @@ impl ObjectRun {
         test: bool,
         watched: bool,
     ) -> Outcome {
+        if let Some((_, reason)) = declared.without_members.as_ref().filter(|_| members.is_empty()) {
+            return Outcome::passed(format!("Not applicable: {reason}"));
+        }
         members.retain(|member| self.guard.as_ref().is_none_or(|guard| guard.includes(member)));
         let act = async |member: &Arc<Object>, test| {
             let _turn = member.queue.lock().await;

@@ -8,6 +8,7 @@ mod declared;
 pub mod derived;
 mod members;
 mod options;
+pub mod review;
 mod rule;
 pub mod run;
 pub mod scope;

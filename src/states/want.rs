@@ -169,9 +169,20 @@ pub struct Finding {
     pub skipped: Option<String>,
     /// The differences in the state's own words.
     pub summary: Option<String>,
+    /// Why the state's control does not apply to this object.
+    pub not_applicable: Option<String>,
+    /// What was read, where that is not just the values that the state wants.
+    pub found: Option<Value>,
 }
 
 impl Finding {
+    /// A run skips such a state, and says why.
+    pub fn inapplicable(reason: impl Into<String>) -> Self {
+        let reason = reason.into();
+        let skipped = Some(format!("Not applicable: {reason}"));
+        Self { skipped, not_applicable: Some(reason), ..Self::default() }
+    }
+
     pub fn has_unwritable_difference(&self) -> bool {
         !self.differences.iter().all(Difference::is_writable)
     }

@@ -30,6 +30,39 @@ pub fn as_of(db: &Connection, time: i64) -> Result<Vec<(i64, String, Value)>> {
     rows(db.prepare(sql)?.query_map([time], read)?, "a state's history")
 }
 
+/// One row of the history, with the entry that it replaced. An entry is null where there was none.
+pub struct Step {
+    pub time: i64,
+    /// The object's last id.
+    pub id: Value,
+    pub before: Value,
+    pub after: Value,
+}
+
+/// The steps after `since` and up to `until` that `keep` picks by their entries, oldest first.
+/// An object's removal is a step too.
+pub fn steps(db: &Connection, since: i64, until: i64, keep: fn(&Value, &Value) -> bool) -> Result<Vec<Step>> {
+    let sql = "SELECT time, entry,
+                      (SELECT entry FROM history WHERE (object, state) = (step.object, step.state) AND time < step.time ORDER BY time DESC LIMIT 1),
+                      (SELECT entry FROM history WHERE (object, state) = (step.object, '') AND time <= ?2 ORDER BY time DESC LIMIT 1)
+               FROM (SELECT object, state, time, entry FROM history WHERE time > ?1 AND time <= ?2
+                     UNION ALL SELECT serial, '', removed, NULL FROM objects WHERE removed > ?1 AND removed <= ?2) AS step";
+    let read = |row: &rusqlite::Row| {
+        let (after, before) = (json_at(row, 1)?, json_at(row, 2)?);
+        if !keep(&before, &after) {
+            return Ok(None);
+        }
+        let id = json_at::<Value>(row, 3)?["id"].clone();
+        Ok(Some(Step { time: row.get(0)?, id, before, after }))
+    };
+    let mut query = db.prepare(sql)?;
+    let kept = query.query_map([since, until], read)?.filter_map(Result::transpose);
+    let mut steps: Vec<Step> = rows(kept, "a state's history")?;
+    steps.retain(|step| !step.id.is_null());
+    steps.sort_by_key(|step| step.time);
+    Ok(steps)
+}
+
 pub fn cover(vcenter: &str, began: i64, ended: i64) -> Write {
     let vcenter = vcenter.to_owned();
     Box::new(move |db| {

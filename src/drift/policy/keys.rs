@@ -3,31 +3,16 @@
 use serde_json::Value;
 
 use super::Policy;
+use crate::states::review::Attestations;
 
-const KEYS: [&str; 3] = ["waivers", "windows", "scope"];
+const KEYS: [&str; 4] = ["waivers", "windows", "scope", "attestations"];
 
 /// Parts of the words that people use for each key.
-const MEANINGS: [(&str, &[&str]); 2] = [
+const MEANINGS: [(&str, &[&str]); 3] = [
+    ("attestations", &["attest", "review", "manual"]),
     ("waivers", &["waive", "except", "exempt", "exclu", "ignore", "skip"]),
     ("windows", &["window", "schedule", "hour", "maint", "change", "time"]),
 ];
-
-/// Our keys in pillar, in any letter case, nested or written as `halosphere:waivers`.
-pub(super) fn entries(pillar: &Value) -> Vec<(String, &Value)> {
-    let mut entries = Vec::new();
-    for (key, value) in pillar.as_object().into_iter().flatten() {
-        match (key.to_lowercase().strip_prefix("halosphere"), value) {
-            (Some(""), Value::Object(ours)) => {
-                entries.extend(ours.iter().map(|(key, value)| (key.to_lowercase(), value)))
-            }
-            (Some(rest), _) if rest.is_empty() || rest.starts_with(':') => {
-                entries.push((rest.trim_start_matches(':').into(), value))
-            }
-            _ => {}
-        }
-    }
-    entries
-}
 
 fn likeness(one: &str, other: &str) -> f64 {
     strsim::normalized_damerau_levenshtein(one, &other.chars().take(100).collect::<String>())
@@ -72,4 +57,15 @@ fn is_ours(key: &str, value: &Value) -> bool {
     let mut trial = Policy::default();
     trial.read_key(key, value);
     !trial.waivers.is_empty() || trial.windows.is_some_and(|windows| !windows.is_empty())
+}
+
+/// The problem with attestations that stand beside `halosphere`. They lift no guard, so it stops no mending.
+pub(super) fn misplaced_attestations(pillar: &Value) -> Option<String> {
+    let (_, given) = pillar.as_object()?.iter().find(|(key, _)| key.eq_ignore_ascii_case("attestations"))?;
+    let trial = Attestations::read(&serde_json::json!({"halosphere:attestations": given}));
+    // Other formulas may use the word too, so the value must look like ours.
+    (trial.errors().len() < given.as_object()?.len()).then(|| {
+        "'attestations' is at the top of pillar; indent it below halosphere, as halosphere:attestations"
+            .into()
+    })
 }

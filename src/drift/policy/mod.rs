@@ -1,9 +1,11 @@
-//! What an object's pillar says about mending it: `halosphere:waivers` and `halosphere:windows`.
+//! What an object's pillar says about judging and mending it: its waivers, windows and attestations.
 
 mod keys;
 #[cfg(test)]
 mod tests;
 mod window;
+
+use std::sync::Arc;
 
 use serde_json::Value;
 pub use window::Window;
@@ -11,6 +13,7 @@ pub use window::Window;
 use super::record::{Label, Record, Waiver};
 use crate::input::{self, Fields, Result};
 use crate::salt::matcher::Glob;
+use crate::states::review::{ATTESTED_NAME, Attestations, own_entries};
 use crate::store::time;
 use crate::{dates, invalid};
 
@@ -23,6 +26,8 @@ pub struct Policy {
     pub always: bool,
     /// While there is any, nothing on the object is mended.
     pub problems: Vec<String>,
+    pub attestations: Arc<Attestations>,
+    pub misplaced_attestations: Option<String>,
 }
 
 /// The patterns by which a waiver names states. Letter case does not count.
@@ -58,8 +63,13 @@ pub fn matches(pattern: &str, text: &str) -> bool {
 
 impl Policy {
     pub fn read(pillar: &Value) -> Self {
-        let ours = keys::entries(pillar);
-        let mut policy = Self { problems: keys::misplaced(pillar, &ours), ..Self::default() };
+        let ours = own_entries(pillar);
+        let mut policy = Self {
+            problems: keys::misplaced(pillar, &ours),
+            attestations: Attestations::read(pillar),
+            misplaced_attestations: keys::misplaced_attestations(pillar),
+            ..Self::default()
+        };
         ours.iter().for_each(|(key, value)| policy.read_key(key, value));
         policy
     }
@@ -72,7 +82,7 @@ impl Policy {
                 .push("halosphere in pillar must be a map, with `waivers` or `windows` below it".into()),
             "waivers" => self.read_waivers(value),
             "windows" => self.read_windows(value),
-            "scope" => {}
+            "scope" | "attestations" => {}
             _ => self.problems.push(keys::unknown(key)),
         }
     }
@@ -121,6 +131,14 @@ impl Policy {
     pub fn waiver(&self, state: &Label, now: i64) -> Option<&Waiver> {
         let live = self.waivers.iter().filter(|(which, waiver)| waiver.expires > now && which.covers(state));
         live.map(|(_, waiver)| waiver).max_by_key(|waiver| waiver.expires)
+    }
+
+    /// The attestations that none of these states takes. They fail a report, and stop no mending.
+    pub fn stray_attestations<'a>(&self, states: impl Iterator<Item = &'a Label>) -> Vec<String> {
+        let mut problems =
+            self.attestations.unclaimed(states.map(|it| (it.subject(), it.fun == ATTESTED_NAME)));
+        problems.extend(self.misplaced_attestations.clone());
+        problems
     }
 
     /// Whether the object had change windows, and pillar now has none without saying so.

@@ -123,7 +123,7 @@ fn advance_states(before: &Record, judged: Vec<Judged>, clock: Clock) -> (Record
     missing.iter_mut().for_each(|gone| gone.awaited &= clock.now - gone.since < AWAITED_FOR);
 
     let has = |status: &Status| states.iter().any(|state| state.verdict.status() == *status);
-    let status = [Status::Drifted, Status::Unknown, Status::Waived, Status::Compliant].into_iter().find(has);
+    let status = Status::DECIDING.into_iter().find(has);
     let record = Record {
         status: status.unwrap_or(Status::NotChecked),
         reason: None,
@@ -137,14 +137,16 @@ fn advance_states(before: &Record, judged: Vec<Judged>, clock: Clock) -> (Record
     (record, Vec::from_iter((!flapping.is_empty()).then_some(News::Flapping(flapping))))
 }
 
-/// When time alone will change the record: a waiver or a spell of flapping ends, or a missing state is given up.
+/// When time alone will change the record: a waiver, an attestation or a spell of flapping ends, or a missing state is given up.
 pub fn next_change(record: &Record, clock: Clock) -> Option<i64> {
     let ends = |state: &StateRecord| match &state.verdict {
         Verdict::Waived(_, waiver) => Some(waiver.expires),
         _ => state.drifts.last().filter(|_| state.flapping).map(|last| last + clock.flap_window),
     };
     let given_up = |gone: &Missing| gone.since + if gone.awaited { AWAITED_FOR } else { REMEMBERED_FOR };
-    let all = record.states.iter().filter_map(ends).chain(record.missing.iter().map(given_up));
+    let attestations = record.states.iter().filter_map(|state| state.basis.as_ref()?.until());
+    let all =
+        record.states.iter().filter_map(ends).chain(attestations).chain(record.missing.iter().map(given_up));
     all.min().filter(|_| record.reason.is_none())
 }
 
@@ -160,7 +162,8 @@ fn announce(record: &mut Record) -> Option<News> {
             new.iter().for_each(|index| record.states[*index].announced = true);
             (Status::Drifted, (!new.is_empty()).then_some(News::Drift(new)))
         }
-        Status::Compliant => (
+        // A state that has stopped applying leaves nothing to mend, so whoever was told of its drift is told so.
+        Status::Compliant | Status::NotApplicable => (
             Status::Compliant,
             matches!(told, Some(Status::Drifted | Status::Unknown | Status::Waived))
                 .then_some(News::Compliant),

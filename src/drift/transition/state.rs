@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Clock;
+use crate::drift::basis::Basis;
 use crate::drift::record::{Cause, Declaration, StateRecord, Status, Target, Verdict};
 use crate::drift::waivers::Waivers;
 
@@ -16,6 +17,7 @@ pub struct Judged {
     pub members: Vec<(i64, Status)>,
     /// When the waiver that pillar gives it expires.
     pub waived_until: Option<i64>,
+    pub basis: Option<Arc<Basis>>,
 }
 
 impl Judged {
@@ -26,6 +28,7 @@ impl Judged {
             verdict,
             members: Vec::new(),
             waived_until: None,
+            basis: None,
         }
     }
 
@@ -60,7 +63,8 @@ pub(super) fn after_upgrade(last: &StateRecord, now: &Verdict) -> StateRecord {
 pub(super) fn advance(last: Option<&StateRecord>, judged: Judged, first: Cause, clock: Clock) -> StateRecord {
     let status = judged.verdict.status();
     let same = last.filter(|last| last.verdict.status() == status);
-    let cause = last.map_or(first, |last| last.cause);
+    let is_attested = matches!(judged.basis.as_deref(), Some(Basis::Attested(_)));
+    let cause = if is_attested { Cause::Desired } else { last.map_or(first, |last| last.cause) };
     let members = members(last, &judged, cause, clock.now);
 
     let before = |member: &Target| last?.member(member.member?);
@@ -94,6 +98,7 @@ pub(super) fn advance(last: Option<&StateRecord>, judged: Judged, first: Cause, 
         waived_until: judged.waived_until,
         waiver_lost: had_waiver && judged.waived_until.is_none() && !judged.holds,
         members,
+        basis: judged.basis,
         declaration: judged.declaration,
         verdict: judged.verdict,
     }

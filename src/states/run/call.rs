@@ -7,7 +7,7 @@ use super::keywords::{Retry, as_flag, unsupported};
 use super::report::Entry;
 use super::{Backend, Chunk, Options, Outcome};
 use crate::salt::data::{python_str, truthy};
-use crate::states::testing;
+use crate::states::{review, testing};
 
 const MASK: &str = "**********";
 
@@ -113,7 +113,9 @@ impl<'a> Caller<'a> {
             (Some(refusal), ..) => return refusal,
             (_, Action::Apply, "test") => testing::call(chunk, test, self.backend.pillar()),
             (_, Action::React(changed), "test") => testing::on_watch(chunk, changed),
-            (_, Action::Apply, _) => self.backend.call(chunk, test).await,
+            (_, Action::Apply, _) => {
+                review::attest(chunk, self.backend.pillar(), self.backend.call(chunk, test).await)
+            }
             (_, Action::React(_), _) => self.backend.on_watch(chunk, test).await,
         };
         if as_flag(chunk.get("no_log")) == Some(true) {

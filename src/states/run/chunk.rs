@@ -78,7 +78,7 @@ impl Chunk {
         tag(self.state(), self.id(), self.name(), self.fun())
     }
 
-    /// The state's own arguments: no name, dunders, requisites, run keywords, `control` or `severity`.
+    /// The state's own arguments: no name, dunders, requisites, run keywords, or labels such as `control`.
     pub fn args(&self) -> Map<String, Value> {
         let own = self.0.low.iter().filter(|(key, _)| !is_keyword(key)).map(|(k, v)| (k.clone(), v.clone()));
         // `state` holds the module, so the compiler moves an argument of that name. Salt's own states never see it.

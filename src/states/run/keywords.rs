@@ -25,6 +25,8 @@ const HONOURED: &[&str] = &[
     "aggregate",
     "control",
     "severity",
+    "title",
+    "review",
     "mend",
     "onfail_stop",
     "listen",
