@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Error, find};
+use super::{Error, find, is_unsupported};
 use crate::inventory::Inventory;
 use crate::settings::Family;
 use crate::settings::compare::{Disagreement, Member, Selection, compare};
@@ -14,11 +14,12 @@ pub async fn diff(inventory: &Inventory, a: &str, b: &str, all: bool) -> Result<
         return Err(Error::Kinds(a.id(), a.kind.noun(), b.id(), b.kind.noun()));
     }
     let selection = if all { Selection::everything() } else { Selection::default() };
-    let families: Vec<_> =
+    let mut families: Vec<_> =
         Family::of(a.kind).iter().filter(|family| selection.needs(family)).cloned().collect();
     let (first, second) =
         tokio::try_join!(inventory.read_live(&a, &families), inventory.read_live(&b, &families))
             .map_err(Error::Unreachable)?;
+    families.retain(|family| !(is_unsupported(&first, family) && is_unsupported(&second, family)));
     let (a, b) = (a.id(), b.id());
     let members = [(&a, first), (&b, second)].map(|(id, read)| Member { id: id.clone(), settings: Ok(read) });
     let comparison = compare(&members, &families, &[selection]);

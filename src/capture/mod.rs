@@ -12,7 +12,7 @@ use crate::inventory::{Inventory, Object};
 use crate::kind::Kind;
 use crate::settings::resource::States;
 use crate::settings::sls::{Original, Sls};
-use crate::settings::{Family, Snapshot};
+use crate::settings::{Family, ReadError, Snapshot};
 use crate::states::derived;
 
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +44,7 @@ pub async fn capture(inventory: &Inventory, id: &str, all: bool) -> Result<Value
     for (family, resource) in families.iter().filter_map(|family| Some((family, family.resource()?))) {
         let table = match settings.table(family) {
             Ok(table) => table,
+            Err(_) if is_unsupported(&settings, family) => continue,
             Err(reason) => {
                 unread.push(reason);
                 continue;
@@ -69,6 +70,11 @@ pub async fn capture(inventory: &Inventory, id: &str, all: bool) -> Result<Value
     let (id, noun) = (object.id(), object.kind.noun());
     let title = format!("The {noun} {id}, without what is its alone, such as names, addresses and paths.");
     Ok(json!({"id": id, "sls": sls.finish(&title), "unread": unread}))
+}
+
+/// Whether this version or kind of object has no such settings, so that nothing is lost by leaving them out.
+fn is_unsupported(settings: &Snapshot, family: &Family) -> bool {
+    matches!(settings.get(family), Some(Err(ReadError::Unsupported(_))))
 }
 
 /// The watched settings of the other objects of its kind: those of its vCenter, or the other vCenters.

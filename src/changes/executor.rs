@@ -11,7 +11,9 @@ use super::{Change, Error, Guard};
 use crate::inventory::{Inventory, Object};
 use crate::journal::{Authors, Signature};
 use crate::settings::resource::{Live, Now};
-use crate::settings::{Call, Family, Refusal, Snapshot, Table};
+use crate::settings::sealed;
+use crate::settings::secret::{MASK, is_secret};
+use crate::settings::{Call, Family, Refusal, Setting, Snapshot, Table, Via};
 use crate::store::{self, Store, writes};
 use crate::vsphere::Element;
 use crate::{retry, vsphere};
@@ -106,6 +108,8 @@ impl Executor {
     ) -> Result<(), Error> {
         let (object, family) = (order.object, &asked[0].family);
         object.handle().map_err(Error::Unreachable)?.client.check_writable()?;
+        // The journal then sees this write, even where no highstate asks for the family.
+        object.demand(family);
         let before = self.read(object, family).await?;
         for snapshot in [&mut written.before, &mut written.after] {
             snapshot.set(family.clone(), Ok(before.clone()));
@@ -123,6 +127,7 @@ impl Executor {
         let _expected = self.authors.expect(object.serial, &record.author, &changes);
         written.sent = true;
         let sent = self.send_all(order, &changes, calls, &before, &mut record).await;
+        let sent = sent.map_err(|error| without_secrets(error, &changes));
 
         let after = self.read_back(object, &changes, sent.is_ok()).await;
         self.end(record, &changes, &before, after.as_ref().ok());
@@ -141,6 +146,7 @@ impl Executor {
             family.resource().ok_or_else(|| Refusal::new(format!("{family} cannot be written")))?;
         let context =
             object.handle().map_err(Error::Unreachable)?.context(resource, resource.context).await?;
+        let table = &sealed::without(family, table);
         let is_template = object.profile().runtime.template == Some(true);
         let calls =
             (resource.calls)(changes, &Now { object: &object.moref, table, context: &context, is_template })?;
@@ -174,6 +180,7 @@ impl Executor {
                         Err(Error::Call(error)) if call.is_first_step && error.is("DuplicateName") => {}
                         outcome => outcome?,
                     }
+                    self.inventory.remember_secrets(object, changes, call);
                     first_steps.extend(call.is_first_step.then(|| call.clone()));
                 } else {
                     tokio::time::sleep(
@@ -201,6 +208,18 @@ impl Executor {
         record: &mut Record,
     ) -> Result<(), Error> {
         let handle = object.handle().map_err(Error::Unreachable)?;
+        match &call.via {
+            Via::Soap => {}
+            Via::Esxcli => {
+                return Ok(handle
+                    .client
+                    .write_esxcli(&Permit(()), &object.moref, call.method, &call.arguments)
+                    .await?);
+            }
+            Via::Rest(path, body) => {
+                return Ok(handle.rest().await?.write(&Permit(()), call.method, path, body).await?);
+            }
+        }
         let this = match (&call.on, family.resource()) {
             (None, Some(resource)) => handle.manager(resource.manager).await?,
             (on, _) => on.clone().unwrap_or_default(),
@@ -278,6 +297,23 @@ fn table<'a>(settings: &'a Snapshot, family: &Family) -> Result<&'a Table, Error
         .ok_or_else(unread)?
         .as_ref()
         .map_err(|error| Error::Unreadable(family.to_string(), error.clone()))
+}
+
+/// A fault may quote the value that it refuses.
+fn without_secrets(mut error: Error, changes: &[Change]) -> Error {
+    let Error::Call(vsphere::Error::Fault(fault)) = &mut error else { return error };
+    for change in changes {
+        let edits = change.edits.iter().filter_map(|edit| Some((&edit.field, edit.new.as_ref()?)));
+        for (field, value) in edits.chain(change.given.iter().map(|(field, value)| (field, value))) {
+            if let (true, Setting::Text(text)) = (is_secret(field), value) {
+                for part in [text.as_str()].into_iter().chain(text.split(',')).filter(|part| !part.is_empty())
+                {
+                    fault.message = fault.message.replace(part, MASK);
+                }
+            }
+        }
+    }
+    error
 }
 
 fn outstanding(changes: &[Change], now: &Table) -> Vec<Change> {

@@ -18,6 +18,7 @@ use crate::input::{self, Fields, Result};
 use crate::invalid;
 use crate::kind::Kind;
 use crate::salt::matcher::Glob;
+use crate::settings::Family;
 
 const OPTIONS: &[&str] = &[
     "vcenters",
@@ -52,6 +53,7 @@ const OPTIONS: &[&str] = &[
     "backfill_rate",
     "backfill_age",
     "secret_keys",
+    "watch",
 ];
 
 #[derive(Debug)]
@@ -90,6 +92,8 @@ pub struct Config {
     pub backfill_age: Duration,
     /// Globs, in lower case, of settings whose values are secret, beside those that always are.
     pub secret_keys: Vec<String>,
+    /// The families that are polled for every object, each with its pace if it has one of its own.
+    pub watch: Vec<(Family, Option<Duration>)>,
     /// The master's release, which objects give as their own.
     pub salt_version: String,
 }
@@ -140,6 +144,7 @@ impl Config {
             backfill_rate: count("backfill_rate", 120)?,
             backfill_age: every("backfill_age", 86400)?,
             secret_keys: secret_keys.iter().map(|glob| glob.trim().to_lowercase()).collect(),
+            watch: fields.get("watch", watch)?.unwrap_or_default(),
             salt_version: String::new(),
             flap_limit: count("flap_limit", 10)?,
             flap_window: every("flap_window", 600)?,
@@ -165,6 +170,31 @@ fn metrics(value: &Value) -> Result<Option<String>> {
         Ok(port @ 1..) => Ok(Some(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))),
         _ => Err(invalid!("{value} is not true, a port or host:port")),
     }
+}
+
+/// Globs of families, as a list or as a map to their paces. The first that matches a family counts.
+fn watch(value: &Value) -> Result<Vec<(Family, Option<Duration>)>> {
+    let named: Vec<(String, Option<Duration>)> = match value {
+        Value::Object(map) => {
+            let pace = |pace: &Value| Some(pace).filter(|pace| !pace.is_null()).map(interval).transpose();
+            map.iter().map(|(name, value)| Ok((name.clone(), pace(value)?))).collect::<Result<_>>()?
+        }
+        _ => input::list(value)?.into_iter().map(|name| (name, None)).collect(),
+    };
+    let polled =
+        Vec::from_iter(crate::resources::ALL.iter().map(|it| it.family()).filter(Family::is_on_demand));
+    let mut watched = Vec::new();
+    for (name, pace) in named {
+        let (glob, before) = (Glob::new(&name.trim().to_lowercase()), watched.len());
+        watched.extend(
+            polled.iter().filter(|family| glob.matches(family.name())).map(|family| (family.clone(), pace)),
+        );
+        if watched.len() == before {
+            let hint = input::hint(&name, polled.iter().map(Family::name));
+            return Err(invalid!("'{name}' is none of the settings that are read only on demand; {hint}"));
+        }
+    }
+    Ok(watched)
 }
 
 fn interval(value: &Value) -> Result<Duration> {

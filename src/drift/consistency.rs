@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::Monitor;
 use crate::inventory::Object;
 use crate::kind::Kind;
+use crate::settings::Family;
 use crate::settings::compare::{Comparison, Gap, Selection, compare};
 use crate::states::catalogue::consistent::{HOSTS_CONSISTENT, completed, families, watched};
 use crate::store::{self, Store, notes};
@@ -137,7 +138,18 @@ impl Monitor {
         selections: &[Selection],
         before: &Memory,
     ) -> Option<(Comparison, usize)> {
-        let families = families(selections);
+        let hosts = self.inventory.below(cluster, Kind::Esxi);
+        // Until its states are judged, it is not known what a host is polled for, and a difference there must not seem gone.
+        let is_on_demand = |setting: &String| {
+            Family::named(Kind::Esxi, setting.split('.').next().unwrap_or_default())
+                .is_some_and(|it| it.is_on_demand())
+        };
+        if before.differing.iter().any(is_on_demand)
+            && hosts.iter().any(|host| !self.tracked(host).lock().current)
+        {
+            return None;
+        }
+        let families = families(selections, &hosts);
         let look = || {
             let hosts = self.inventory.below(cluster, Kind::Esxi);
             let comparison = compare(&hosts.iter().map(watched).collect::<Vec<_>>(), &families, selections);

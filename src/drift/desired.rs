@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::record::{Declaration, Label, Verdict};
 use crate::input;
+use crate::settings::sealed;
 use crate::states::review::stig;
 use crate::states::run::{self, Chunk};
 use crate::states::{Declared, Refusal};
@@ -95,7 +96,7 @@ fn declaration(chunk: &Chunk) -> Declaration {
         chunk.low().iter().filter(|(key, _)| key.starts_with("onchanges") || key.starts_with("onfail"));
     Declaration {
         tag: chunk.tag(),
-        fingerprint: fingerprint(json!([chunk.function(), chunk.name(), chunk.args()])),
+        fingerprint: fingerprint(json!([chunk.function(), chunk.name(), sealed::in_arguments(chunk.args())])),
         conditions: run::is_conditional(chunk)
             .then(|| fingerprint(conditions.map(|(key, value)| (key.clone(), value.clone())).collect())),
         label,

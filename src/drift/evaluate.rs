@@ -119,6 +119,7 @@ impl Monitor {
             if let Family::Property(path) = &family {
                 object.vcenter.watch_property(object.kind, path);
             }
+            object.demand(&family);
             let families = &mut by_object.entry(object.serial).or_insert((object, Vec::new())).1;
             if !families.contains(&family) {
                 families.push(family);

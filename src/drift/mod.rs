@@ -9,6 +9,7 @@ mod compliance;
 mod conflict;
 mod consistency;
 pub mod coverage;
+mod demand;
 mod desired;
 mod digest;
 mod evaluate;
@@ -147,7 +148,13 @@ impl Monitor {
                 tokio::task::yield_now().await;
             }
         };
-        tokio::join!(listen, self.follow_files(revision), self.roll_pillar(), self.keep_coverage());
+        tokio::join!(
+            listen,
+            self.follow_files(revision),
+            self.roll_pillar(),
+            self.keep_coverage(),
+            self.review_demand()
+        );
     }
 
     fn take(self: &Arc<Self>, notices: impl Iterator<Item = Notice>) {

@@ -1,4 +1,4 @@
-//! Reads a host again when it reports a change, since one that was made on the host itself may reach no property.
+//! Reads an object again when an event tells of a change that may reach no property, such as one made on a host itself.
 
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
@@ -26,10 +26,23 @@ const EVENTS: &[(&str, &[&str])] = &[
     ("esx.audit.lockdownmode.disabled", &["lockdown"]),
     ("esx.audit.lockdownmode.exceptions.changed", &["lockdown_exceptions"]),
     ("esx.audit.esximage.hostacceptance.changed", &["acceptance"]),
+    ("AccountCreatedEvent", &["accounts"]),
+    ("AccountUpdatedEvent", &["accounts"]),
+    ("AccountRemovedEvent", &["accounts"]),
+    ("PermissionAddedEvent", &["permissions"]),
+    ("PermissionUpdatedEvent", &["permissions"]),
+    ("PermissionRemovedEvent", &["permissions"]),
+    ("AlarmCreatedEvent", &["alarms"]),
+    ("AlarmReconfiguredEvent", &["alarms"]),
+    ("AlarmRemovedEvent", &["alarms"]),
 ];
 /// Lets a script's events gather, and vCenter push what it knows, before a host is read.
 const GATHER: Duration = Duration::from_secs(1);
 const AT_ONCE: usize = 8;
+
+fn named(name: &str) -> Option<Family> {
+    Family::named(Kind::Esxi, name).or_else(|| Family::named(Kind::VCenter, name))
+}
 
 pub(super) fn event_types() -> Vec<&'static str> {
     EVENTS.iter().map(|(name, _)| *name).collect()
@@ -53,7 +66,7 @@ impl Audits {
         let seen = std::mem::replace(&mut *self.seen.lock(), keys);
         for event in events.into_iter().filter(|event| !update.entered && !seen.contains(&event.id)) {
             let Some((_, names)) = EVENTS.iter().find(|(name, _)| *name == event.what) else { continue };
-            let families = names.iter().filter_map(|name| Family::named(Kind::Esxi, name));
+            let families = names.iter().filter_map(|name| named(name));
             self.unread.lock().entry(event.entity).or_default().extend(families);
             self.reported.notify_one();
         }
@@ -67,7 +80,8 @@ impl Audits {
             let read = |(moid, families): (String, HashSet<Family>)| async move {
                 if let Some(host) = inventory.find_moid(vcenter, &moid) {
                     // The sweep comes back to a host that cannot be read now.
-                    let _ = inventory.read_live(&host, &Vec::from_iter(families)).await;
+                    let families = Vec::from_iter(families.into_iter().filter(|family| host.watches(family)));
+                    let _ = inventory.read_live(&host, &families).await;
                 }
             };
             futures::stream::iter(unread).for_each_concurrent(AT_ONCE, read).await;
@@ -80,9 +94,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_event_names_families_that_a_host_has() {
+    fn every_event_names_families_that_exist() {
         for name in EVENTS.iter().flat_map(|(_, names)| *names) {
-            assert!(Family::named(Kind::Esxi, name).is_some(), "{name}");
+            assert!(named(name).is_some(), "{name}");
         }
     }
 }

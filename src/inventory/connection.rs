@@ -65,7 +65,7 @@ pub(super) async fn follow(
     let view = watcher.view(&plan.classes()).await?;
     let mut members = watcher.members(&view).await?;
     connection.awaited.lock().extend(members.iter().chain([&root]).cloned());
-    let filter = watcher.watch(&plan.selection().view(&view).object(&root)).await?;
+    let filter = watcher.watch(&plan.selection(&watcher.session.content).view(&view).object(&root)).await?;
     connection.filters.lock().push((filter, plan));
     if content.is_vcenter()
         && let Err(reason) =
@@ -86,7 +86,7 @@ pub(super) async fn follow(
     members.retain(|member| !settings.paths(&member.class).is_empty());
     connection.awaited.lock().extend(members);
     if !settings.classes().is_empty() {
-        let filter = watcher.watch(&settings.selection().view(&view)).await?;
+        let filter = watcher.watch(&settings.selection(&watcher.session.content).view(&view)).await?;
         connection.filters.lock().push((filter, settings));
     }
     if content.is_vcenter() && kinds.contains(&Kind::VCenter) {

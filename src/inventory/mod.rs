@@ -14,12 +14,14 @@ mod id;
 mod object;
 mod orphan;
 mod plan;
+mod polling;
 pub mod preview;
 mod profile;
 mod properties;
 mod refresh;
 mod registry;
 mod restore;
+mod secrets;
 mod sweep;
 mod tree;
 mod unlisted;
@@ -116,6 +118,7 @@ impl Inventory {
         for vcenter in &self.vcenters {
             tasks.spawn(watch::run(self.clone(), vcenter.clone()));
             tasks.spawn(sweep::run(self.clone(), vcenter.clone()));
+            tasks.spawn(polling::run(self.clone(), vcenter.clone()));
         }
         tasks.spawn(registry::run(self.clone()));
         tasks.join_all().await;

@@ -13,6 +13,7 @@ use crate::salt::bridge::Registration;
 use crate::salt::compiler::Provided;
 use crate::salt::pillar::Pillar;
 use crate::settings::live::{Handle, Managers};
+use crate::settings::sealed::Sealed;
 use crate::settings::{Family, Snapshot, Watched};
 use crate::store::{self, Write};
 use crate::vsphere::{Client, MoRef};
@@ -31,6 +32,7 @@ pub struct Object {
     pub(super) watched: Mutex<Watched>,
     state: Mutex<State>,
     managers: Managers,
+    pub(super) sealed: Sealed,
 }
 
 pub(super) struct State {
@@ -62,6 +64,7 @@ impl Object {
             authorship: Authorship::default(),
             watched: Mutex::default(),
             managers: Managers::default(),
+            sealed: Sealed::default(),
             state: Mutex::new(State {
                 id,
                 profile: profile.into(),
@@ -114,6 +117,16 @@ impl Object {
         self.watched.lock().snapshot()
     }
 
+    /// Has the family kept in the watched copy from its next reading on, if it is one that is read on demand.
+    pub fn demand(&self, family: &Family) {
+        self.watched.lock().demand(family);
+    }
+
+    /// Whether the family is kept in the watched copy.
+    pub fn watches(&self, family: &Family) -> bool {
+        !family.is_on_demand() || self.watched.lock().demanded().contains(family)
+    }
+
     /// When, in Unix milliseconds, a family that vCenter does not push was last read.
     pub fn read_live_at(&self, family: &Family) -> Option<i64> {
         self.watched.lock().read_live_at(family).map(|at| store::now() - at.elapsed().as_millis() as i64)
@@ -143,7 +156,14 @@ impl Object {
 
     pub(super) fn handle_with<'a>(&'a self, client: &'a Arc<Client>) -> Handle<'a> {
         let portgroups = self.profile().portgroups.clone();
-        Handle { client, rest: &self.vcenter.tags, moref: &self.moref, managers: &self.managers, portgroups }
+        Handle {
+            client,
+            rest: &self.vcenter.tags,
+            moref: &self.moref,
+            managers: &self.managers,
+            sealed: &self.sealed,
+            portgroups,
+        }
     }
 
     /// The fields that say which object an event or a row is about.

@@ -78,7 +78,10 @@ impl Plan {
         self.0.iter().find(|(known, _)| *known == class).map_or(&[], |(_, paths)| paths)
     }
 
-    pub fn selection(&self) -> Selection {
-        self.0.iter().fold(Selection::default(), |all, (class, paths)| all.properties(class, paths))
+    /// What the server does not have is not asked for, and so counts as unset.
+    pub fn selection(&self, content: &Content) -> Selection {
+        self.0.iter().fold(Selection::default(), |all, (class, paths)| {
+            all.properties(class, paths.iter().filter(|path| content.knows(path)))
+        })
     }
 }

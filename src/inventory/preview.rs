@@ -30,7 +30,7 @@ pub async fn read(config: &Config, vcenter: &VCenter, client: &Arc<Client>) -> R
     let mut tree = Tree::new(&vcenter.name, root.id.clone(), content);
     let plan = Plan::of_inventory(&config.kinds, content);
     let view = watcher.view(&plan.classes()).await?;
-    watcher.watch(&plan.selection().view(&view).object(&root)).await?;
+    watcher.watch(&plan.selection(&watcher.session.content).view(&view).object(&root)).await?;
     let reading = watcher.next(Duration::ZERO, |update| {
         let paths = plan.paths(&update.properties.object.class);
         tree.update(&update.properties, paths.iter().copied());

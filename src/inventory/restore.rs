@@ -13,7 +13,7 @@ use crate::salt::pillar::Pillar;
 use crate::store::{Store, notes, objects};
 
 impl Inventory {
-    pub async fn restore(self: &Arc<Self>, store: &Store) -> anyhow::Result<()> {
+    async fn restore_objects(self: &Arc<Self>, store: &Store) -> anyhow::Result<()> {
         let bridge = &self.registry.bridge;
         let (rows, last_serial) =
             store.read(|db| Ok((objects::present::<Profile>(db)?, objects::last_serial(db)?))).await?;
@@ -70,6 +70,12 @@ impl Inventory {
         self.choose_targets(&estate);
         drop(estate);
         dropped.into_iter().for_each(|object| self.retire(object));
+        Ok(())
+    }
+
+    pub async fn restore(self: &Arc<Self>, store: &Store) -> anyhow::Result<()> {
+        self.restore_objects(store).await?;
+        self.restore_secrets(store).await?;
         self.objects().into_iter().for_each(|object| self.notify(Notice::Stale(object, Lane::Background)));
         Ok(())
     }

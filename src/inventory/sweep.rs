@@ -73,7 +73,9 @@ async fn sweep_settings(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
         up().await;
         let mut objects = inventory.objects_of(&vcenter);
         objects.retain(|object| {
-            Family::of(object.kind).iter().any(|family| family.is_polled() || can_be_behind(family))
+            Family::of(object.kind)
+                .iter()
+                .any(|family| (family.is_polled() && !family.is_on_demand()) || can_be_behind(family))
         });
         let gap = inventory.config.sweep_interval / objects.len().max(1) as u32;
         let mut pace = tokio::time::interval_at(tokio::time::Instant::now() + gap, gap);
@@ -103,7 +105,8 @@ fn can_be_behind(family: &Family) -> bool {
 async fn visit(inventory: Arc<Inventory>, object: Arc<Object>) {
     let needs_read =
         |family: &Family| matches!(family.live(), Live::Ask(_)) || object.watched.lock().follows_live(family);
-    let (read, rest): (Vec<_>, Vec<_>) = Family::of(object.kind).iter().cloned().partition(needs_read);
+    let (read, rest): (Vec<_>, Vec<_>) =
+        Family::of(object.kind).iter().filter(|family| !family.is_on_demand()).cloned().partition(needs_read);
     let Ok(handle) = object.handle() else { return };
     let _ = tokio::join!(inventory.read_live(&object, &read), handle.refresh(&rest));
 }
@@ -118,7 +121,7 @@ impl Inventory {
     /// Takes a family's value from vCenter's updates.
     pub(super) fn push(self: &Arc<Self>, object: &Arc<Object>, family: &Family, reading: &Reading) {
         let mut watched = object.watched.lock();
-        let was_readable = watched.is_readable(family);
+        let (was_readable, reading) = (watched.is_readable(family), &object.sealed.added_to(family, reading));
         match watched.push(family, reading) {
             Ok(false) => {}
             Ok(true) => self.publish_reading(object, family, reading, Origin::Pushed, was_readable),

@@ -104,7 +104,9 @@ impl Journal {
         let mut health = vcenter.health.subscribe();
         while health.wait_for(|health| *health == Health::Up).await.is_ok() {
             for object in self.inventory.objects_of(&vcenter) {
-                let polled = Family::of(object.kind).iter().filter(|family| family.is_polled());
+                let polled = Family::of(object.kind)
+                    .iter()
+                    .filter(|family| family.is_polled() && !family.is_on_demand());
                 let _ = self.inventory.read_live(&object, &Vec::from_iter(polled.cloned())).await;
             }
             let _ = health.wait_for(|health| *health != Health::Up).await;

@@ -22,6 +22,18 @@ resources! {
     portgroups: STANDARD_PORTGROUPS;
     network_security: NETWORK_SECURITY;
     acceptance: ACCEPTANCE;
+    accounts: ACCOUNTS;
+    domain: DOMAIN;
+    snmp: SNMP;
+    coredump: COREDUMP;
+    sshd: SSHD;
+    kernel: KERNEL;
+    modules: MODULES;
+    hardening: HARDENING;
+    packages: PACKAGES;
+    certificate: CERTIFICATE;
+    license: LICENSE;
+    host_profile: HOST_PROFILE;
     lockdown: LOCKDOWN_EXCEPTIONS, LOCKDOWN;
     maintenance: MAINTENANCE;
     drs: DRS;
@@ -30,4 +42,10 @@ resources! {
     extra_config: EXTRA_CONFIG;
     power: POWER;
     attributes: ATTRIBUTES;
+    roles: ROLES;
+    permissions: PERMISSIONS, ROLE_HOLDERS;
+    tags: TAG_CATEGORIES, TAGS;
+    attached_tags: ATTACHED_TAGS;
+    alarms: ALARMS;
+    appliance: APPLIANCE;
 }

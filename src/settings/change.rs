@@ -161,6 +161,8 @@ impl Change {
 /// One method call that writes. A method whose name ends in `_Task` is followed to its end.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Call {
+    pub via: Via,
+    /// A SOAP method, the words of an esxcli command, or an HTTP method.
     pub method: &'static str,
     /// What it is called on, if that is not the resource's manager.
     pub on: Option<MoRef>,
@@ -171,9 +173,39 @@ pub struct Call {
     pub danger: Option<String>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Via {
+    Soap,
+    /// The arguments are leaves.
+    Esxcli,
+    /// A path under `/api`, and a body, which may be null.
+    Rest(String, serde_json::Value),
+}
+
 impl Call {
+    pub fn esxcli<V: std::fmt::Display>(
+        words: &'static str,
+        arguments: impl IntoIterator<Item = (&'static str, V)>,
+    ) -> Self {
+        let arguments = arguments.into_iter().map(|(name, value)| Element::leaf(name, value));
+        Self { via: Via::Esxcli, ..Self::new(words, arguments) }
+    }
+
+    pub fn rest(method: &'static str, path: impl Into<String>, body: serde_json::Value) -> Self {
+        Self { via: Via::Rest(path.into(), body), ..Self::new(method, []) }
+    }
+
+    /// Whether the text is one of its arguments, at any depth.
+    pub fn carries(&self, text: &str) -> bool {
+        fn has(element: &Element, text: &str) -> bool {
+            element.text == text || element.children.iter().any(|child| has(child, text))
+        }
+        self.arguments.iter().any(|argument| has(argument, text))
+    }
+
     pub fn new(method: &'static str, arguments: impl IntoIterator<Item = Element>) -> Self {
         Self {
+            via: Via::Soap,
             method,
             on: None,
             arguments: arguments.into_iter().collect(),

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
 use super::resource::{Layout, Live, Manager, Raw, ReadError, Resource, Source};
-use super::{Change, Field, Path, Reading, Risk, Setting, Table, Type, entries};
+use super::{Change, Field, Path, Probe, Reading, Risk, Setting, Table, Type, entries};
 use crate::kind::Kind;
 use crate::resources;
 use crate::vsphere::{Element, Properties};
@@ -19,6 +19,8 @@ pub enum Family {
     Resource(&'static Resource),
     /// One property, which a state asked for. Its table has the one key "".
     Property(Arc<Path>),
+    /// The reply to one esxcli command or REST path, likewise.
+    Probe(Arc<Probe>),
 }
 
 impl Resource {
@@ -47,6 +49,7 @@ impl Family {
         match self {
             Family::Resource(resource) => resource.name,
             Family::Property(path) => path.as_str(),
+            Family::Probe(probe) => probe.name(),
         }
     }
 
@@ -59,7 +62,16 @@ impl Family {
     }
 
     pub fn live(&self) -> Live {
-        self.resource().map_or(Live::AsWatched, |resource| resource.live)
+        match self {
+            Family::Resource(resource) => resource.live,
+            Family::Property(_) => Live::AsWatched,
+            Family::Probe(_) => Live::OnDemand,
+        }
+    }
+
+    /// It is in an object's watched copy only while something asks for it.
+    pub fn is_on_demand(&self) -> bool {
+        self.live() == Live::OnDemand
     }
 
     pub fn privileges(&self) -> &'static [&'static str] {
@@ -73,19 +85,19 @@ impl Family {
 
     /// vCenter does not push it, so only a live read shows a change.
     pub fn is_polled(&self) -> bool {
-        self.resource().is_some_and(|resource| match resource.source {
-            Source::Method(_) | Source::Esxcli(_) | Source::Rest(_) => true,
+        let Some(resource) = self.resource() else { return self.is_on_demand() };
+        match resource.source {
+            Source::Method(_) | Source::Esxcli(_) | Source::Rest(_) | Source::Gathered(..) => true,
             Source::OfManager(_) => matches!(resource.manager, Manager::OfHost(_)),
-            Source::Properties(_) | Source::HostLists(_) | Source::Portgroups(_) | Source::CustomValues => {
-                false
-            }
-        })
+            Source::Properties(_) | Source::HostLists(_) | Source::Optional(_) => false,
+            Source::Portgroups(_) | Source::CustomValues => false,
+        }
     }
 
     /// The object's own properties that [`Family::read`] takes. None where other objects or calls are needed.
     pub fn paths(&self) -> Vec<&'static str> {
         match self.source() {
-            Some(Source::Properties(paths)) => paths.to_vec(),
+            Some(Source::Properties(paths) | Source::Optional(paths)) => paths.to_vec(),
             Some(Source::HostLists(paths)) => [paths, &[SIGN_OF_CONFIG]].concat(),
             _ => Vec::new(),
         }
@@ -116,7 +128,13 @@ impl Family {
     }
 
     pub fn read_value(&self, name: &str, value: &Element) -> Reading {
-        self.resource().map_or(Ok(Table::default()), |resource| (resource.read)(&Raw { name, value }))
+        let Some(resource) = self.resource() else { return Ok(Table::default()) };
+        (resource.read)(&Raw { name, value }).map_err(|error| match error {
+            ReadError::Unset(_) => {
+                ReadError::NotUnderstood { reason: error.to_string().into(), reply: value.clone().into() }
+            }
+            error => error,
+        })
     }
 
     /// Joins the parts that [`Family::read`] gave.
@@ -152,6 +170,10 @@ impl Family {
 
     pub fn type_of(&self, key: &str) -> Type {
         self.field(key).map_or(Type::AsHeld, |field| field.of)
+    }
+
+    pub fn is_write_only(&self, key: &str) -> bool {
+        matches!(self.type_of(key), Type::Secret)
     }
 
     /// Whether the journal, `diff` and `capture` take the key from this family, and not from another.
@@ -192,6 +214,7 @@ impl PartialEq for Family {
         match (self, other) {
             (Family::Resource(one), Family::Resource(other)) => std::ptr::eq(*one, *other),
             (Family::Property(one), Family::Property(other)) => one == other,
+            (Family::Probe(one), Family::Probe(other)) => one == other,
             _ => false,
         }
     }

@@ -19,14 +19,55 @@ pub struct Field {
     pub listed_as: Option<&'static str>,
     /// An earlier release read the family without it, so its first appearance is no change.
     pub is_later_addition: bool,
+    /// It is never written or captured.
+    pub is_audit_only: bool,
+    /// It is an object's own, and a captured SLS takes it from pillar.
+    pub is_from_pillar: bool,
+    /// Of a resource's first field: how the names of its items are brought to one form.
+    pub item_spelling: Option<Spelling>,
 }
+
+/// Checks a text and brings it to one form. The error says what would be accepted.
+pub type Spelling = fn(&str) -> std::result::Result<String, String>;
 
 impl Field {
     /// The first field of every resource whose items can be created and deleted.
     pub const PRESENT: Field = Field::new("present", Type::Flag, "It exists");
 
+    /// Beside an item's first field, where that takes effect only at a reboot.
+    pub const RUNNING: Field = Field::new("running", Type::AsHeld, "the value in use").audit_only();
+    /// Beside an item's first field, so that `capture` can leave out what nobody has set.
+    pub const DEFAULT: Field = Field::new("default", Type::AsHeld, "the value as shipped").audit_only();
+
     pub const fn new(name: &'static str, of: Type, doc: &'static str) -> Self {
-        Self { name, of, doc, listed_as: None, is_later_addition: false }
+        Self {
+            name,
+            of,
+            doc,
+            listed_as: None,
+            is_later_addition: false,
+            is_audit_only: false,
+            is_from_pillar: false,
+            item_spelling: None,
+        }
+    }
+
+    /// A secret that vSphere never gives back. The table holds a slow hash of what the engine last wrote.
+    pub const fn write_only(self) -> Self {
+        Self { of: Type::Secret, is_from_pillar: true, ..self }
+    }
+
+    pub const fn audit_only(self) -> Self {
+        Self { is_audit_only: true, ..self }
+    }
+
+    #[allow(clippy::wrong_self_convention)]
+    pub const fn from_pillar(self) -> Self {
+        Self { is_from_pillar: true, ..self }
+    }
+
+    pub const fn items_spelt(self, spelling: Spelling) -> Self {
+        Self { item_spelling: Some(spelling), ..self }
     }
 
     pub const fn listed_as(self, path: &'static str) -> Self {
@@ -61,9 +102,13 @@ pub enum Type {
     Set(Item),
     /// A set that vSphere holds as one text, with commas.
     Joined,
+    /// Text with rules of its own. A list is taken as its items with commas between them.
+    Spelt(Spelling),
+    /// See [`Field::write_only`].
+    Secret,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Item {
     /// A host, domain or device, in any letter case. Commas and spaces both separate them.
     Word,
@@ -71,6 +116,8 @@ pub enum Item {
     Account,
     Address,
     Network,
+    /// A word with rules of its own. One that they turn into nothing is left out.
+    Spelt(Spelling),
 }
 
 impl Type {
@@ -85,6 +132,15 @@ impl Type {
             })?),
             Type::Number(least, most) => Setting::Int(input::integer_in(value, least..=most)?),
             Type::Text => Setting::Text(input::text(value)?),
+            Type::Spelt(spell) => {
+                let text = if value.is_array() { input::list(value)?.join(",") } else { input::text(value)? };
+                Setting::Text(spell(text.trim()).map_err(input::Invalid)?)
+            }
+            // YAML may have changed a number or a word such as `no`, and the error must not quote it.
+            Type::Secret => match value {
+                Value::String(text) if !text.is_empty() => Setting::Text(text.clone()),
+                _ => return Err(invalid!("it is empty or not text; put it in quotes")),
+            },
             Type::Name => Setting::Text(input::text(value)?.trim().into()),
             Type::Choice(choices) => Setting::Text(choose(value, choices)?.into()),
             Type::List(item) => Setting::List(item.parse_all(value)?),
@@ -96,7 +152,11 @@ impl Type {
     pub fn tidy(self, held: &Setting) -> Setting {
         match (self, held) {
             (Type::List(item) | Type::Set(item), Setting::List(items)) => {
-                Setting::List(item.split(items).map(|text| item.tidy(text)).collect())
+                let items = item.split(items).map(|text| item.tidy(text));
+                Setting::List(items.filter(|text| !text.is_empty()).collect())
+            }
+            (Type::Spelt(spell), Setting::Text(text)) => {
+                Setting::Text(spell(text.trim()).unwrap_or(text.clone()))
             }
             _ => held.clone(),
         }
@@ -107,6 +167,7 @@ impl Type {
         let lower = |items: &[String]| items.iter().map(|item| item.to_lowercase()).collect();
         match (self, self.tidy(held)) {
             (Type::Name, Setting::Text(text)) => Setting::Text(text.trim().to_lowercase()),
+            (Type::Secret, Setting::Text(text)) => Setting::Text(super::sealed::seal(&text)),
             (Type::Joined, Setting::Text(text)) => Type::Set(Item::Account).fold(&Setting::List(vec![text])),
             (Type::List(_), Setting::List(items)) => Setting::List(lower(&items)),
             (Type::Set(_), Setting::List(items)) => Setting::List(super::entries::set(lower(&items))),
@@ -134,14 +195,15 @@ impl Type {
             Type::Choice(choices) => input::join(choices.iter().map(|choice| format!("`{}`", choice[0]))),
             Type::List(_) => "a list, in order".into(),
             Type::Set(_) | Type::Joined => "a list, in any order".into(),
-            Type::AsHeld | Type::Text | Type::Name => return None,
+            Type::Secret => "write only".into(),
+            Type::AsHeld | Type::Text | Type::Name | Type::Spelt(_) => return None,
         })
     }
 }
 
 impl Item {
     fn split(self, texts: &[String]) -> impl Iterator<Item = &str> {
-        let separates = move |c: char| c == ',' || (c.is_whitespace() && self != Item::Account);
+        let separates = move |c: char| c == ',' || (c.is_whitespace() && !matches!(self, Item::Account));
         texts
             .iter()
             .flat_map(move |text| text.split(separates))
@@ -153,6 +215,7 @@ impl Item {
         let tidied = match self {
             Item::Address => text.parse::<IpAddr>().ok().map(|address| address.to_string()),
             Item::Network => text.parse::<IpNet>().ok().map(|network| network.trunc().to_string()),
+            Item::Spelt(spell) => spell(text).ok(),
             Item::Word | Item::Account => None,
         };
         tidied.unwrap_or_else(|| text.into())
@@ -165,7 +228,7 @@ impl Item {
                 "an item is empty; check the pillar or grain that it comes from, or write [] for none"
             ));
         }
-        self.split(&texts).map(|text| self.parse(text)).collect()
+        self.split(&texts).map(|text| self.parse(text)).filter(|item| item.as_deref() != Ok("")).collect()
     }
 
     fn parse(self, text: &str) -> Result<String> {
@@ -173,6 +236,7 @@ impl Item {
             (Item::Address, _) if text.parse::<IpAddr>().is_err() => {
                 Err(invalid!("'{text}' is not an IP address such as 192.0.2.1"))
             }
+            (Item::Spelt(spell), _) => spell(text).map_err(input::Invalid),
             (Item::Network, Err(_)) => Err(invalid!("'{text}' is not a network such as 192.0.2.0/24")),
             (Item::Network, Ok(network)) if network != network.trunc() => {
                 Err(invalid!("'{text}' has host bits set; the network is {}", network.trunc()))

@@ -7,9 +7,12 @@ use tokio::sync::OnceCell;
 
 use super::family::portgroup_labels;
 use super::resource::{Context, Input, Live, Manager, ReadError, Resource, Source};
+use super::sealed::Sealed;
 use super::{Family, Path, Reading, Snapshot};
 use crate::kind::Kind;
-use crate::vsphere::{Client, Element, Error, MoRef, Properties, Selection, decode_name, tags};
+use crate::vsphere::{
+    Client, Element, Error, MoRef, Properties, ReadMethod, Rest, Selection, decode_name, tags,
+};
 
 pub const PORTGROUP: &str = "DistributedVirtualPortgroup";
 
@@ -23,11 +26,37 @@ pub struct Handle<'a> {
     pub rest: &'a Arc<tokio::sync::Mutex<tags::Reader>>,
     pub moref: &'a MoRef,
     pub managers: &'a Managers,
+    pub sealed: &'a Sealed,
     /// The moids of the distributed port groups of a datacenter or switch.
     pub portgroups: Vec<String>,
 }
 
 impl Handle<'_> {
+    /// Calls a method of one of the object's managers, and gives the reply.
+    pub async fn ask(
+        &self,
+        manager: Manager,
+        method: ReadMethod,
+        arguments: Vec<Element>,
+    ) -> Result<Element, Error> {
+        self.client.query(method, &self.manager(manager).await?, arguments).await
+    }
+
+    /// `what` is the plural of what only a vCenter has.
+    pub async fn need_vcenter(&self, what: &str) -> Result<(), Error> {
+        match self.client.session().await?.content.is_vcenter() {
+            true => Ok(()),
+            false => {
+                Err(Error::Unsupported(format!("only vCenter has {what}, and this is a standalone host")))
+            }
+        }
+    }
+
+    pub async fn rest(&self) -> Result<Rest, Error> {
+        self.need_vcenter("REST calls").await?;
+        Rest::open(self.rest, self.client).await
+    }
+
     pub async fn manager(&self, manager: Manager) -> Result<MoRef, Error> {
         let name = match manager {
             Manager::Object => return Ok(self.moref.clone()),
@@ -47,7 +76,8 @@ impl Handle<'_> {
         };
         let managers = self.managers.0.get_or_try_init(fetch).await?;
         let found = managers.iter().find(|(known, _)| *known == name);
-        found.map(|(_, found)| found.clone()).ok_or_else(|| Error::lacks(name))
+        let lacks = || Error::Unsupported(format!("this host has no {name}"));
+        found.map(|(_, found)| found.clone()).ok_or_else(lacks)
     }
 
     /// Has vCenter look at the host again for these families, with one call for each manager.
@@ -84,7 +114,11 @@ impl Handle<'_> {
         let (plain, others): (Vec<_>, Vec<_>) = families.iter().cloned().partition(is_plain);
         let alone = others.iter().map(async |family| (family.clone(), self.read_alone(family).await));
         let (together, alone) = tokio::join!(self.read_properties(&plain), join_all(alone));
-        plain.into_iter().zip(together).chain(alone).collect()
+        let with_sealed = |(family, reading): (Family, Reading)| {
+            let reading = self.sealed.added_to(&family, &reading);
+            (family, reading)
+        };
+        plain.into_iter().zip(together).chain(alone).map(with_sealed).collect()
     }
 
     async fn read_properties(&self, families: &[Family]) -> Vec<Reading> {
@@ -94,7 +128,7 @@ impl Handle<'_> {
         }
         let properties = async {
             self.refresh(families).await?;
-            self.client.properties(self.moref, &paths).await
+            self.known_properties(self.moref, &paths).await
         };
         let properties = properties.await.map_err(ReadError::from);
         let read = |family: &Family| {
@@ -104,16 +138,27 @@ impl Handle<'_> {
         families.iter().map(read).collect()
     }
 
+    /// Those that this server does not have are unset.
+    async fn known_properties(&self, object: &MoRef, paths: &[&str]) -> Result<Properties, Error> {
+        let session = self.client.session().await?;
+        let known: Vec<&str> = paths.iter().copied().filter(|path| session.content.knows(path)).collect();
+        self.client.properties(object, &known).await
+    }
+
     async fn read_alone(&self, family: &Family) -> Reading {
         let own = std::slice::from_ref(family);
         let resource = match family {
             Family::Resource(resource) => resource,
             Family::Property(path) => return Ok(Family::of_property(self.property(path).await?)),
+            Family::Probe(probe) => return Ok(Family::of_property(probe.read(self).await?)),
         };
         let source =
             if let Live::Ask(method) = resource.live { Source::Method(method) } else { resource.source };
         match source {
-            Source::Properties(_) | Source::HostLists(_) => self.read_properties(own).await.remove(0),
+            Source::Properties(_) | Source::HostLists(_) | Source::Optional(_) => {
+                self.read_properties(own).await.remove(0)
+            }
+            Source::Gathered(name, gather) => family.read_value(name, &gather(self).await?),
             Source::Method(method) => {
                 let reply = self.client.query(method, &self.manager(resource.manager).await?, []).await?;
                 family.read_value(method.name(), &reply)
@@ -129,10 +174,7 @@ impl Handle<'_> {
                 family.read_value(command.name(), &self.client.esxcli(self.moref, command, &[]).await?)
             }
             Source::Rest(path) => {
-                // In a task of its own: a login that was abandoned would leave a session that nobody can end.
-                let (mut rest, client) = (self.rest.clone().lock_owned().await, self.client.clone());
-                let reply = tokio::spawn(async move { rest.get(&client, path).await });
-                let reply = reply.await.map_err(|_| ReadError::Unavailable("the engine is stopping"))??;
+                let reply = self.rest().await?.get(path).await?;
                 family.read_value(path, &Element::from_json("reply", &reply))
             }
             Source::CustomValues => {
@@ -162,7 +204,7 @@ impl Handle<'_> {
 
     /// A value that is unset is left out. One that may not be read is an error.
     pub async fn context(&self, resource: &Resource, inputs: &[Input]) -> Result<Context, Error> {
-        let mut context = Context::default();
+        let mut context = Context { account: self.client.account(), ..Context::default() };
         let own = inputs
             .iter()
             .filter_map(|input| if let Input::Property(path) = input { Some(*path) } else { None });
@@ -177,12 +219,19 @@ impl Handle<'_> {
                     let linked = self.client.property(self.moref, link).await?.reference();
                     reads.push((linked.ok_or_else(|| Error::lacks(link))?, vec![(link, path)]));
                 }
+                Input::Gathered(name, gather) => {
+                    let found = gather(self).await.map_err(|error| match error {
+                        ReadError::Call(error) => (*error).clone(),
+                        error => Error::Setup(error.to_string()),
+                    });
+                    context.values.push((name, found?));
+                }
                 Input::Portgroups(paths) => context.portgroups = self.portgroups(paths).await?,
             }
         }
         for (object, names) in reads.into_iter().filter(|(_, names)| !names.is_empty()) {
             let paths: Vec<_> = names.iter().map(|(_, path)| *path).collect();
-            let mut properties = self.client.properties(&object, &paths).await?;
+            let mut properties = self.known_properties(&object, &paths).await?;
             for (name, path) in names {
                 properties.get(path)?;
                 context.values.extend(properties.values.remove(path).map(|value| (name, value)));

@@ -6,16 +6,19 @@ pub mod entries;
 mod family;
 mod field;
 pub mod live;
+mod probe;
 mod property;
 pub mod resource;
+pub mod sealed;
 pub mod secret;
 pub mod sls;
 mod table;
 mod watched;
 
-pub use change::{Action, Call, Change, Edit, Refusal, Risk};
+pub use change::{Action, Call, Change, Edit, Refusal, Risk, Via};
 pub use family::Family;
 pub use field::{Field, Item, Type};
+pub use probe::Probe;
 pub use property::Path;
 pub use resource::{ReadError, Resource};
 pub use table::{Setting, Table};
@@ -26,11 +29,13 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use super::entries::{self, Entries};
+    pub use super::live::Handle;
     pub use super::resource::*;
     pub use super::sls::{Original, Sls};
     pub use super::{Action, Call, Change, Edit, Field, Item, Refusal, Risk, Setting, Table, Type};
     pub use crate::input;
     pub use crate::kind::Kind;
+    pub use crate::vsphere::esxcli::{ReadCommand, cell};
     pub use crate::vsphere::{Element, ReadMethod, decode_name, encode_name};
 }
 

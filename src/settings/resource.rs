@@ -4,6 +4,9 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
+
+use super::live::Handle;
 use super::sls::{Original, Sls};
 use super::{Call, Change, Field, Refusal, Risk, Table};
 use crate::kind::Kind;
@@ -51,6 +54,8 @@ pub enum Source {
     Properties(&'static [&'static str]),
     /// Properties of a host that are lists, and so are unset when they are empty.
     HostLists(&'static [&'static str]),
+    /// Properties that may be unset, or that an older vCenter does not have.
+    Optional(&'static [&'static str]),
     /// These properties of each distributed port group in the object, which is one item. The first must be set.
     Portgroups(&'static [&'static str]),
     /// The object's `customValue`, beside vCenter's definitions.
@@ -63,7 +68,11 @@ pub enum Source {
     Esxcli(esxcli::ReadCommand),
     /// A path under `/api`. Polled.
     Rest(&'static str),
+    /// What several reads give, put together under this name. Polled.
+    Gathered(&'static str, Gather),
 }
+
+pub type Gather = for<'a> fn(&'a Handle<'a>) -> BoxFuture<'a, Result<Element, ReadError>>;
 
 /// How to get past vCenter's copy, which can miss a change that was made on the host itself.
 #[derive(Clone, Copy, PartialEq)]
@@ -74,6 +83,8 @@ pub enum Live {
     AfterRefresh(ReadMethod),
     /// This method of the manager asks the host, and gives what the source would.
     Ask(ReadMethod),
+    /// The source is the truth, and is polled only for objects whose states use it, or if `watch` names it.
+    OnDemand,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -102,7 +113,7 @@ pub enum States {
     NotCaptured,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Input {
     Property(&'static str),
     OfManager(&'static str),
@@ -110,6 +121,8 @@ pub enum Input {
     Through(&'static str, &'static str),
     /// These properties of each distributed port group in the object.
     Portgroups(&'static [&'static str]),
+    /// What these reads give, found under the name.
+    Gathered(&'static str, Gather),
 }
 
 /// One value that a source gave.
@@ -125,6 +138,8 @@ pub struct Context {
     pub values: Vec<(&'static str, Element)>,
     /// Each with its name as an item.
     pub portgroups: Vec<(String, Properties)>,
+    /// The engine's own account, as vSphere names it.
+    pub account: String,
 }
 
 impl Context {
@@ -155,6 +170,12 @@ pub enum ReadError {
     Unset(&'static str),
     #[error("{0}")]
     Unavailable(&'static str),
+    /// This kind or version of object has no such setting.
+    #[error("{0}")]
+    Unsupported(Arc<str>),
+    /// vSphere answered, and a reader found no sense in the reply.
+    #[error("{reason}")]
+    NotUnderstood { reason: Arc<str>, reply: Arc<Element> },
     /// A property path that does not fit the object.
     #[error("{0}")]
     Path(Arc<str>),
@@ -168,7 +189,10 @@ impl ReadError {
 
 impl From<vsphere::Error> for ReadError {
     fn from(error: vsphere::Error) -> Self {
-        Self::Call(error.into())
+        match error {
+            vsphere::Error::Unsupported(reason) => Self::Unsupported(reason.into()),
+            error => Self::Call(error.into()),
+        }
     }
 }
 

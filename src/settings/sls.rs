@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::compare::is_own;
 use super::resource::Context;
-use super::secret::is_secret;
+use super::secret::{MASK, is_secret, shown};
 use super::{Family, Setting, Table};
 use crate::input::{self, join};
 
@@ -59,9 +59,21 @@ pub struct Original<'a> {
 }
 
 impl Original<'_> {
-    /// The key's value as a state takes it; null if it has none.
+    /// The key's value as a state takes it; null if it has none. What is from pillar gives [`from_pillar`].
     pub fn value(&self, key: &str) -> Value {
-        self.table.get(key).map(|held| self.family.type_of(key).tidy(held).to_json()).unwrap_or_default()
+        let held = self.table.get(key).map(|held| self.family.type_of(key).tidy(held).to_json());
+        match held {
+            _ if self.family.is_write_only(key) => from_pillar(&self.family.path(key), Value::Null),
+            Some(held) if self.is_from_pillar(key) => from_pillar(&self.family.path(key), held),
+            held => held.unwrap_or_default(),
+        }
+    }
+
+    pub fn is_from_pillar(&self, key: &str) -> bool {
+        let is_set_secret = || shown(key, self.table.json(key)) == MASK;
+        self.family
+            .field(key)
+            .is_some_and(|field| field.is_from_pillar || (field.name == key && is_set_secret()))
     }
 
     pub fn values(&self, keys: &[&str]) -> Value {
@@ -97,6 +109,23 @@ impl Original<'_> {
     }
 }
 
+/// The pillar map in which a captured SLS looks for an object's own values, by their paths.
+const PILLAR: &str = "own_settings";
+
+/// An argument that is taken from pillar, and is left out where pillar lacks it. `here` is the original's value.
+pub fn from_pillar(path: &str, here: Value) -> Value {
+    json!({PILLAR: [path, shown(path, here)]})
+}
+
+/// Text as a literal of Jinja's, in which nothing can end a tag.
+fn jinja(text: &str) -> String {
+    let escaped = |c: char| match c.is_ascii_alphanumeric() || "._- ".contains(c) {
+        true => c.to_string(),
+        false => format!("\\U{:08x}", u32::from(c)),
+    };
+    format!("\"{}\"", String::from_iter(text.chars().map(escaped)))
+}
+
 const HOLDS_NONE: &str = "since they hold the text None, which a state refuses as a missing value";
 
 /// An SLS file in the making.
@@ -104,6 +133,8 @@ const HOLDS_NONE: &str = "since they hold the text None, which a state refuses a
 pub struct Sls {
     notes: Vec<String>,
     states: String,
+    /// A line for each key that is looked for in pillar.
+    pillar: String,
 }
 
 impl Sls {
@@ -118,8 +149,19 @@ impl Sls {
 
     /// Adds a state. `arguments` is a map, whose nulls are left out; with none left, so is the state.
     pub fn state(&mut self, id: &str, function: &str, arguments: Value) {
-        let mut lines = String::new();
+        let (mut lines, mut optional, mut tests) = (String::new(), String::new(), Vec::new());
         for (name, value) in arguments.as_object().into_iter().flatten() {
+            if let Some(path) = value[PILLAR][0].as_str() {
+                let (key, here) = (jinja(path), &value[PILLAR][1]);
+                let here = if here.is_null() || here == MASK { "(a secret)".into() } else { flow(here) };
+                let _ = writeln!(self.pillar, "#     {}: {here}", text(path));
+                let _ = writeln!(
+                    optional,
+                    "    {{%- if {key} in own %}}\n    - {name}: {{{{ own[{key}] | json }}}}\n    {{%- endif %}}"
+                );
+                tests.push(format!("{key} in own"));
+                continue;
+            }
             if !value.is_null() && input::refuse_missing(name, value).is_err() {
                 if name == "name" {
                     return self.leave_out(HOLDS_NONE, [id]);
@@ -142,13 +184,23 @@ impl Sls {
                 false => writeln!(lines, "    - {name}:\n        {}", rows.join("\n        ")),
             };
         }
+        let state = format!("{}:\n  {function}:\n{lines}{optional}", text(id));
         if !lines.is_empty() {
-            let _ = write!(self.states, "\n{}:\n  {function}:\n{lines}", text(id));
+            let _ = write!(self.states, "\n{state}");
+        } else if !optional.is_empty() {
+            let _ = write!(self.states, "\n{{% if {} %}}\n{state}{{% endif %}}\n", tests.join(" or "));
         }
     }
 
     pub fn finish(self, title: &str) -> String {
-        format!("#!yaml\n# {title}\n{}{}", self.notes.concat(), self.states)
+        let (notes, Self { states, pillar, .. }) = (self.notes.concat(), self);
+        if pillar.is_empty() {
+            return format!("#!yaml\n# {title}\n{notes}{states}");
+        }
+        format!(
+            "#!jinja|yaml\n# {title}\n{notes}#\n# Each object takes these from its pillar, and one that is not there is left \
+             alone. The original has:\n#   {PILLAR}:\n{pillar}{{% set own = pillar.get(\"{PILLAR}\") or {{}} %}}\n{states}"
+        )
     }
 }
 

@@ -18,9 +18,37 @@ struct Slot {
 }
 
 #[derive(Default)]
-pub struct Watched(Vec<Slot>);
+pub struct Watched(Vec<Slot>, Vec<Family>);
 
 impl Watched {
+    /// The families that are read on demand, and are wanted here.
+    pub fn demanded(&self) -> &[Family] {
+        &self.1
+    }
+
+    pub fn demand(&mut self, family: &Family) {
+        if family.is_on_demand() && !self.1.contains(family) {
+            self.1.push(family.clone());
+        }
+    }
+
+    /// Forgets the demanded families that are no longer wanted, and says whether there were any.
+    pub fn keep_demanded(&mut self, is_wanted: impl Fn(&Family) -> bool) -> bool {
+        let before = self.1.len();
+        self.1.retain(&is_wanted);
+        self.0.retain(|slot| !slot.family.is_on_demand() || is_wanted(&slot.family));
+        self.1.len() < before
+    }
+
+    /// The family's reading, and when that began.
+    pub fn current(&self, family: &Family) -> Option<(&Reading, Instant)> {
+        self.0.iter().find(|slot| slot.family == *family).map(|slot| (&slot.current, slot.as_of))
+    }
+
+    pub fn pushed(&self, family: &Family) -> Option<Reading> {
+        self.0.iter().find(|slot| slot.family == *family)?.pushed.clone()
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         self.0.iter().map(|slot| (slot.family.clone(), slot.current.clone())).collect()
     }
@@ -59,6 +87,10 @@ impl Watched {
 
     /// Takes a live read that began at `began`, and says whether the copy changed.
     pub fn offer(&mut self, family: &Family, reading: &Reading, began: Instant) -> bool {
+        // Nothing would read it again, so it would go stale.
+        if family.is_on_demand() && !self.1.contains(family) {
+            return false;
+        }
         match self.slot(family, reading, began) {
             None => true,
             Some(slot) if began < slot.as_of => false,

@@ -168,6 +168,7 @@ impl ObjectRun {
             self.forget();
             (settings, finding) = self.look(state).await?;
         }
+        let note = state.note(&self.seen(&settings));
         let mut outcome = if let Some(reason) = finding.skipped.take() {
             Outcome::passed(reason)
         } else if finding.differences.is_empty() {
@@ -185,6 +186,9 @@ impl ObjectRun {
                 self.write(state, &order, settings, &finding).await?
             }
         };
+        if let Some(note) = note.filter(|_| outcome.result != Some(false)) {
+            outcome.comment = format!("{}. {note}", outcome.comment);
+        }
         outcome.warnings.append(&mut finding.warnings);
         Ok(outcome)
     }

@@ -1,6 +1,7 @@
 //! States. Each declares what it reads and what it wants; comparing is pure, and serves
 //! `state.apply`, `test=True` and drift alike.
 
+mod accept;
 mod apply;
 pub mod catalogue;
 mod conflict;
@@ -135,6 +136,16 @@ pub trait State: Send + Sync {
         None
     }
 
+    /// What a run adds to its comment, such as that a change waits for a reboot.
+    fn note(&self, _seen: &Seen) -> Option<String> {
+        None
+    }
+
+    /// Whether time alone can change what `compare` finds.
+    fn ages(&self) -> bool {
+        false
+    }
+
     /// The service that `watch` restarts.
     fn watched_service(&self) -> Option<&str> {
         None
@@ -151,6 +162,10 @@ impl State for Vec<Want> {
             }
         }
         families
+    }
+
+    fn ages(&self) -> bool {
+        self.iter().any(|want| want.rule.ages())
     }
 
     fn wants(&self, _: &Seen) -> Result<Vec<Want>> {

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::input::{self, Fields, Result};
+use super::accept::{self, Test, equals};
+use crate::input::{self, Result};
 use crate::invalid;
-use crate::salt::matcher::Regex;
 use crate::settings::{Setting, Type};
 
 #[derive(Clone, Debug, Default)]
@@ -15,17 +15,8 @@ pub struct Rule {
     pub accept: Option<Value>,
     tests: Vec<Test>,
     absent: bool,
+    is_audit: bool,
     of: Type,
-}
-
-#[derive(Clone, Debug)]
-enum Test {
-    Min(i64),
-    Max(i64),
-    Not(Vec<Value>),
-    OneOf(Vec<Value>),
-    SubsetOf(Vec<String>),
-    Matches(Regex),
 }
 
 impl Rule {
@@ -45,7 +36,7 @@ impl Rule {
     pub fn new(value: Option<Value>, accept: Option<&Value>) -> Result<Self> {
         let mut rule = Self { value, accept: accept.cloned(), ..Self::default() };
         if let Some(accept) = accept {
-            rule.read_accept(accept).map_err(|error| invalid!("accept: {error}"))?;
+            (rule.tests, rule.absent) = accept::parse(accept).map_err(|error| invalid!("accept: {error}"))?;
         }
         if rule.value.is_none() && rule.tests.is_empty() && !rule.absent {
             return Err(invalid!("give the value to set, or `accept` to audit; write \"\" for empty text"));
@@ -53,28 +44,31 @@ impl Rule {
         Ok(rule)
     }
 
-    fn read_accept(&mut self, accept: &Value) -> Result<()> {
-        let fields =
-            Fields::of(accept, &["min", "max", "not", "one_of", "subset_of", "matches", "absent"], "a test")?;
-        let items = |value: &Value| {
-            input::items(value).iter().map(|item| input::text(item).map(|_| item.clone())).collect()
-        };
-        let regex = |value: &Value| Regex::new(&input::text(value)?).map_err(|error| invalid!("{error}"));
-        let tests = [
-            fields.get("min", input::integer)?.map(Test::Min),
-            fields.get("max", input::integer)?.map(Test::Max),
-            fields.get("not", items)?.map(Test::Not),
-            fields.get("one_of", items)?.map(Test::OneOf),
-            fields.get("subset_of", input::list)?.map(Test::SubsetOf),
-            fields.get("matches", regex)?.map(Test::Matches),
-        ];
-        // A test left empty, as by a missing pillar value, must not let everything pass.
-        if let Some((name, _)) = input::map(accept)?.iter().find(|(_, test)| test.is_null()) {
-            return Err(invalid!("'{name}' has no value; give it one, or remove it"));
+    /// Its value is only compared, and never written.
+    pub fn audited(self) -> Self {
+        let accept = self.accept.or(self.value.clone()).unwrap_or(serde_json::json!({"absent": true}));
+        Self { accept: Some(accept), is_audit: true, ..self }
+    }
+
+    pub fn ages(&self) -> bool {
+        self.tests.iter().any(Test::ages)
+    }
+
+    /// Whether all that a path picked passes: each item, and their number. Replies do not say which leaves are
+    /// numbers, so each is compared as text.
+    pub fn passes_each(&self, items: &[Value]) -> Result<bool> {
+        let (lengths, tests): (Vec<_>, Vec<_>) = self.tests.iter().cloned().partition(Test::is_of_length);
+        let count = items.iter().filter(|item| !item.is_null()).count();
+        let mut all = lengths.iter().all(|test| test.passes_length(count)) || (count == 0 && self.absent);
+        if tests.is_empty() && !lengths.is_empty() {
+            return Ok(all);
         }
-        self.tests = tests.into_iter().flatten().collect();
-        self.absent = fields.get("absent", input::flag)?.unwrap_or(false);
-        Ok(())
+        let each = Self { tests, ..self.clone() };
+        for item in if items.is_empty() { &[Value::Null] } else { items } {
+            let text = || Setting::Text(input::text(item).unwrap_or_else(|_| item.to_string()));
+            all &= each.passes((!item.is_null()).then(text).as_ref())?;
+        }
+        Ok(all)
     }
 
     /// With no test given, only `value` itself passes.
@@ -88,54 +82,13 @@ impl Rule {
 
     /// What to write, in the type of `like`.
     pub fn to_write(&self, like: &Setting) -> Result<Option<Setting>> {
-        let Some(value) = &self.value else { return Ok(None) };
+        let Some(value) = self.value.as_ref().filter(|_| !self.is_audit) else { return Ok(None) };
         let setting = self.of.parse(value, like)?;
         if !self.passes(Some(&setting))? {
             return Err(invalid!("the value to set does not pass `accept`, so the state could never hold"));
         }
         Ok(Some(setting))
     }
-}
-
-impl Test {
-    fn passes(&self, of: Type, actual: &Setting) -> Result<bool> {
-        let number = || input::integer(&actual.to_json()).ok();
-        let any = |values: &[Value]| {
-            values.iter().try_fold(false, |any, value| Ok(equals(of, actual, value)? || any))
-        };
-        Ok(match self {
-            Test::Min(least) => number().is_some_and(|number| number >= *least),
-            Test::Max(most) => number().is_some_and(|number| number <= *most),
-            Test::Not(values) => !any(values)?,
-            Test::OneOf(values) => any(values)?,
-            Test::SubsetOf(allowed) => {
-                let items = |setting: &Setting| input::list(&of.fold(setting).to_json());
-                let allowed = match of {
-                    Type::List(_) | Type::Set(_) | Type::Joined => {
-                        items(&of.parse(&allowed.as_slice().into(), actual)?)?
-                    }
-                    Type::Choice(_) => allowed
-                        .iter()
-                        .map(|word| Ok(of.parse(&word.as_str().into(), actual)?.to_string()))
-                        .collect::<Result<_>>()?,
-                    _ => allowed.clone(),
-                };
-                items(actual)?.iter().all(|item| allowed.contains(item))
-            }
-            Test::Matches(regex) => regex
-                .matches(&actual.to_string())
-                .ok_or_else(|| invalid!("`matches` backtracks too much on this value; simplify it"))?,
-        })
-    }
-}
-
-fn equals(of: Type, actual: &Setting, value: &Value) -> Result<bool> {
-    Ok(match (of, actual, value) {
-        (Type::AsHeld, Setting::Text(text), Value::Bool(flag)) => {
-            input::flag(&text.as_str().into()) == Ok(*flag)
-        }
-        _ => of.is_same(Some(actual), Some(&of.parse(value, actual)?)),
-    })
 }
 
 #[cfg(test)]
@@ -193,8 +146,42 @@ mod tests {
         );
     }
 
+    #[test]
+    fn versions_dates_ages_and_lengths_pass_as_documented() {
+        let audit = |accept, actual: &str| passes(json!(null), accept, text(actual));
+        assert!(audit(json!({"min": "8.0.3"}), "8.0.10") && !audit(json!({"min": "8.0.3"}), "8.0.2-99"));
+        assert!(
+            audit(json!({"max": 8.0}), "8.0.3")
+                && audit(json!({"min": 8}), "8.0.3")
+                && !audit(json!({"min": "1.0"}), "none")
+        );
+        assert!(Rule::new(None, Some(&json!({"min": 7.1}))).unwrap_err().0.contains("quotes"));
+        let old = "2020-01-02T03:04:05Z";
+        assert!(
+            audit(json!({"before": "2021-01-01", "min_age": "30d"}), old)
+                && !audit(json!({"after": "3 Jan 2020"}), old)
+        );
+        assert!(!audit(json!({"max_age": "30d"}), old) && !audit(json!({"max_age": "30d"}), "never"));
+        assert!(Rule::new(None, Some(&json!({"max_age": 30}))).is_err());
+        assert!(audit(json!({"min_length": 2}), "a, b") && !audit(json!({"max_length": 1}), "a, b"));
+        let each =
+            |accept, items: &[Value]| Rule::new(None, Some(&accept)).unwrap().passes_each(items).unwrap();
+        assert!(
+            each(json!({"max_length": 0}), &[])
+                && !each(json!({"max_length": 1, "min": 0}), &[json!(1), json!(2)])
+        );
+        assert!(!each(json!({"min": 0}), &[]) && !each(json!({"min": 0}), &[json!(1), Value::Null]));
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn versions_are_ordered_by_their_numbers(actual in [0u8..12, 0u8..12, 0u8..12], bound in [0u8..12, 0u8..12, 0u8..12]) {
+            let [held, written] = [actual, bound].map(|[a, b, c]| format!("{a}.{b}.{c}"));
+            prop_assert_eq!(passes(json!(null), json!({"min": written}), text(&held)), actual >= bound);
+            prop_assert_eq!(passes(json!(null), json!({"max": written}), text(&held)), actual <= bound);
+        }
 
         #[test]
         fn every_given_test_must_hold(actual in -5i64..5, min in -5i64..5, max in -5i64..5, not in -5i64..5) {

@@ -9,6 +9,9 @@ use super::{Element, xml};
 pub enum Error {
     #[error("{0}")]
     Setup(String),
+    /// This kind or version of server has no such thing.
+    #[error("{0}")]
+    Unsupported(String),
     #[error("cannot reach {address}: {cause}")]
     Transport { address: String, cause: String },
     #[error("it did not answer within {} s", .0.as_secs())]

@@ -5,8 +5,18 @@
 pub struct ReadMethod(&'static str);
 
 /// How vSphere names the methods that only read. A `Refresh…` call changes vCenter's copy, and not the host.
-const STARTS: [&str; 7] =
-    ["Query", "Retrieve", "Refresh", "Read", "Has", "CurrentTime", "HostImageConfigGet"];
+const STARTS: [&str; 10] = [
+    "Query",
+    "Retrieve",
+    "Refresh",
+    "Read",
+    "Has",
+    "Find",
+    "Get",
+    "fetch",
+    "CurrentTime",
+    "HostImageConfigGet",
+];
 
 impl ReadMethod {
     /// Use it in a `const` or `static`, where the name of a method that writes stops the build.
@@ -25,11 +35,11 @@ impl ReadMethod {
     }
 }
 
-pub(super) const fn ends_with(text: &str, part: &str) -> bool {
+const fn ends_with(text: &str, part: &str) -> bool {
     text.len() >= part.len() && has_at(text, text.len() - part.len(), part)
 }
 
-const fn has_at(text: &str, at: usize, part: &str) -> bool {
+pub(super) const fn has_at(text: &str, at: usize, part: &str) -> bool {
     let (text, part, mut index) = (text.as_bytes(), part.as_bytes(), 0);
     while index < part.len() && at + index < text.len() && text[at + index] == part[index] {
         index += 1;

@@ -33,9 +33,14 @@ impl Content {
 
     /// Whether the server's API has this property, which an older one would refuse.
     pub fn knows(&self, path: &str) -> bool {
-        let major =
-            self.about("apiVersion").split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0);
-        path != "config.backingType" || major >= 7
+        const SINCE: &[(&str, [u32; 3])] = &[
+            ("config.backingType", [7, 0, 0]),
+            ("config.ftEncryptionMode", [7, 0, 2]),
+            ("runtime.stateEncryption", [7, 0, 3]),
+        ];
+        let version =
+            || self.about("apiVersion").split('.').map(|part| part.parse().unwrap_or(0)).chain([0, 0]);
+        SINCE.iter().all(|(known, since)| *known != path || version().ge(*since))
     }
 
     pub fn is_vcenter(&self) -> bool {

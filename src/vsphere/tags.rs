@@ -57,7 +57,7 @@ pub struct Reader {
     /// Kept between reads only when logging out failed.
     token: Option<SecretString>,
     /// Before 7.0 U2 the API is under `/rest`, with other paths, and wraps each result in `value`.
-    legacy: bool,
+    pub(super) legacy: bool,
     names: HashMap<String, Tag>,
     polls: u32,
     saw_no_tag: bool,
@@ -103,23 +103,6 @@ impl Reader {
         attached
     }
 
-    /// Reads any path under `/api`.
-    pub async fn get(&mut self, client: &Client, path: &str) -> Result<serde_json::Value, Error> {
-        self.close(client).await?;
-        self.log_in(client).await?;
-        let reply = match self.legacy {
-            true => Err(Error::lacks("REST API under /api, which came with vCenter 7.0 U2")),
-            false => {
-                async {
-                    self.send(client, self.request_at(client, Method::GET, &format!("api/{path}"))?).await
-                }
-                .await
-            }
-        };
-        let _ = self.close(client).await;
-        reply
-    }
-
     pub async fn close(&mut self, client: &Client) -> Result<(), Error> {
         if self.token.is_some() {
             match fetch(client, self.request(client, Method::DELETE, "session")?).await {
@@ -130,7 +113,7 @@ impl Reader {
         Ok(())
     }
 
-    async fn log_in(&mut self, client: &Client) -> Result<(), Error> {
+    pub(super) async fn log_in(&mut self, client: &Client) -> Result<(), Error> {
         let (user, password) = (&client.endpoint.user, client.password().await?);
         self.refusals.allow(user, &password)?;
         for legacy in [self.legacy, !self.legacy] {
@@ -226,7 +209,12 @@ impl Reader {
         self.request_at(client, method, &format!("{base}/{path}"))
     }
 
-    fn request_at(&self, client: &Client, method: Method, path: &str) -> Result<RequestBuilder, Error> {
+    pub(super) fn request_at(
+        &self,
+        client: &Client,
+        method: Method,
+        path: &str,
+    ) -> Result<RequestBuilder, Error> {
         let url = client.endpoint.url.join(path).map_err(|_| Error::lacks("usable path"))?;
         let request = client.http()?.request(method, url);
         Ok(match &self.token {
@@ -248,18 +236,22 @@ impl Reader {
 
 async fn fetch(client: &Client, request: RequestBuilder) -> Result<Vec<u8>, Error> {
     let exchange = async {
-        let mut reply = request.send().await?;
+        let reply = request.send().await?;
         if !reply.status().is_success() {
             return Err(Error::Status(reply.status().as_u16()));
         }
-        let mut body = Vec::new();
-        while let Some(chunk) = reply.chunk().await? {
-            if body.len() + chunk.len() > MAX_BYTES {
-                return Err(Error::Reply(format!("it is over {} MiB", MAX_BYTES >> 20)));
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(body)
+        body(reply).await
     };
     client.within(Duration::ZERO, exchange).await
+}
+
+pub(super) async fn body(mut reply: reqwest::Response) -> Result<Vec<u8>, Error> {
+    let mut body = Vec::new();
+    while let Some(chunk) = reply.chunk().await? {
+        if body.len() + chunk.len() > MAX_BYTES {
+            return Err(Error::Reply(format!("it is over {} MiB", MAX_BYTES >> 20)));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
 }

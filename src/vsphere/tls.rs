@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use anyhow::Context;
 use ring::digest;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -12,7 +13,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
-use super::Error;
+use super::{Endpoint, Error};
 use crate::{input, invalid};
 
 /// The SHA-256 or SHA-1 digest of a certificate.
@@ -81,6 +82,19 @@ impl Trust {
         let builder = builder.map_err(|error| Error::Setup(error.to_string()))?;
         Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
     }
+}
+
+/// The certificate that the server shows, in DER.
+pub async fn certificate(endpoint: &Endpoint, trust: &Trust) -> anyhow::Result<Vec<u8>> {
+    let host = endpoint.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let connector = tokio_rustls::TlsConnector::from(Arc::new(trust.client_config()?));
+    let connecting = async {
+        let stream = tokio::net::TcpStream::connect((host, endpoint.url.port().unwrap_or(443))).await?;
+        anyhow::Ok(connector.connect(ServerName::try_from(host.to_owned())?, stream).await?)
+    };
+    let stream = tokio::time::timeout(endpoint.timeout, connecting).await.context("no answer in time")??;
+    let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+    Ok(certificate.context("it shows no certificate")?.to_vec())
 }
 
 #[derive(Debug)]

@@ -4,6 +4,7 @@ mod data;
 mod derived;
 mod drift;
 mod esxi;
+mod reads;
 mod saltutil;
 mod state;
 mod sys;
@@ -26,6 +27,7 @@ const MODULES: &[&[Function]] = &[
     state::FUNCTIONS,
     esxi::FUNCTIONS,
     vsphere::FUNCTIONS,
+    reads::FUNCTIONS,
     drift::FUNCTIONS,
     undo::FUNCTIONS,
 ];

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::kind::Kind;
 use crate::resources::{self, options::OPTIONS};
 use crate::salt::matcher::Glob;
+use crate::settings::resource::Layout;
 use crate::settings::{Family, Resource, Table};
 
 /// Whether the setting belongs to one object, so that it is neither compared by default nor copied.
@@ -18,10 +19,13 @@ fn is_own_path(path: &str) -> bool {
     static PATTERNS: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
         let of = |resource: &&'static Resource| {
             let name = resource.name;
-            resource
+            let listed = resource
                 .own
                 .iter()
-                .map(move |own| if *own == "*" { name.into() } else { format!("{name}.{own}") })
+                .map(move |own| if *own == "*" { name.into() } else { format!("{name}.{own}") });
+            let item = if resource.layout == Layout::Items { "*." } else { "" };
+            let fields = resource.fields.iter().filter(|field| field.is_from_pillar);
+            listed.chain(fields.map(move |field| format!("{name}.{item}{}", field.name)))
         };
         resources::ALL.iter().flat_map(of).map(Pattern::from).collect()
     });
@@ -114,6 +118,11 @@ impl Selection {
         let is_own = !self.with_own && is_own_path(&family.to_string());
         self.asks_for(is_own, |pattern| pattern.reaches_into(family))
             && !self.ignore.iter().any(|pattern| pattern.covers(family))
+    }
+
+    /// Whether a pattern starts with the family's name, and does not just take it in with a wildcard.
+    pub fn names(&self, family: &Family) -> bool {
+        self.settings.iter().any(|pattern| pattern.text.split(['.', '*']).next() == Some(family.name()))
     }
 
     fn asks_for(&self, is_own: bool, named: impl Fn(&Pattern) -> bool) -> bool {

@@ -32,15 +32,20 @@ fn selection(fields: &Fields) -> Result<Selection> {
     }
     let ignore = fields.get("ignore", input::list)?;
     let selection = Selection::new(settings.unwrap_or_default(), ignore.unwrap_or_default());
-    if families(std::slice::from_ref(&selection)).is_empty() {
+    if families(std::slice::from_ref(&selection), &[]).is_empty() {
         return Err("`ignore` leaves nothing to compare; narrow it".to_owned().into());
     }
     Ok(selection)
 }
 
-/// What must be read of each host.
-pub fn families(selections: &[Selection]) -> Vec<Family> {
-    let needed = |family: &&Family| selections.iter().any(|selection| selection.needs(family));
+/// What must be read of each host. What is read on demand counts if it is named, or all of `hosts` are polled for it.
+pub fn families(selections: &[Selection], hosts: &[Arc<Object>]) -> Vec<Family> {
+    let is_polled = |family: &Family| !hosts.is_empty() && hosts.iter().all(|host| host.watches(family));
+    let needed = |family: &&Family| {
+        selections
+            .iter()
+            .any(|it| it.needs(family) && (!family.is_on_demand() || it.names(family) || is_polled(family)))
+    };
     Family::of(Kind::Esxi).iter().filter(needed).cloned().collect()
 }
 
@@ -67,7 +72,7 @@ pub async fn completed(
 struct Consistent(Selection);
 
 impl Consistent {
-    fn judge(&self, seen: &Seen, hosts: &[Member]) -> Result<Finding> {
+    fn judge(&self, seen: &Seen, hosts: &[Member], families: &[Family]) -> Result<Finding> {
         if !seen.inventory.config.kinds.contains(&Kind::Esxi) {
             return Err("hosts are not watched; add esxi to the engine's `kinds`".to_owned().into());
         }
@@ -75,7 +80,7 @@ impl Consistent {
             let skipped = Some("The cluster has fewer than two hosts to compare".into());
             return Ok(Finding { skipped, ..Finding::default() });
         }
-        let comparison = compare(hosts, &self.reads_of_hosts(), std::slice::from_ref(&self.0));
+        let comparison = compare(hosts, families, std::slice::from_ref(&self.0));
         let doubt = |gap: Gap| match gap.family {
             Some(family) => format!("{} (to do without it, add {family} to `ignore`)", gap.reason),
             None => gap.reason,
@@ -128,7 +133,7 @@ impl State for Consistent {
     }
 
     fn reads_of_hosts(&self) -> Vec<Family> {
-        families(std::slice::from_ref(&self.0))
+        families(std::slice::from_ref(&self.0), &[])
     }
 
     fn compared_across_hosts(&self) -> Option<&Selection> {
@@ -136,15 +141,20 @@ impl State for Consistent {
     }
 
     fn compare(&self, seen: &Seen) -> Result<Finding> {
-        let hosts: Vec<_> = seen.inventory.below(seen.object, Kind::Esxi).iter().map(watched).collect();
-        self.judge(seen, &hosts)
+        let hosts = seen.inventory.below(seen.object, Kind::Esxi);
+        self.judge(
+            seen,
+            &Vec::from_iter(hosts.iter().map(watched)),
+            &families(std::slice::from_ref(&self.0), &hosts),
+        )
     }
 
     async fn look(&self, seen: &Seen, cached: bool) -> Result<Finding> {
-        let (hosts, families) = (seen.inventory.below(seen.object, Kind::Esxi), self.reads_of_hosts());
+        let hosts = seen.inventory.below(seen.object, Kind::Esxi);
+        let families = families(std::slice::from_ref(&self.0), &hosts);
         let cached = cached && seen.object.vcenter.is_current();
         let known = |host: &Object| if cached { host.snapshot() } else { Snapshot::default() };
         let reads = hosts.iter().map(|host| completed(seen.inventory, host, known(host), &families));
-        self.judge(seen, &join_all(reads).await)
+        self.judge(seen, &join_all(reads).await, &families)
     }
 }

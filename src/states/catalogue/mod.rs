@@ -1,8 +1,12 @@
 //! Every state that objects have. Those written here keep the names and arguments of other tools, or are no
 //! one resource's. The rest follow from their resources: see [`super::derived`].
 
+mod access;
+mod any_family;
+mod audit;
 mod cluster;
 pub mod consistent;
+mod current;
 mod firewall;
 mod host;
 mod host_name;
@@ -10,6 +14,7 @@ pub mod lockdown;
 pub mod maintenance;
 pub mod options;
 mod property;
+mod replies;
 mod security;
 pub mod services;
 mod syslog;
@@ -24,7 +29,9 @@ use crate::input::{self, Fields};
 use crate::kind::Kind;
 
 pub static STATES: LazyLock<Vec<Definition>> = LazyLock::new(|| {
-    MENDED_AT_ANY_RISK.iter().chain(OTHERS).copied().chain(super::derived::definitions()).collect()
+    let written =
+        [MENDED_AT_ANY_RISK, OTHERS, access::STATES, replies::STATES, any_family::STATES, current::STATES];
+    written.into_iter().flatten().copied().chain(super::derived::definitions()).collect()
 });
 
 /// These are mended with no `mend: true` even where a change is not safe. Sites rely on that, so the list is closed.

@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::Definition;
 use crate::input;
-use crate::settings::{Family, Path, Risk, Setting};
+use crate::settings::{Family, Path, Risk};
 use crate::states::{Difference, Finding, Fix, Result, Rule, Seen, State, Want};
 
 pub const PROPERTY_MATCHES: Definition = Definition {
@@ -32,6 +30,10 @@ impl State for Matches {
         vec![self.0.family.clone()]
     }
 
+    fn ages(&self) -> bool {
+        self.0.rule.ages()
+    }
+
     fn wants(&self, _: &Seen) -> Result<Vec<Want>> {
         Ok(Vec::new())
     }
@@ -40,16 +42,7 @@ impl State for Matches {
         let Want { family, rule, field, .. } = &self.0;
         let table = seen.table(family)?;
         let value = table.json("");
-        // Replies do not say which leaves are numbers, so each is compared as text.
-        let as_text = |item: &Value| {
-            (!item.is_null()).then(|| Setting::Text(input::text(item).unwrap_or_else(|_| item.to_string())))
-        };
-        let mut items: Vec<_> = input::items(&value).iter().map(as_text).collect();
-        if items.is_empty() {
-            items.push(None);
-        }
-        let passes =
-            items.iter().try_fold(true, |all, item| rule.passes(item.as_ref()).map(|passes| all && passes));
+        let passes = rule.passes_each(input::items(&value));
         let mut finding = Finding::default();
         if !passes.map_err(|error| format!("{field}: {error}"))? {
             let fix = Fix::Audit(rule.accept.clone().unwrap_or_default());

@@ -1,0 +1,78 @@
+//! Reads again, each at its pace, the families that are read only on demand.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+
+use super::{Health, Inventory, Notice, Object, VCenter};
+use crate::resources::attached_tags;
+use crate::settings::{Family, ReadError};
+
+const AT_ONCE: usize = 8;
+/// After a read that got no answer.
+const RETRY: Duration = Duration::from_secs(60);
+
+pub(super) async fn run(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
+    let paces = inventory.config.watch.iter().filter_map(|(_, pace)| *pace);
+    let shortest = paces.fold(inventory.config.sweep_interval, Duration::min);
+    let tick = (shortest / 10).clamp(Duration::from_millis(200), Duration::from_secs(15));
+    loop {
+        let _ = vcenter.health.subscribe().wait_for(|health| *health == Health::Up).await;
+        let mut due = Vec::new();
+        for object in [inventory.objects_of(&vcenter), inventory.unlisted_of(&vcenter)].concat() {
+            let families = inventory.due(&object);
+            due.extend((!families.is_empty()).then_some((object, families)));
+        }
+        let read = |(object, families): (Arc<Object>, Vec<Family>)| {
+            let inventory = inventory.clone();
+            async move { drop(inventory.read_live(&object, &families).await) }
+        };
+        futures::stream::iter(due).for_each_concurrent(AT_ONCE, read).await;
+        tokio::time::sleep(tick).await;
+    }
+}
+
+impl Inventory {
+    fn due(&self, object: &Object) -> Vec<Family> {
+        let (profile, mut watched) = (object.profile(), object.watched.lock());
+        for (family, _) in self.config.watch.iter().filter(|_| object.is_listed()) {
+            if Family::of(object.kind).contains(family) {
+                watched.demand(family);
+            }
+        }
+        let is_due = |family: &&Family| {
+            let own =
+                self.config.watch.iter().find(|(named, _)| named == *family).and_then(|(_, pace)| *pace);
+            let pace = own.unwrap_or(self.config.sweep_interval);
+            let Some((reading, at)) = watched.current(family) else { return true };
+            at.elapsed()
+                >= match reading {
+                    Err(ReadError::Call(error)) if error.fault().is_none() => pace.min(RETRY),
+                    // All tags are polled for the grains, more often.
+                    Ok(table) if attached_tags::is_behind(family, table, profile.tags.as_ref()) => {
+                        Duration::ZERO
+                    }
+                    _ => pace,
+                }
+        };
+        watched.demanded().iter().filter(is_due).cloned().collect()
+    }
+
+    /// Stops polling the object for what neither `wanted` nor the option `watch` names.
+    pub fn keep_polling(&self, object: &Arc<Object>, wanted: &[Family]) {
+        let is_wanted = |family: &Family| {
+            wanted.contains(family) || self.config.watch.iter().any(|(named, _)| named == family)
+        };
+        if object.watched.lock().keep_demanded(is_wanted) {
+            // A state that came since `wanted` was listed then asks again.
+            self.notify(Notice::Changed(object.clone()));
+        }
+    }
+
+    /// With the switches and datastores that `kinds` leaves out.
+    pub fn all_objects(&self) -> Vec<Arc<Object>> {
+        let unlisted = self.vcenters.iter().flat_map(|vcenter| self.unlisted_of(vcenter));
+        self.objects().into_iter().chain(unlisted).collect()
+    }
+}
