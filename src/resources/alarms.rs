@@ -76,8 +76,21 @@ fn event(trigger: &Element) -> Option<&str> {
 /// A name with a dot is the id of an `EventEx`, and any other is a type of its own.
 fn new_trigger(name: &str) -> Element {
     let (kind, id) = if name.contains('.') { ("EventEx", name.into()) } else { (name, format!("vim.event.{name}")) };
-    let parts = [("eventType", kind), ("eventTypeId", &id), ("objectType", "Folder"), ("status", "yellow")];
+    let parts = [("eventType", kind), ("eventTypeId", &id), ("objectType", logged_on(name)), ("status", "yellow")];
     Element::node("expression", parts.map(|(name, value)| Element::leaf(name, value))).typed("EventAlarmExpression")
+}
+
+/// An alarm reaches only the objects of this class, so with the wrong one it would never go off.
+fn logged_on(event: &str) -> &'static str {
+    const STARTS: &[(&[&str], &str)] = &[
+        (&["esx.", "vprob.", "Host", "Account", "EnteredMaint", "EnteringMaint", "ExitMaint"], "HostSystem"),
+        (&["Vm", "com.vmware.vc.vm."], "VirtualMachine"),
+        (&["Cluster", "Das", "Drs", "com.vmware.vc.HA."], "ClusterComputeResource"),
+        (&["Datastore"], "Datastore"),
+        (&["Dvs"], "VmwareDistributedVirtualSwitch"),
+    ];
+    let found = STARTS.iter().find(|(starts, _)| starts.iter().any(|start| event.starts_with(start)));
+    found.map_or("Folder", |(_, class)| class)
 }
 
 fn call(change: &Change, now: &Now) -> Result<Call, Refusal> {

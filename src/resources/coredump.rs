@@ -58,7 +58,7 @@ fn calls(change: &Change, now: &Now) -> Result<Vec<Call>, Refusal> {
         let known = Vec::from_iter(now.context.list(ADAPTERS).iter().filter_map(|it| it.text_at("device")));
         if !known.contains(&adapter.as_str()) {
             let reason = format!("'{adapter}' is not a VMkernel adapter of this host; {}", input::hint(&adapter, known));
-            return Err(Refusal::new(reason).until_changed([format!("vmkernel.{adapter}")]));
+            return Err(Refusal::new(reason).until_changed([format!("vmkernel_adapters.{adapter}")]));
         }
         let port = after("dump_port").unwrap_or("6500".into());
         calls.push(Call::esxcli(SET, [("interfacename", adapter), ("serverip", collector), ("serverport", port)]));

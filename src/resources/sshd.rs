@@ -22,13 +22,7 @@ pub static SSHD: Resource = Resource {
         Some(entries.table()).filter(|table| !table.is_empty()).ok_or(ReadError::Unset("SSH setting"))
     },
     context: &[],
-    calls: |changes, _| {
-        let call = |change: &Change| {
-            let to = change.new_value("value").map_or(("reset", "true".into()), |value| ("value", value.to_string()));
-            Call::esxcli("system ssh server config set", [("keyword", change.item.clone()), to])
-        };
-        Ok(changes.iter().map(call).collect())
-    },
+    calls: |changes, now| changes.iter().map(|change| call(change, now)).collect(),
     risk: |change, _| {
         let agrees_with_client = ["algorithms", "ciphers", "macs", "authentication", "permitrootlogin"];
         let can_bar = agrees_with_client.iter().any(|end| change.item.ends_with(end)) && change.item != "hostbasedauthentication";
@@ -58,4 +52,15 @@ fn value(text: &str) -> Result<String, String> {
         _ if text.is_empty() || text.contains(['\n', '\r']) => Err("it is empty or has several lines; give one line".into()),
         _ => Ok(text.into()),
     }
+}
+
+/// The list has only the keywords that are set, so one that it lacks is refused only if it is nearly one of them.
+fn call(change: &Change, now: &Now) -> Result<Call, Refusal> {
+    let name = &change.item;
+    let nearest = now.table.names("value").map(|known| (strsim::damerau_levenshtein(known, name), known)).min();
+    if let Some((1..=2, known)) = nearest {
+        return Err(Refusal::new(format!("'{name}' is not a keyword of sshd_config; did you mean '{known}'?")));
+    }
+    let to = change.new_value("value").map_or(("reset", "true".into()), |value| ("value", value.to_string()));
+    Ok(Call::esxcli("system ssh server config set", [("keyword", name.clone()), to]))
 }
