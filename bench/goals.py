@@ -117,6 +117,22 @@ def _plan(plan: Results) -> Iterator[Row]:
     yield Row(f"{work}, reads of vCenter; test=True", f"{plan['reads']} against {plan['dry_run_reads']}")
 
 
+def _query(query: Results) -> Iterator[Row]:
+    work, seconds, calls = f"{query['hosts']} hosts", query["seconds"], query["calls"]
+    for key, words in (
+        ("query", "query of 3 columns"),
+        ("glob", "query of a glob"),
+        ("find", "find SETTING@"),
+    ):
+        yield _under(f"{work}, {words}", seconds[key], 1, "s")
+    ours = calls["query"] + calls["glob"] + calls["find"]
+    yield Row(
+        f"{work}, those three, calls to vCenter; salt", f"{ours} against {calls['salt']}", "0", not ours
+    )
+    for key, peer in (("salt", "one column through salt"), ("pyvmomi", "one bulk read with pyvmomi")):
+        yield _faster(f"{work}, query of 3 columns; {peer}", seconds["query"], seconds[key], 1)
+
+
 _GROUPS: list[tuple[Callable[..., Iterator[Row]], list[str]]] = [
     (_resources, ["few", "resources"]),
     (_forks, ["few", "forks"]),
@@ -127,6 +143,7 @@ _GROUPS: list[tuple[Callable[..., Iterator[Row]], list[str]]] = [
     (_growth, ["tenth", "most"]),
     (_vms, ["vms"]),
     (_plan, ["plan"]),
+    (_query, ["query"]),
 ]
 
 

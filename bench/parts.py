@@ -14,6 +14,7 @@ import psutil
 
 import peers
 import planning
+import querying
 from drift import Probe
 from estate import Estate, estate
 from floor import canned
@@ -145,8 +146,14 @@ def plan(sizes: Sizes) -> Figures:
         return planning.measure(ours, sizes.rounds)
 
 
+def query(sizes: Sizes) -> Figures:
+    with estate(sizes.most, sweep_interval="30d") as ours:
+        return querying.measure(ours, sizes.rounds)
+
+
 PARTS: dict[str, Callable[[Sizes], Figures]] = {
-    part.__name__: part for part in (few, resources, forks, proxies, tenth, many, latency, most, vms, plan)
+    part.__name__: part
+    for part in (few, resources, forks, proxies, tenth, many, latency, most, vms, plan, query)
 }
 
 

@@ -20,6 +20,7 @@ pub mod lowstate;
 pub mod mend;
 pub mod outbox;
 pub mod plan;
+pub mod query;
 pub mod report;
 pub mod resources;
 pub mod retry;

@@ -21,5 +21,8 @@ def test_every_part_runs_and_gives_its_rows(tmp_path):
     for work in ("; Resources", "; proxies", "; the floor", "; pyvmomi", "drift at once", "hosts against"):
         assert work in done.stdout
     assert "plan of a one-line edit" in done.stdout
+    assert "query of 3 columns" in done.stdout
+    calls = json.loads(figures.read_text())["query"]["calls"]
+    assert calls["query"] == calls["glob"] == calls["find"] == 0 < calls["salt"]
     vms = json.loads(figures.read_text())["vms"]
     assert vms["reported"] == vms["vms"] > vms["targets"] - vms["hosts"]

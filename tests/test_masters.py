@@ -150,6 +150,12 @@ def test_the_top_master_finds_targets_and_reports_on_the_objects_of_both(site):
     done = top.halosphere("find", "SLS@host and")
     assert done.returncode == 2 and "^" in done.stderr
 
+    rows = printed(top.run("halosphere.query", f"options.{OPTION}", "strict=True", "--out=json"))
+    assert rows == [{"id": id_, f"options.{OPTION}": FAILURES[name]} for id_, name in HOSTS.items()]
+    assert top.halosphere("find", f"SETTING@options.{OPTION}:7").stdout.split() == [esx(2), esx(4)]
+    done = top.halosphere("find", f"not SETTING@options.{OPTION}z:7")
+    assert done.returncode == 2 and f"did you mean 'options.{OPTION}'" in done.stderr
+
     objects = json.loads(top.halosphere("report", "--json").stdout)["objects"]
     assert {it["id"]: it["master"] for it in objects if it["kind"] == "esxi"} == HOSTS
     below = [it for lower in (site.east, site.west) for it in ask(lower.config, "report")["objects"]]

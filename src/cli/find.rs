@@ -21,7 +21,7 @@ const MAX_PATH_LIST: u64 = 8 << 20;
 #[command(group(clap::ArgGroup::new("question").required(true).args(["query", "state", "files"])))]
 #[command(after_help = "Exits 0 with matches, 1 with none or when --strict cannot vouch, 2 on error.")]
 pub struct Args {
-    /// A compound target, which may also use SLS@, ID@, STATE@ and NAME@
+    /// A compound target, which may also use SLS@, ID@, STATE@, NAME@, DRIFT@ and SETTING@
     query: Vec<String>,
     /// Match an SLS or a state ID
     #[arg(short = 'T', long, value_name = "GLOB")]
@@ -58,6 +58,7 @@ pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
         root: args.root,
         pillar_root: args.pillar_root,
         source: Some(args.source),
+        partial: false,
     };
     let answer = args.scope.ask(master, Request::Find(question)).await?;
     let (ids, doubts) = (items(&answer["ids"]), doubts(&answer));

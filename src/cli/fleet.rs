@@ -29,15 +29,24 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub async fn ask(&self, master: &Master, request: Request) -> anyhow::Result<Value> {
+    pub async fn ask(&self, master: &Master, mut request: Request) -> anyhow::Result<Value> {
         if self.local || !master.is_top()? {
             return master.ask(request).await;
         }
-        let merge = match request {
-            Request::Find(_) => View::find,
+        // Each master gives its part, and only the one at the very top can tell what none of them has.
+        let is_part = match &mut request {
+            Request::Find(question) => std::mem::replace(&mut question.partial, true),
+            Request::Query(question) => std::mem::replace(&mut question.partial, true),
+            _ => false,
+        };
+        let merge: fn(View) -> anyhow::Result<Value> = match request {
+            Request::Find(_) if is_part => View::find,
+            Request::Find(_) => whole_find,
+            Request::Query(_) if is_part => |view| Ok(json!(view.query()?)),
+            Request::Query(_) => |view| Ok(json!(view.query()?.into_table()?)),
             Request::Report { .. } => View::report,
             Request::Status {} => View::status,
-            _ => anyhow::bail!("only find, report and status cover the masters below"),
+            _ => anyhow::bail!("only find, query, report and status cover the masters below"),
         };
         merge(self.gather(master, &request).await?)
     }
@@ -67,6 +76,14 @@ impl Scope {
         serde_json::from_slice(&output.stdout)
             .context("cannot read a lower master's answer; give every master the same release")
     }
+}
+
+fn whole_find(view: View) -> anyhow::Result<Value> {
+    let answer = view.find()?;
+    if let Some(unmatched) = answer.get("unmatched") {
+        crate::query::refuse_unmatched(&serde_json::from_value(unmatched.clone())?)?;
+    }
+    Ok(answer)
 }
 
 #[derive(clap::Args)]

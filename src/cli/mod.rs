@@ -16,9 +16,11 @@ mod mending;
 mod output;
 mod plan;
 mod purge;
+mod query;
 mod report;
 mod salt;
 mod status;
+mod table;
 mod undo;
 
 use std::path::PathBuf;
@@ -34,10 +36,12 @@ pub enum Command {
     Status(status::Args),
     /// Show the tree of objects with their compliance
     Inventory(output::Format),
-    /// List the minions and objects that have a state
+    /// List the minions and objects that have a state, drift or setting
     Find(find::Args),
-    /// Run salt on the minions and objects that have a state
+    /// Run salt on the minions and objects that have a state, drift or setting
     Salt(salt::Args),
+    /// Show settings and grains, one row for each object
+    Query(query::Args),
     /// Inspect and refresh the index of who has which state
     Index(index::Args),
     /// Write the SLS that describes an object
@@ -55,7 +59,7 @@ pub enum Command {
     /// Put back what a job or a mend wrote
     Undo(undo::Args),
     /// Check the set-up, with the engine running or not yet enabled
-    Doctor(doctor::Args),
+    Doctor(doctor::Checks),
     /// Remove every key and cache entry that the engine registered
     Purge(purge::Args),
     /// Copy the store, with its ids and history, to a new file
@@ -87,6 +91,7 @@ pub async fn run(
         Command::Inventory(format) => status::inventory(&master, format).await,
         Command::Find(args) => find::run(&master, args).await,
         Command::Salt(args) => salt::run(&master, args),
+        Command::Query(args) => query::run(&master, args).await,
         Command::Index(args) => index::run(&master, args).await,
         Command::Capture(args) => capture::run(&master, args).await,
         Command::Diff(args) => diff::run(&master, args).await,

@@ -1,11 +1,13 @@
 //! Checks a set-up, with the engine running or not yet enabled. It changes no key and nothing in vSphere.
 
 mod conflicts;
+pub mod deep;
 mod filters;
 mod master;
 mod objects;
 pub mod offline;
 mod passwords;
+mod privileges;
 mod vcenter;
 
 use std::collections::{HashMap, HashSet};
@@ -16,6 +18,7 @@ use serde_json::{Map, Value};
 use crate::config::{Config, Master};
 use crate::engine::{Request, control};
 use crate::inventory::preview;
+use crate::kind::Kind;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,6 +28,11 @@ enum Level {
     Note,
     Problem,
 }
+
+/// Takes a finding about one vCenter: its level, its check and its text.
+trait Say: FnMut(Level, &'static str, String) {}
+
+impl<T: FnMut(Level, &'static str, String)> Say for T {}
 
 #[derive(Serialize)]
 struct Finding {
@@ -42,6 +50,9 @@ pub struct Report {
     ids: Vec<String>,
     /// The real minions, which `'*'` reaches too.
     minions: Vec<String>,
+    /// Those of the deep check.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<deep::Read>,
 }
 
 impl Report {
@@ -63,7 +74,7 @@ struct Survey {
     setup: master::Setup,
 }
 
-pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
+pub async fn examine(salt: &offline::Salt, is_deep: bool) -> anyhow::Result<Report> {
     let survey: Survey = salt.ask("survey", Value::Null)?;
     let status = control::ask(&survey.master.run_dir, Request::Status {}).await;
     let silence =
@@ -96,11 +107,15 @@ pub async fn examine(salt: &offline::Salt) -> anyhow::Result<Report> {
     }
     master::examine(&survey.setup, &survey.master, &config, &mut report);
     passwords::examine(&config, &mut report);
+    let everything =
+        survey.options.as_ref().filter(|_| is_deep).and_then(|options| Config::parse(options).ok());
+    let everything = everything.map(|config| Config { kinds: Kind::ALL.into(), ..config });
     let (mut found, mut all_read) = (Vec::new(), !config.vcenters.is_empty());
     for entry in &config.vcenters {
         // The engine's refusal says nothing about a block that it has not seen.
         let known = if salt.options_file.is_none() { &status["vcenters"][&entry.name] } else { &Value::Null };
-        let profiles = vcenter::examine(&config, entry, &survey, known, &mut report).await;
+        let profiles =
+            vcenter::examine(&config, everything.as_ref(), entry, &survey, known, &mut report).await;
         all_read &= !profiles.is_empty();
         found.extend(profiles.into_iter().map(|profile| (entry.name.clone(), profile)));
     }

@@ -1,48 +1,45 @@
 //! One vCenter: reach, certificate, login and privileges. Each step is tried only if the last one worked.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use anyhow::Context;
-use rustls::pki_types::ServerName;
 use serde_json::Value;
 
-use super::{Level, Report, Survey};
+use super::{Level, Report, Say, Survey, deep, privileges};
 use crate::config::{self, Config, PasswordSource};
 use crate::inventory::{Profile, VCenter, preview};
 use crate::kind::Kind;
-use crate::settings::Family;
-use crate::vsphere::tls::{Thumbprint, Trust};
-use crate::vsphere::{Client, Element, Endpoint, Error, MoRef, ReadMethod, Selection, tags};
+use crate::vsphere::tls::{self, Thumbprint, Trust};
+use crate::vsphere::{Client, Element, Endpoint, Error, MoRef, Selection, tags};
 
-const AUDITING: &[&str] = &["System.View", "System.Read"];
-const TERMINATE: &str = "Sessions.TerminateSession";
-
-/// `known` is what the running engine says of this vCenter, if anything.
+/// `known` is what the running engine says of this vCenter, if anything. `everything` asks for the deep check.
 pub(super) async fn examine(
     config: &Config,
+    everything: Option<&Config>,
     entry: &config::VCenter,
     survey: &Survey,
     known: &Value,
     report: &mut Report,
 ) -> Vec<Profile> {
     let mut say = |level, check, text: String| report.add(level, check, format!("{}: {text}", entry.name));
-    match steps(config, entry, survey, known, &mut say).await {
-        Ok(profiles) => profiles,
+    let (profiles, reads) = match steps(config, everything, entry, survey, known, &mut say).await {
+        Ok(found) => found,
         Err((check, text)) => {
             say(Level::Problem, check, text);
-            Vec::new()
+            Default::default()
         }
-    }
+    };
+    report.reads.extend(reads);
+    profiles
 }
 
 async fn steps(
     config: &Config,
+    everything: Option<&Config>,
     entry: &config::VCenter,
     survey: &Survey,
     known: &Value,
-    say: &mut impl FnMut(Level, &'static str, String),
-) -> Result<Vec<Profile>, (&'static str, String)> {
+    say: &mut impl Say,
+) -> Result<(Vec<Profile>, Vec<deep::Read>), (&'static str, String)> {
     let (endpoint, mut password) = entry.access.clone().map_err(|error| ("config", error.0))?;
     let address = endpoint.url.authority();
     let thumbprint = handshake(&endpoint, &Trust::Anything).await.map_err(|error| {
@@ -68,7 +65,8 @@ async fn steps(
         let unread = || ("login", survey.sdb_errors.get(uri).cloned().unwrap_or_default());
         password = PasswordSource::Plain(survey.passwords.get(uri).ok_or_else(unread)?.as_str().into());
     }
-    let access = Ok((endpoint.clone(), password));
+    // Such a client refuses every write, and does not even have vCenter refresh its copy of a host.
+    let access = Ok((Endpoint { read_only: true, ..endpoint.clone() }, password));
     let vcenter = VCenter::new(&config::VCenter { name: entry.name.clone(), access }, None);
     let client = vcenter.client.clone().map_err(|error| ("config", error))?;
     client.session().await.map_err(|error| match error {
@@ -79,29 +77,7 @@ async fn steps(
         error => ("login", error.to_string()),
     })?;
     say(Level::Ok, "login", format!("logged in as {}", endpoint.user));
-    let written = config.kinds.iter().filter(|_| !endpoint.read_only).flat_map(|kind| Family::of(*kind));
-    let mut wanted: Vec<_> = written.flat_map(Family::privileges).chain(AUDITING).copied().collect();
-    wanted.sort_unstable();
-    wanted.dedup();
-    match lacking(&client, wanted).await {
-        Ok(names) if names.is_empty() => {
-            say(Level::Ok, "privileges", "none is missing at the root folder".into())
-        }
-        Ok(names) => {
-            let advice = "add them to the account's role or, only to audit, set `read_only: true`";
-            say(
-                Level::Problem,
-                "privileges",
-                format!("the root folder lacks {}; {advice}", names.join(", ")),
-            );
-        }
-        Err(error) => say(Level::Problem, "privileges", format!("they cannot be checked: {error}")),
-    }
-    if lacking(&client, vec![TERMINATE]).await.is_ok_and(|names| !names.is_empty()) {
-        let lost =
-            format!("without {TERMINATE}, the session of an engine that was killed stays until it expires");
-        say(Level::Note, "privileges", lost);
-    }
+    privileges::examine(&client, if endpoint.read_only { &[] } else { &config.kinds }, say).await;
     let profiles = preview::read(config, &vcenter, &client).await;
     if let Ok(profiles) = &profiles {
         if vcenter.saw_no_tag().await {
@@ -123,8 +99,15 @@ async fn steps(
             }
         }
     }
+    let mut reads = Vec::new();
+    if let Some(everything) = everything.filter(|_| profiles.is_ok()) {
+        match deep::examine(everything, &vcenter, &client, say).await {
+            Ok(all) => reads = all,
+            Err(error) => say(Level::Problem, "deep", format!("its objects cannot be listed: {error}")),
+        }
+    }
     vcenter.close().await;
-    profiles.map_err(|error| ("inventory", error.to_string()))
+    profiles.map(|profiles| (profiles, reads)).map_err(|error| ("inventory", error.to_string()))
 }
 
 /// The names of the clusters that have a second enforcer, of those in which the engine manages anything.
@@ -157,26 +140,5 @@ async fn under_configuration_profiles(
 
 /// Shakes hands and sends nothing.
 async fn handshake(endpoint: &Endpoint, trust: &Trust) -> anyhow::Result<Thumbprint> {
-    let host = endpoint.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let connector = tokio_rustls::TlsConnector::from(Arc::new(trust.client_config()?));
-    let connecting = async {
-        let stream = tokio::net::TcpStream::connect((host, endpoint.url.port().unwrap_or(443))).await?;
-        anyhow::Ok(connector.connect(ServerName::try_from(host.to_owned())?, stream).await?)
-    };
-    let stream = tokio::time::timeout(endpoint.timeout, connecting).await.context("no answer in time")??;
-    let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
-    Ok(Thumbprint::of(certificate.context("it shows no certificate")?, 32))
-}
-
-async fn lacking(client: &Client, wanted: Vec<&'static str>) -> Result<Vec<&'static str>, Error> {
-    let content = &client.session().await?.content;
-    let current = client.property(&content.manager("sessionManager")?, "currentSession").await?;
-    let key = current.text_at("key").ok_or_else(|| Error::lacks("session key"))?;
-    let arguments = [content.manager("rootFolder")?.element("entity"), Element::leaf("sessionId", key)];
-    let arguments = arguments.into_iter().chain(wanted.iter().map(|name| Element::leaf("privId", name)));
-    const HAS: ReadMethod = ReadMethod::new("HasPrivilegeOnEntity");
-    let reply =
-        client.query(HAS, &content.manager("authorizationManager")?, Vec::from_iter(arguments)).await?;
-    let mut held = reply.all("returnval").map(Element::flag);
-    Ok(wanted.into_iter().filter(|_| held.next() != Some(Some(true))).collect())
+    Ok(Thumbprint::of(&tls::certificate(endpoint, trust).await?, 32))
 }

@@ -10,7 +10,7 @@ use super::control::{Answer, whole};
 use super::status;
 use crate::jobs::Services;
 use crate::lowstate::{Field, Question, Source};
-use crate::{capture, dates, journal, mend, store};
+use crate::{capture, journal, mend, query};
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(remote = "Self", tag = "command", content = "args", rename_all = "snake_case")]
@@ -29,6 +29,7 @@ pub enum Request {
         all: bool,
     },
     Find(Question),
+    Query(query::Question),
     Index {
         #[serde(default)]
         minions: bool,
@@ -51,9 +52,7 @@ pub enum Request {
     PlanProgress {
         name: String,
     },
-    Report {
-        as_of: Option<Value>,
-    },
+    Report(crate::drift::Query),
     #[serde(skip)]
     Mending(mend::Order),
 }
@@ -98,14 +97,18 @@ impl Request {
 pub(super) async fn answer(services: Arc<Services>, request: Request) -> anyhow::Result<Answer> {
     let (index, inventory) = (&services.index, &services.inventory);
     let value = match request {
-        // These two can be long, so they go straight to text.
+        // These can be long, so they go straight to text.
         Request::Find(question) => {
-            return Ok(whole(serde_json::to_string(&index.find(question, &services.master).await?)?));
+            return Ok(whole(serde_json::to_string(&query::find(&services, question).await?)?));
         }
-        Request::Report { as_of } => {
-            let as_of = as_of.as_ref().map(|given| dates::last_moment(given, store::now())).transpose()?;
-            return Ok(Box::new(services.monitor.clone().report(as_of).await?));
+        Request::Query(question) => {
+            let found = query::query(&services, &question).await?;
+            return Ok(whole(match question.partial {
+                true => serde_json::to_string(&found)?,
+                false => serde_json::to_string(&found.into_table()?)?,
+            }));
         }
+        Request::Report(query) => return Ok(Box::new(services.monitor.clone().report(query).await?)),
         Request::Plan(request) => {
             return Ok(whole(serde_json::to_string(&crate::plan::plan(&services, request).await?)?));
         }

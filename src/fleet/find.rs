@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Share, View};
 use crate::lowstate::{Answer, NEVER_SEEN};
+use crate::query::unmatched_everywhere;
 
 const NO_ENGINE: &str = "its key is on this master, which has no engine";
 const DISAGREE: &str = "it has a key on several masters, whose answers differ";
@@ -58,6 +59,7 @@ impl View {
         let everywhere = |path: &&String| said.iter().all(|said| said.answer.unplaced.contains(path));
         merged.unplaced =
             said.iter().take(1).flat_map(|said| &said.answer.unplaced).filter(everywhere).cloned().collect();
+        merged.unmatched = unmatched_everywhere(said.iter().map(|said| &said.answer.unmatched));
         let mut merged = json!(merged);
         merged["masters"] = self.masters(|_| None);
         Ok(merged)

@@ -3,6 +3,7 @@
 //! A lower master that gives no answer is named, and what it last held is unvouched or unknown.
 
 mod find;
+mod query;
 mod report;
 mod status;
 #[cfg(test)]

@@ -20,7 +20,7 @@ use std::time::SystemTime;
 pub use entries::NEVER_SEEN;
 pub use graph::Field;
 use parking_lot::{Mutex, RwLock};
-pub use query::{Answer, Question, Source};
+pub use query::{Answer, Question, Source, Word, judge, parse};
 use serde_json::Value;
 
 use self::entries::Entries;

@@ -16,7 +16,7 @@ Usage: halosphere salt -T GLOB  [options] FUNCTION [arguments]
        halosphere salt -C QUERY [options] FUNCTION [arguments]
 
   -T, --state      The target is an SLS or a state ID. (Salt's own -T is --make-token.)
-  -C, --compound   The target is compound, and may use SLS@, ID@, STATE@ and NAME@.
+  -C, --compound   The target is compound, and may use SLS@, ID@, STATE@, NAME@, DRIFT@ and SETTING@.
   --source=SOURCE  Which states count: highstate (the default), manual or all.
   --strict         Send nothing if the index cannot vouch for every minion.
 

@@ -5,7 +5,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::syntax::parse;
+pub use self::syntax::{Word, parse};
 use super::Index;
 use super::entries::{Entries, Minion};
 use super::graph::{Field, Layer};
@@ -62,6 +62,8 @@ pub struct Question {
     pub root: Option<String>,
     pub pillar_root: Option<String>,
     pub source: Option<Source>,
+    /// A master above asks, so a control or setting that this one lacks is noted, and is no error.
+    pub partial: bool,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -71,6 +73,9 @@ pub struct Answer {
     pub unvouched: BTreeMap<Arc<str>, String>,
     pub notes: Vec<String>,
     pub unplaced: Vec<String>,
+    /// In a partial answer, the words that name nothing here, each with its error.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unmatched: BTreeMap<String, String>,
 }
 
 enum Test {
@@ -86,6 +91,8 @@ enum Test {
     Id(Target),
     /// Needs grains or pillar.
     Data(Target),
+    /// About what only an object has, and the index does not hold.
+    OfObject,
 }
 
 /// The minions that have something.
@@ -104,12 +111,23 @@ struct Candidate {
     id: Arc<str>,
     number: u32,
     is_known: bool,
+    is_object: bool,
     doubt: Option<String>,
     exact: bool,
 }
 
 impl Index {
     pub async fn find(&self, question: Question, master: &Master) -> anyhow::Result<Answer> {
+        self.find_except(question, master, &HashSet::new()).await
+    }
+
+    /// Leaves out the ids that the caller has `judged` by itself.
+    pub async fn find_except(
+        &self,
+        question: Question,
+        master: &Master,
+        judged: &HashSet<&str>,
+    ) -> anyhow::Result<Answer> {
         let layers = question.source.unwrap_or_default().layers();
         let (mut answer, mut open) = (Answer::default(), Vec::new());
         self.catch_up_with_keys(master).await?;
@@ -130,13 +148,14 @@ impl Index {
                     "returns were missed, last at {at}, so what they applied by hand is not known"
                 ));
             }
-            for minion in entries.minions.values().filter(|minion| minion.accepted) {
+            for minion in entries.minions.values().filter(|it| it.accepted && !judged.contains(&*it.id)) {
                 // What was applied by hand does not depend on the highstate being known.
                 let by_hand = layers == [Layer::Manual];
                 let candidate = Candidate {
                     id: minion.id.clone(),
                     number: minion.number,
                     is_known: minion.entry.updated.is_some() || by_hand,
+                    is_object: minion.is_object,
                     doubt: minion.doubt(&revision).filter(|_| !by_hand).map(Into::into),
                     exact: minion.entry.exact_at.is_some() || by_hand,
                 };
@@ -200,6 +219,11 @@ impl Answer {
                     perhaps = Some(reason.clone());
                     (!strictly).then_some(*counts)
                 }
+                Test::OfObject if candidate.is_object => {
+                    perhaps = Some("the engine has not loaded it from its vCenter".into());
+                    None
+                }
+                Test::OfObject => Some(false),
                 Test::Data(_) if data.is_none() => {
                     lacks_data = true;
                     None
@@ -223,7 +247,7 @@ impl Answer {
 }
 
 /// Logic in three values: `None` is unknown, and stays so under `not`.
-fn judge(expression: &Expr<Test>, test: &mut impl FnMut(&Test) -> Option<bool>) -> Option<bool> {
+pub fn judge<T>(expression: &Expr<T>, test: &mut impl FnMut(&T) -> Option<bool>) -> Option<bool> {
     let (parts, decisive) = match expression {
         Expr::Leaf(leaf) => return test(leaf),
         Expr::Not(inner) => return judge(inner, test).map(|holds| !holds),
@@ -267,8 +291,13 @@ impl Lookup<'_> {
 
 fn plan(lookup: Lookup, question: &Question, master: &Master) -> anyhow::Result<Expr<Test>> {
     if let Some(query) = &question.query {
-        return parse(query, &master.nodegroups, |field, pattern| {
-            Test::Has(lookup.holders(&[field], pattern))
+        return parse(query, &master.nodegroups)?.try_map(&mut |word| {
+            Ok(match word {
+                Word::State { field, pattern, .. } => Test::Has(lookup.holders(&[*field], pattern)),
+                Word::Id(target) => Test::Id(target.clone()),
+                Word::Data(target) => Test::Data(target.clone()),
+                Word::Drift(_) | Word::Setting(_) => Test::OfObject,
+            })
         });
     }
     let pattern = question.sls_or_id.as_ref().context("give a query, an SLS or id, or files")?;

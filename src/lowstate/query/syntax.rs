@@ -1,26 +1,39 @@
-//! Reads a compound target with the index's own words in it.
+//! Reads a compound target with our own words in it.
 
 use anyhow::bail;
 use serde_json::{Map, Value};
 
-use super::Test;
 use crate::lowstate::Field;
 use crate::salt::matcher::Target;
 use crate::salt::matcher::compound::{self, Expr, Leaf, Syntax};
 
-const PREFIXES: [&str; 4] = ["SLS", "ID", "STATE", "NAME"];
+/// The first are in the order of [`Field::ALL`].
+const PREFIXES: [&str; 6] = ["SLS", "ID", "STATE", "NAME", "DRIFT", "SETTING"];
 
-pub(super) fn parse(
-    query: &str,
-    nodegroups: &Map<String, Value>,
-    has: impl Fn(Field, &str) -> Test,
-) -> anyhow::Result<Expr<Test>> {
+pub enum Word {
+    /// `text` is the whole word.
+    State {
+        field: Field,
+        pattern: String,
+        text: String,
+    },
+    Drift(String),
+    Setting(String),
+    Id(Target),
+    /// Needs grains or pillar.
+    Data(Target),
+}
+
+pub fn parse(query: &str, nodegroups: &Map<String, Value>) -> anyhow::Result<Expr<Word>> {
     let test = |leaf: &Leaf| {
-        let prefix = leaf.prefix.as_deref();
-        match PREFIXES.iter().position(|own| prefix == Some(own)) {
-            Some(field) => Ok(has(Field::ALL[field], &leaf.pattern)),
-            None if matches!(prefix, None | Some("L" | "E")) => Target::from_leaf(leaf).map(Test::Id),
-            None => Target::from_leaf(leaf).map(Test::Data),
+        let (prefix, pattern) = (leaf.prefix.as_deref(), leaf.pattern.clone());
+        let field = PREFIXES.iter().zip(Field::ALL).find(|(own, _)| prefix == Some(**own));
+        match (prefix, field) {
+            (_, Some((_, field))) => Ok(Word::State { field, pattern, text: leaf.word.clone() }),
+            (Some("DRIFT"), _) => Ok(Word::Drift(pattern)),
+            (Some("SETTING"), _) => Ok(Word::Setting(pattern)),
+            (None | Some("L" | "E"), _) => Target::from_leaf(leaf).map(Word::Id),
+            _ => Target::from_leaf(leaf).map(Word::Data),
         }
     };
     let parsed = compound::parse(query, Syntax { extra_prefixes: &PREFIXES, nodegroups: Some(nodegroups) });

@@ -9,14 +9,17 @@ const QUERIES: &[&str] = &[
     "SLS@apache.* and not ( ID@pkg[0-9] or G@os:Debian )",
     "STATE@pkg.installed not NAME@/etc/é*.cf or N@nested",
     r"not SLS@a and E@web\d+ and L@a,b",
+    "DRIFT@ESXI-80-* or not SETTING@ntp.servers:a:b",
 ];
 
-fn parsed(query: &str) -> anyhow::Result<Expr<Test>> {
-    let graph = Entries::default().graph;
-    parse(query, &mutated::nodegroups(), |field, pattern| {
-        let sure = graph.find(&Layer::ALL, field, pattern);
-        Test::Has(Holders { sure, hollow: RoaringBitmap::new(), elusive: false })
-    })
+fn parsed(query: &str) -> anyhow::Result<Expr<Word>> {
+    let words = parse(query, &mutated::nodegroups())?;
+    for word in words.leaves() {
+        if let Word::State { field, pattern, .. } = word {
+            assert!(Entries::default().graph.find(&Layer::ALL, *field, pattern).is_empty());
+        }
+    }
+    Ok(words)
 }
 
 #[test]
@@ -40,8 +43,8 @@ proptest! {
         let Ok(tests) = parsed(&query) else { return Ok(()) };
         let with = |has: Option<bool>| {
             judge(&tests, &mut |test| match test {
-                Test::Has(_) | Test::Among(_) | Test::Perhaps { .. } => has,
-                Test::Id(target) | Test::Data(target) => {
+                Word::State { .. } | Word::Drift(_) | Word::Setting(_) => has,
+                Word::Id(target) | Word::Data(target) => {
                     Some(target.matches(&Subject { id: "web1", grains: &Value::Null, pillar: &Value::Null }))
                 }
             })

@@ -13,7 +13,7 @@ from saltext.halosphere import binary, control
 
 
 def ask(opts: Mapping[str, Any], command: str, /, **args: Any) -> Any:
-    """As `control.ask`, for `find`, `report` and `status`. On a top master it covers the masters below."""
+    """As `control.ask`, for `find`, `query`, `report` and `status`. It covers any masters below this one."""
     if not opts.get("order_masters"):
         return control.ask(opts, command, **args)
     folder = str(Path(opts["conf_file"]).parent)

@@ -10,7 +10,7 @@ from salt.exceptions import SaltRunnerError
 from saltext.halosphere import control
 
 # Each only reads.
-COMMANDS = ("find", "report", "status")
+COMMANDS = ("find", "query", "report", "status")
 _NAMING = ("id", "kind", "name", "vcenter", "datacenter", "cluster")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from salt.exceptions import SaltRunnerError
 
-from saltext.halosphere import binary, fleet, notify
+from saltext.halosphere import binary, fleet, notify, reports
 from saltext.halosphere.control import ask
 
 __opts__: dict[str, Any] = {}  # Salt's loader fills it in.
@@ -45,8 +45,10 @@ def status() -> Any:
     return fleet.ask(__opts__, "status")
 
 
-def doctor() -> Any:
+def doctor(deep: bool = False) -> Any:
     """Check the set-up, and say how to mend it. `problems` counts what is wrong.
+
+    With `deep`, also read every kind of setting on one object of each kind and version.
 
     CLI Example:
 
@@ -56,6 +58,7 @@ def doctor() -> Any:
     """
     folder = str(Path(__opts__["conf_file"]).parent)
     command = [str(binary.find()), "-c", folder, "doctor", "--json", "--python", sys.executable]
+    command += ["--deep"] if deep else []
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode not in (0, 1):
         raise SaltRunnerError(done.stderr.strip())
@@ -72,6 +75,37 @@ def inventory() -> Any:
         salt-run halosphere.inventory
     """
     return ask(__opts__, "inventory")
+
+
+def query(*columns: object, target: object = None, strict: bool = False, details: bool = False) -> Any:
+    """Give one row for each object. A column is a setting's path or ``grains.NAME``, and may be a glob.
+
+    target
+        A compound target, as for ``lowstate.find``. By default, the kinds of object that have the columns.
+
+    strict
+        Fail if a value is not known, or an object may be missing. Otherwise the reasons are logged.
+
+    details
+        Return ``columns``, ``rows``, ``unvouched`` and ``problems`` in place of the rows alone.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run halosphere.query services.TSM-SSH.running grains.osbuild target='G@os:ESXi'
+    """
+    texts = [str(text) for given in columns for text in (given if isinstance(given, list) else [given])]
+    table = fleet.ask(__opts__, "query", columns=texts, target=_text(target))
+    doubts = list(table["problems"])
+    if unvouched := table["unvouched"]:
+        id_, reason = next(iter(unvouched.items()))
+        doubts.append(f"cannot vouch for {len(unvouched)} of the objects, such as {id_}: {reason}")
+    if doubts and strict:
+        raise SaltRunnerError(f"The answer may be incomplete: {'; '.join(doubts)}")
+    for doubt in doubts:
+        logging.getLogger(__name__).warning("halosphere.query: %s", doubt)
+    return table if details else table["rows"]
 
 
 def diff(a: str, b: str, all: bool = False) -> Any:
@@ -154,16 +188,32 @@ def webhook(event_id: str, url_file: str) -> int | str:
     return notify.post(event(event_id), Path(__opts__["conf_file"]).parent / url_file)
 
 
-def report(as_of: object = None) -> Any:
+def report(
+    as_of: object = None,
+    since: object = None,
+    id: object = None,
+    status: object = None,
+    severity: object = None,
+    control: object = None,
+    format: object = None,
+    by: object = None,
+    out: object = None,
+) -> Any:
     """Give the compliance of every object and state, now or at a time in the past.
+
+    With `format`, give that text of `halosphere report`; with `out` too, write checklists into that folder.
 
     CLI Example:
 
     .. code-block:: bash
 
         salt-run halosphere.report as_of=2026-03-31
+        salt-run halosphere.report status=drifted severity=high since=7d
+        salt-run halosphere.report format=ckl id=esx0001.lab.test
     """
-    return fleet.ask(__opts__, "report", as_of=as_of and str(as_of))
+    filters = {"id": id, "status": status, "severity": severity, "control": control}
+    output = {"format": format, "by": by, "out": out}
+    return reports.ask(__opts__, {"as_of": as_of, "since": since} | filters, output)
 
 
 def journal(since: object = None, id: object = None, cursor: int | None = None, limit: int = 1000) -> Any:

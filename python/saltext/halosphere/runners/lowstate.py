@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def find(query: str, source: str = "highstate", strict: bool = False, details: bool = False) -> Any:
-    """List the ids that match a compound target, which may also use SLS@, ID@, STATE@ and NAME@.
+    """List the ids that match a compound target, with SLS@, ID@, STATE@, NAME@, DRIFT@ and SETTING@ too.
 
     source
         ``highstate``, ``manual`` (applied by hand, outside the top file) or ``all``.
