@@ -119,8 +119,9 @@ pub fn from_pillar(path: &str, here: Value) -> Value {
 
 /// Text as a literal of Jinja's, in which nothing can end a tag.
 fn jinja(text: &str) -> String {
-    let escaped = |c: char| match c.is_ascii_alphanumeric() || "._- ".contains(c) {
+    let escaped = |c: char| match c.is_ascii_alphanumeric() || "._-: ".contains(c) {
         true => c.to_string(),
+        false if c == '\n' => "\\n".into(),
         false => format!("\\U{:08x}", u32::from(c)),
     };
     format!("\"{}\"", String::from_iter(text.chars().map(escaped)))
@@ -155,10 +156,7 @@ impl Sls {
                 let (key, here) = (jinja(path), &value[PILLAR][1]);
                 let here = if here.is_null() || here == MASK { "(a secret)".into() } else { flow(here) };
                 let _ = writeln!(self.pillar, "#     {}: {here}", text(path));
-                let _ = writeln!(
-                    optional,
-                    "    {{%- if {key} in own %}}\n    - {name}: {{{{ own[{key}] | json }}}}\n    {{%- endif %}}"
-                );
+                let _ = writeln!(optional, "    # {{{{ from_pillar({}, {key}) }}}}", jinja(name));
                 tests.push(format!("{key} in own"));
                 continue;
             }
@@ -184,14 +182,20 @@ impl Sls {
                 false => writeln!(lines, "    - {name}:\n        {}", rows.join("\n        ")),
             };
         }
-        let state = format!("{}:\n  {function}:\n{lines}{optional}", text(id));
+        let head = format!("\n{}:\n  {function}:", text(id));
         if !lines.is_empty() {
-            let _ = write!(self.states, "\n{state}");
+            let _ = write!(self.states, "{head}\n{lines}{optional}");
         } else if !optional.is_empty() {
-            let _ = write!(self.states, "\n{{% if {} %}}\n{state}{{% endif %}}\n", tests.join(" or "));
+            let _ = write!(
+                self.states,
+                "\n# {{{{ {} if {} else \"\" }}}}\n{optional}",
+                jinja(&head),
+                tests.join(" or ")
+            );
         }
     }
 
+    /// All Jinja is in comments, so that a program can still read the file as plain YAML.
     pub fn finish(self, title: &str) -> String {
         let (notes, Self { states, pillar, .. }) = (self.notes.concat(), self);
         if pillar.is_empty() {
@@ -199,10 +203,14 @@ impl Sls {
         }
         format!(
             "#!jinja|yaml\n# {title}\n{notes}#\n# Each object takes these from its pillar, and one that is not there is left \
-             alone. The original has:\n#   {PILLAR}:\n{pillar}{{% set own = pillar.get(\"{PILLAR}\") or {{}} %}}\n{states}"
+             alone. The original has:\n#   {PILLAR}:\n{pillar}#\n# {{% set own = pillar.get(\"{PILLAR}\") or {{}} %}}\n\
+             # {MACRO}\n{states}"
         )
     }
 }
+
+/// Its line break ends the comment that it is called in. The empty text at its end keeps `trim_blocks` from joining two lines.
+const MACRO: &str = r#"{% macro from_pillar(argument, key) %}{% if key in own %}{{ "\n" }}    - {{ argument }}: {{ own[key] | json }}{% endif %}{% endmacro %}{{ "" }}"#;
 
 #[cfg(test)]
 mod tests {
@@ -213,6 +221,16 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn what_is_from_pillar_leaves_plain_yaml_and_no_secret(item in r#"(?s)([{}%#:"'\\ \n]|.){1,6}"#) {
+            let (mut sls, path) = (Sls::default(), format!("accounts.{item}.password"));
+            sls.state("one", "a.b", json!({"name": "x", "password": from_pillar(&path, "hunter2".into())}));
+            sls.state(&item, "a.b", json!({"gateway": from_pillar(&item, "192.0.2.1".into())}));
+            let written = sls.finish("A title");
+            prop_assert_eq!(serde_yaml_ng::from_str::<Value>(&written).unwrap(), json!({"one": {"a.b": [{"name": "x"}]}}));
+            prop_assert!(!written.contains("hunter2") && written.contains(&jinja(&path)));
+        }
 
         #[test]
         fn any_text_is_read_back_and_holds_no_jinja(given in r#"(?s)([{}%#:,"'\\ \n\r\x85\u{2028}a1-]|on|null|.){0,8}"#) {
