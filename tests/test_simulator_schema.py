@@ -17,17 +17,28 @@ SERVED = """
     Datacenter ClusterComputeResource HostSystem VirtualMachine ResourcePool DistributedVirtualPortgroup
     VmwareDistributedVirtualSwitch HostServiceSystem HostDateTimeSystem HostFirewallSystem HostNetworkSystem
     HostAccessManager HostVirtualNicManager Datastore VirtualApp EventManager EventHistoryCollector
+    AuthorizationManager AlarmManager Alarm LicenseManager HostSnmpSystem HostStorageSystem
+    HostDatastoreSystem HostVMotionSystem HostPowerSystem HostAuthenticationManager
+    HostActiveDirectoryAuthentication HostLocalAuthentication HostCertificateManager ClusterEVCManager
+    VirtualMachineSnapshot HostProfileManager HostProfile
 """
 FAULTS = """
     AlreadyExists ConcurrentAccess DuplicateName HostNotConnected InvalidArgument InvalidCollectorVersion
     InvalidLogin InvalidName InvalidPowerState InvalidProperty InvalidRequest InvalidState InvalidType
     ManagedObjectNotFound MethodNotFound NoPermission NotAuthenticated NotFound NotSupported RequestCanceled
-    HostConfigFault Timedout LocalizedMethodFault ResourceInUse PlatformConfigFault
+    HostConfigFault Timedout LocalizedMethodFault ResourceInUse PlatformConfigFault UserNotFound
+    AuthMinimumAdminPermission RemoveFailed SecurityError NetworkDisruptedAndConfigRolledBack
+    NonADUserRequired DomainNotFound EVCModeIllegalByVendor EVCModeUnsupportedByHosts
+    IscsiFaultVnicAlreadyBound IscsiFaultVnicNotBound IscsiFaultVnicNotFound IscsiFaultVnicHasMultipleUplinks
+    IscsiFaultVnicHasNoUplinks
 """
 EVENTS = """
     EventEx VmReconfiguredEvent VmRenamedEvent VmPoweredOnEvent VmPoweredOffEvent VmSuspendedEvent
     ClusterReconfiguredEvent CustomFieldValueChangedEvent DvsReconfiguredEvent DVPortgroupReconfiguredEvent
-    EnteredMaintenanceModeEvent ExitMaintenanceModeEvent
+    EnteredMaintenanceModeEvent ExitMaintenanceModeEvent AccountCreatedEvent AccountUpdatedEvent
+    AccountRemovedEvent RoleAddedEvent RoleUpdatedEvent RoleRemovedEvent PermissionAddedEvent
+    PermissionUpdatedEvent PermissionRemovedEvent AlarmCreatedEvent AlarmReconfiguredEvent AlarmRemovedEvent
+    DVPortgroupCreatedEvent DVPortgroupDestroyedEvent NASDatastoreCreatedEvent DatastoreRemovedOnHostEvent
 """
 # After a colon: the privilege of a method for which pyvmomi names none, as it depends on the object.
 METHODS = """
@@ -49,7 +60,23 @@ METHODS = """
     RemovePortGroup CreateDVS_Task ReconfigureDvs_Task:DVSwitch.Modify AddDVPortgroup_Task RenameDatastore
     CreateResourcePool CreateVApp CreateChildVM_Task MoveIntoResourcePool:Resource.AssignVMToPool QueryEvents
     CreateCollectorForEvents ReadNextEvents ReadPreviousEvents SetCollectorPageSize RewindCollector
-    ResetCollector DestroyCollector
+    ResetCollector DestroyCollector AddVirtualNic:Host.Config.Network UpdateVirtualNic:Host.Config.Network
+    RemoveVirtualNic SelectVnicForNicType DeselectVnicForNicType QueryNetConfig SelectVnic DeselectVnic
+    UpdateIpRouteConfig UpdateIpRouteTableConfig CreateNasDatastore RemoveDatastore RefreshStorageSystem
+    RefreshDatastore RescanHba RescanAllHba UpdateSoftwareInternetScsiEnabled AddInternetScsiSendTargets
+    RemoveInternetScsiSendTargets AddInternetScsiStaticTargets RemoveInternetScsiStaticTargets
+    UpdateInternetScsiAuthenticationProperties UpdateInternetScsiName QueryBoundVnics BindVnic UnbindVnic
+    SetMultipathLunPolicy QueryPathSelectionPolicyOptions ConfigurePowerPolicy RetrieveUserGroups CreateUser
+    UpdateUser RemoveUser RetrieveHostAccessControlEntries ChangeAccessMode JoinDomain_Task
+    LeaveCurrentDomain_Task ReconfigureSnmpAgent QueryModules QueryConfiguredModuleOptionString
+    UpdateModuleOptionString fetchSoftwarePackages HostImageConfigGetProfile RebootHost_Task
+    AddAuthorizationRole UpdateAuthorizationRole RemoveAuthorizationRole RetrieveAllPermissions
+    RetrieveEntityPermissions RetrieveRolePermissions SetEntityPermissions:Authorization.ModifyPermissions
+    RemoveEntityPermission:Authorization.ModifyPermissions GetAlarm CreateAlarm:Alarm.Create
+    ReconfigureAlarm:Alarm.Edit RemoveAlarm:Alarm.Delete QueryAssignedLicenses EvcManager
+    ConfigureEvcMode_Task DisableEvcMode_Task EnableNetworkResourceManagement UpdateDVSHealthCheckConfig_Task
+    CreateDVPortgroup_Task CreateSnapshot_Task RemoveSnapshot_Task RemoveAllSnapshots_Task
+    FindAssociatedProfile
 """
 # Families too large to list whole: only the members named above are kept.
 CLOSED = {"DynamicData", "MethodFault", "RuntimeFault", "Event", "ApplyProfile"}

@@ -50,6 +50,12 @@ pub struct Args {
     /// Write the certificate to this file, for use as `ca_file`
     #[arg(long, value_name = "FILE")]
     cert_out: Option<PathBuf>,
+    /// The organisation that the certificate names as its issuer
+    #[arg(long, value_name = "NAME")]
+    cert_issuer: Option<String>,
+    /// Let the certificate expire in this many days
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = clap::value_parser!(i32).range(-10_000..=10_000))]
+    cert_days: Option<i32>,
     /// Stop when standard input closes, so as not to outlive the program that started it
     #[arg(long)]
     until_stdin_closes: bool,
@@ -74,6 +80,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         task_times: args.task_ms,
         lag: Duration::from_millis(args.lag_ms),
         gzip: !args.no_gzip,
+        cert_issuer: args.cert_issuer,
+        cert_days: args.cert_days,
     })
     .await?;
     if let Some(file) = args.cert_out {

@@ -9,14 +9,15 @@ mod estate;
 mod events;
 mod faults;
 mod http;
+mod managers;
 mod methods;
 mod model;
 mod properties;
+mod rest;
 mod server;
 mod service;
 mod sessions;
 mod soap;
-mod tags;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -69,6 +70,9 @@ pub struct Config {
     pub lag: Duration,
     /// Whether replies are compressed for a client that asks.
     pub gzip: bool,
+    /// The organisation that issues its TLS certificate, and the days until that expires.
+    pub cert_issuer: Option<String>,
+    pub cert_days: Option<i32>,
 }
 
 impl Default for Config {
@@ -82,6 +86,8 @@ impl Default for Config {
             task_times: Vec::new(),
             lag: Duration::ZERO,
             gzip: true,
+            cert_issuer: None,
+            cert_days: None,
         }
     }
 }
@@ -110,7 +116,7 @@ pub struct Endpoint {
 
 /// Builds the inventory and serves it on the current runtime.
 pub async fn start(config: Config) -> Result<Endpoint, Error> {
-    let Config { listen, estate, load, latency, task_times, lag, gzip } = config;
+    let Config { listen, estate, load, latency, task_times, lag, gzip, cert_issuer, cert_days } = config;
     let mut pace = Pace::default();
     pace.lag = lag;
     task_times.iter().try_for_each(|(method, time)| pace.set_time(method, *time))?;
@@ -127,7 +133,7 @@ pub async fn start(config: Config) -> Result<Endpoint, Error> {
         None => estate.build(),
     };
     let [user, operator_user, read_only_user] = Account::all(world.is_vcenter()).map(|account| account.login);
-    let Identity { acceptor, pem, thumbprint } = Identity::new()?;
+    let Identity { acceptor, pem, thumbprint } = Identity::new(cert_issuer, cert_days)?;
     let mut server = JoinSet::new();
     let shared =
         Arc::new(Server { service: Arc::new(Service::new(world, pace).into()), acceptor, latency, gzip });

@@ -4,6 +4,7 @@
 use chrono::Utc;
 use indexmap::IndexSet;
 
+use super::methods::evc;
 use super::model::{Fault, Outcome, Ref, Value, data};
 use super::world::World;
 
@@ -29,7 +30,10 @@ impl World {
 
     fn property(&self, object: &Ref, name: &str) -> Outcome {
         if let Some(host) = self.host_of(object) {
-            return self.manager_property(host, name);
+            return self.manager_property(host, object, name);
+        }
+        if self.unrecorded.contains(object) && !self.get(object, name).is_set() {
+            return Err(Fault::not_recorded());
         }
         let stored = |path| self.get(object, path);
         Ok(match (object.ty.name, name) {
@@ -62,6 +66,11 @@ impl World {
             ("VmwareDistributedVirtualSwitch", "summary") if stored("config").is_set() => {
                 self.switch_summary(object)
             }
+            ("DistributedVirtualPortgroup", "vm") if !self.is_recorded => {
+                Value::list(self.machines_on(object))
+            }
+            ("ClusterEVCManager", "evcState") => evc::state(self, self.owner(object)),
+            ("LicenseManager", "licenses") => self.licenses(),
             ("HostSystem", "vm") => Value::list(self.guests(object)),
             ("HostSystem", "config") if !self.is_connected(object) => Value::default(),
             ("HostSystem", "summary") if stored("summary").is_set() => stored("summary")
@@ -78,25 +87,6 @@ impl World {
         })
     }
 
-    fn manager_property(&self, host: &Ref, name: &str) -> Outcome {
-        if !self.is_connected(host) {
-            return Err(Fault::host_not_connected());
-        }
-        let path = match name {
-            "setting" => "config.option",
-            "supportedOption" => "config.optionDef",
-            "serviceInfo" => "config.service",
-            "dateTimeInfo" => "config.dateTimeInfo",
-            "firewallInfo" => "config.firewall",
-            "networkInfo" => "config.network",
-            "info" => "config.virtualNicManagerInfo",
-            "dnsConfig" => "config.network.dnsConfig",
-            "lockdownMode" => "config.lockdownMode",
-            _ => return Ok(Value::default()),
-        };
-        Ok(self.shown(host, "config").get(path.trim_start_matches("config.")).clone())
-    }
-
     pub fn custom_fields(&self) -> &Value {
         let manager = self.content("customFieldsManager").reference();
         manager.map_or(Value::unset(), |manager| self.get(manager, "field"))
@@ -105,6 +95,14 @@ impl World {
     pub fn recent_tasks(&self) -> &Value {
         let manager = self.content("taskManager").reference();
         manager.map_or(Value::unset(), |manager| self.get(manager, "recentTask"))
+    }
+
+    /// The machines that have an adapter on a distributed port group.
+    pub fn machines_on<'a>(&'a self, group: &'a Ref) -> impl Iterator<Item = &'a Ref> {
+        let is_on = |vm: &&Ref| {
+            self.get(vm, "config.hardware.device").find("backing.port.portgroupKey", &group.id).is_some()
+        };
+        self.all("VirtualMachine").filter(is_on)
     }
 
     pub fn hosts(&self, compute_resource: &Ref) -> impl Iterator<Item = &Ref> {
@@ -146,7 +144,11 @@ impl World {
             path: path, accessMode: "readWrite", mounted: true, accessible: summary.get("accessible"),
         });
         let hosts = self.users(datastore, "HostSystem");
-        Value::list(hosts.map(|host| data!("DatastoreHostMount" { key: host, mountInfo: &info })))
+        Value::list(hosts.map(|host| {
+            let own = self.get(host, "config.fileSystemVolume.mountInfo").find("mountInfo.path", path);
+            let mode = own.map_or("readWrite", |own| own.get("mountInfo.accessMode").text());
+            data!("DatastoreHostMount" { key: host, mountInfo: info.with("accessMode", mode) })
+        }))
     }
 
     fn switch_summary(&self, switch: &Ref) -> Value {

@@ -15,9 +15,10 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
+use super::estate::certificate;
 use super::http::{self, Request, Response};
 use super::service::Service;
-use super::{Error, control, soap, tags};
+use super::{Error, control, rest, soap};
 
 const MAX_REQUEST: usize = 16 << 20;
 
@@ -29,10 +30,16 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn new() -> Result<Self, Error> {
+    pub fn new(issuer: Option<String>, days: Option<i32>) -> Result<Self, Error> {
         let key = rcgen::KeyPair::generate()?;
         let mut params = rcgen::CertificateParams::new(["localhost", "127.0.0.1", "::1"].map(String::from))?;
         params.distinguished_name.push(rcgen::DnType::CommonName, "Halosphere simulator");
+        if let Some(issuer) = issuer {
+            params.distinguished_name.push(rcgen::DnType::OrganizationName, issuer);
+        }
+        if let Some(end) = days.and_then(|days| certificate::in_days(days.into())) {
+            certificate::end_at(&mut params, end);
+        }
         let certificate = params.self_signed(&key)?;
         #[expect(
             deprecated,
@@ -148,7 +155,7 @@ impl Server {
                 )
             }
             (_, path) => match path.strip_prefix("/api/") {
-                Some(path) => tags::handle(&mut self.service.lock(), path, request),
+                Some(path) => rest::handle(&mut self.service.lock(), path, request),
                 None => http::empty(StatusCode::NOT_FOUND),
             },
         }

@@ -74,6 +74,7 @@ fn parse(service: &Mutex<Service>, http: &http::Request) -> Result<Request, Stri
         method,
         this: args.get("_this").reference().ok_or("The request has no receiver.")?.clone(),
         args,
+        body: http.body().clone(),
         cookie: cookie.unwrap_or_default().to_owned(),
         user_agent: http::header(http, USER_AGENT).to_owned(),
     })
@@ -122,6 +123,7 @@ fn success(request: &Request, value: &Value) -> Response {
         "QueryEvents" | "ReadNextEvents" | "ReadPreviousEvents" => {
             encode::field(&mut out, "returnval", "Event", value)
         }
+        "RetrieveUserGroups" => encode::field(&mut out, "returnval", "UserSearchResult", value),
         "ExecuteSoap" => esxcli::encode_result(&mut out, value),
         _ => encode::field(&mut out, "returnval", value.items().first().unwrap_or(value).type_name(), value),
     }

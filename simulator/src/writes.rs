@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use serde::Serialize;
 use serde_json::json;
 
+use super::methods::esxcli;
 use super::model::{Outcome, Value};
 use super::service::Job;
 
@@ -22,6 +23,8 @@ struct Write {
     time: String,
     account: &'static str,
     method: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<String>,
     entity: String,
     id: String,
     fault: Option<&'static str>,
@@ -45,9 +48,13 @@ impl Writes {
             time: Value::from(chrono::Utc::now()).text().into(),
             account: job.by.login,
             method: job.method,
+            command: (job.method == "ExecuteSoap").then(|| esxcli::command(&job.call.args).into()),
             entity: before.get("name").or(&id.into()).text().into(),
             id: id.into(),
-            fault: outcome.as_ref().err().map(|fault| fault.detail.type_name()),
+            fault: match outcome {
+                Ok(result) => result.get("fault").is_set().then_some("VimEsxCLICLIFault"),
+                Err(fault) => Some(fault.detail.type_name()),
+            },
             changes: changes(job, before, after),
         });
         if self.0.len() > KEPT {

@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use serde::Deserialize;
 
 use super::find;
-use crate::model::{Ref, Value, decode, schema};
+use crate::model::{Ref, Value};
 use crate::service::Service;
 
 #[derive(Deserialize)]
@@ -27,44 +27,12 @@ pub fn datastore(service: &mut Service, wanted: Datastore) -> anyhow::Result<()>
     }
     if let Some(accessible) = wanted.accessible {
         world.set(&datastore, "summary.accessible", accessible);
-    }
-    Ok(())
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Set {
-    name: String,
-    /// Tells apart namesakes, such as a host and the compute resource that wraps it.
-    r#type: Option<String>,
-    path: String,
-    value: serde_json::Value,
-}
-
-/// Sets a property that holds one text, number or flag, or unsets any.
-pub fn set(service: &mut Service, wanted: Set) -> anyhow::Result<()> {
-    let Set { name, r#type, path, value } = wanted;
-    let object = find(service, r#type.as_deref().unwrap_or("ManagedEntity"), &name)?;
-    // The path may enter a subtype, provided that the object holds one there.
-    let (holder, last) = path.rsplit_once('.').unwrap_or_default();
-    let held = schema::find(service.world.get(&object, holder).type_name());
-    let held = held.filter(|_| service.world.get(&object, holder).items().is_empty());
-    let field = object.ty.resolve(&path).or_else(|| held?.field(last));
-    let field = field.with_context(|| format!("{} has no property {path}", object.ty.name))?;
-    let value = match value {
-        serde_json::Value::Null => Default::default(),
-        _ if field.many => anyhow::bail!("{path} is a list, and only single values can be set"),
-        serde_json::Value::String(text) => decode::text(field.ty, &text)?,
-        other => decode::text(field.ty, &other.to_string())?,
-    };
-    if ["overallStatus", "summary.overallStatus"].contains(&path.as_str()) {
-        // One status stands in both places.
-        service.world.set(&object, "overallStatus", &value);
-        if service.world.get(&object, "summary.overallStatus").is_set() {
-            service.world.set(&object, "summary.overallStatus", value);
-        }
-    } else {
-        service.world.set(&object, &path, value);
+        crate::estate::datastore::set_in_mounts(
+            world,
+            &datastore,
+            "mountInfo.accessible",
+            &accessible.into(),
+        );
     }
     Ok(())
 }
@@ -100,7 +68,7 @@ pub fn swap_hosts(service: &mut Service, Hosts { hosts }: Hosts) -> anyhow::Resu
     let [first, second] = &hosts[..] else { anyhow::bail!("name two hosts") };
     let (first, second) = (find(service, "HostSystem", first)?, find(service, "HostSystem", second)?);
     ensure!(first != second, "name two different hosts");
-    service.tags.swap(&first, &second);
+    service.rest.tags.swap(&first, &second);
     let world = &mut service.world;
     let moves = [(&first, &second), (&second, &first)].map(|(from, to)| {
         let mut properties = world.properties(from).clone();

@@ -1,23 +1,24 @@
 //! `/simulator/`: what tests use to look behind the scenes, and to make things go wrong.
 
+mod counts;
+mod data;
 mod estate;
+mod set;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use hyper::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::watch;
 
+use self::counts::{Counts, stats};
 use super::faults::Injection;
 use super::http::{self, Request, Response};
 use super::model::{Ref, Value, schema};
 use super::service::Service;
 use super::sessions::Account;
-
-/// Requests that are kept between two reads of the capture; later ones are not.
-const MAX_CAPTURED: usize = 100_000;
 
 #[derive(Default)]
 pub struct Control {
@@ -36,15 +37,7 @@ pub struct Control {
     page: Option<i64>,
     counts: Counts,
     captured: Option<Vec<serde_json::Value>>,
-}
-
-#[derive(Default, Serialize)]
-struct Counts {
-    logins: u64,
-    failed_logins: u64,
-    gzipped: u64,
-    calls: BTreeMap<&'static str, u64>,
-    writes: BTreeMap<&'static str, u64>,
+    write_requests: VecDeque<serde_json::Value>,
 }
 
 impl Control {
@@ -52,31 +45,6 @@ impl Control {
         match self.page {
             Some(most) if asked.number().is_none_or(|asked| asked > most) => most.into(),
             _ => asked.clone(),
-        }
-    }
-
-    /// Counts a login, and says whether an account that gave its password is let in.
-    pub fn admit(&mut self, account: Option<Account>) -> Option<Account> {
-        let account = account.filter(|account| !self.refused.contains(account.login));
-        *if account.is_some() { &mut self.counts.logins } else { &mut self.counts.failed_logins } += 1;
-        account
-    }
-
-    pub fn count_gzip(&mut self, gzipped: bool) {
-        self.counts.gzipped += u64::from(gzipped);
-    }
-
-    pub fn count_call(&mut self, method: &'static str) {
-        *self.counts.calls.entry(method).or_default() += 1;
-    }
-
-    pub fn count_write(&mut self, method: &'static str) {
-        *self.counts.writes.entry(method).or_default() += 1;
-    }
-
-    pub fn capture(&mut self, method: &str, action: &str, body: &str) {
-        if let Some(captured) = self.captured.as_mut().filter(|captured| captured.len() < MAX_CAPTURED) {
-            captured.push(json!({ "method": method, "soap_action": action, "body": body }));
         }
     }
 }
@@ -200,7 +168,18 @@ fn command(service: &mut Service, path: &str, request: &Request) -> anyhow::Resu
             service.world.hold(&host, held);
         }
         ("POST", "datastore") => estate::datastore(service, serde_json::from_slice(body)?)?,
-        ("POST", "set") => estate::set(service, serde_json::from_slice(body)?)?,
+        ("POST", "set") => set::set(service, serde_json::from_slice(body)?)?,
+        ("POST", "esxcli-data") => data::esxcli(service, serde_json::from_slice(body)?)?,
+        ("POST", "rest-data") => data::rest(service, serde_json::from_slice(body)?)?,
+        ("POST", "certificate") => data::certificate(service, serde_json::from_slice(body)?)?,
+        ("POST", "license") => data::license(service, serde_json::from_slice(body)?)?,
+        ("POST", "host-profile") => data::host_profile(service, serde_json::from_slice(body)?)?,
+        ("POST", "reboot") => data::reboot(service, serde_json::from_slice(body)?)?,
+        ("POST", "secrets") => return data::secrets(service, serde_json::from_slice(body)?),
+        ("POST", "rollback") => {
+            service.world.network_follows = !serde_json::from_slice::<Switch>(body)?.enabled
+        }
+        ("GET", "write-requests") => return Ok(control.write_requests.drain(..).collect()),
         ("POST", "esxcli") => estate::esxcli(service, serde_json::from_slice(body)?)?,
         ("POST", "push") => estate::push(service, serde_json::from_slice(body)?)?,
         ("POST", "in-maintenance") => estate::in_maintenance(service, serde_json::from_slice(body)?),
@@ -266,27 +245,14 @@ fn restrict(
 
 fn end_sessions(service: &mut Service) {
     service.end_sessions(|_| true);
-    service.tags.sessions.clear();
+    service.rest.sessions.clear();
 }
 
 /// The object that has this name or this id.
 fn find(service: &Service, ty: &str, name: &str) -> anyhow::Result<Ref> {
-    let is_called = |object: &&Ref| *object.id == *name || service.world.get(object, "name").text() == name;
+    let name_of =
+        |object: &Ref| service.world.get(object, "name").or(service.world.get(object, "info.name")).text();
+    let is_called = |object: &&Ref| *object.id == *name || name_of(object) == name;
     let found = service.world.all(ty).find(is_called);
     found.cloned().ok_or_else(|| anyhow::anyhow!("there is no {ty} called {name}"))
-}
-
-fn stats(service: &Service) -> serde_json::Value {
-    let sessions = || service.sessions.values();
-    let collectors = || sessions().flat_map(|session| session.collectors.values());
-    let mut stats = json!(service.control.counts);
-    stats["faults_left"] = service.control.injection.times.into();
-    stats["soap_sessions"] = service.sessions.len().into();
-    stats["rest_sessions"] = service.tags.sessions.len().into();
-    stats["collectors"] = (collectors().count().saturating_sub(service.sessions.len())).into();
-    stats["views"] = sessions().map(|session| session.views.len()).sum::<usize>().into();
-    stats["event_collectors"] =
-        sessions().map(|session| session.event_collectors.len()).sum::<usize>().into();
-    stats["filters"] = collectors().map(|collector| collector.filters()).sum::<usize>().into();
-    stats
 }

@@ -12,7 +12,13 @@ pub fn defaults() -> Value {
             enabled: false,
             vmMonitoring: "vmMonitoringDisabled",
             hostMonitoring: "enabled",
+            vmComponentProtecting: "disabled",
             admissionControlEnabled: true,
+            admissionControlPolicy: data!("ClusterFailoverResourcesAdmissionControlPolicy" {
+                resourceReductionToToleratePercent: 100, cpuFailoverResourcesPercent: 0,
+                memoryFailoverResourcesPercent: 0, failoverLevel: 1, autoComputePercentages: true,
+            }),
+            hBDatastoreCandidatePolicy: "allFeasibleDsWithUserPreference",
             defaultVmSettings: data!("ClusterDasVmSettings" {
                 restartPriority: "medium", isolationResponse: "none",
                 vmToolsMonitoringSettings: data!("ClusterVmToolsMonitoringSettings" {

@@ -3,9 +3,11 @@
 use chrono::Utc;
 
 use super::entity;
+use crate::methods::ports;
 use crate::model::{Ref, Value, data};
 use crate::world::World;
 
+const UPLINKS: [&str; 4] = ["Uplink 1", "Uplink 2", "Uplink 3", "Uplink 4"];
 const PROXIES: &str = "config.network.proxySwitch";
 
 /// Adds `dvs1`, with `dvpg1` and `dvpg2`. Every host is a member, and gives it no uplink.
@@ -27,13 +29,17 @@ pub fn add_switch(world: &mut World, folder: &Ref, name: &str) -> Ref {
     let uuid = format!("50 00 00 00 00 00 00 00-00 00 00 00 {}", bytes.join(" "));
     let config = data!("VMwareDVSConfigInfo" {
         uuid: uuid.as_str(), name: name, numStandalonePorts: 0, numPorts: 24, maxPorts: i32::MAX,
-        uplinkPortPolicy: data!("DVSNameArrayUplinkPortPolicy" { uplinkPortName: ["Uplink 1"] }),
-        defaultPortConfig: port_setting(false, false),
+        uplinkPortPolicy: data!("DVSNameArrayUplinkPortPolicy" { uplinkPortName: UPLINKS }),
+        defaultPortConfig: port_setting(false),
         productInfo: data!("DistributedVirtualSwitchProductSpec" { name: "DVS", version: super::VERSION }),
         configVersion: "1",
         contact: data!("DVSContactInfo" {}),
         createTime: Utc::now(),
         networkResourceManagementEnabled: true,
+        healthCheckConfig: ["VMwareDVSVlanMtuHealthCheckConfig", "VMwareDVSTeamingHealthCheckConfig"].map(|ty| data!(ty { enable: false })),
+        ipfixConfig: data!("VMwareIpfixConfig" {
+            activeFlowTimeout: 60, idleFlowTimeout: 15, samplingRate: 4096, internalFlowsOnly: false,
+        }),
         maxMtu: 1500,
         linkDiscoveryProtocolConfig: data!("LinkDiscoveryProtocolConfig" { protocol: "cdp", operation: "listen" }),
     });
@@ -47,7 +53,7 @@ pub fn add_port_group(world: &mut World, switch: &Ref, name: &str, uplink: bool)
     let group = world.allocate("DistributedVirtualPortgroup", "dvportgroup-");
     let properties = entity("DistributedVirtualPortgroup", world.link(switch, "parent"), name)
         .with("key", &*group.id)
-        .with("config", port_group_config(&group, switch, name, uplink));
+        .with("config", port_group_config(world, &group, switch, name, uplink));
     world.insert(&group, properties);
     let all = Value::list(world.get(switch, "portgroup").references().chain([&group]));
     world.set(switch, "portgroup", all);
@@ -98,19 +104,28 @@ pub fn set_members(world: &mut World, switch: &Ref, members: Value) {
     world.set(switch, "config.host", members);
 }
 
-fn port_group_config(group: &Ref, switch: &Ref, name: &str, uplink: bool) -> Value {
+fn port_group_config(world: &World, group: &Ref, switch: &Ref, name: &str, uplink: bool) -> Value {
+    let every_vlan = data!("VmwareDistributedVirtualSwitchTrunkVlanSpec" {
+        inherited: false, vlanId: [data!("NumericRange" { start: 0, end: 4094 })],
+    });
+    let setting = match uplink {
+        true => port_setting(true).with("vlan", every_vlan),
+        false => ports::as_inherited(world.get(switch, "config.defaultPortConfig")),
+    };
     data!("DVPortgroupConfigInfo" {
         key: &*group.id,
         name: name,
         numPorts: 8,
         distributedVirtualSwitch: switch,
-        defaultPortConfig: port_setting(!uplink, uplink),
+        defaultPortConfig: setting,
         type: "earlyBinding",
         backingType: "standard",
         policy: data!("VMwareDVSPortgroupPolicy" {
             blockOverrideAllowed: true, shapingOverrideAllowed: false, vendorConfigOverrideAllowed: false,
             livePortMovingAllowed: false, portConfigResetAtDisconnect: true, vlanOverrideAllowed: false,
             uplinkTeamingOverrideAllowed: false, securityPolicyOverrideAllowed: false,
+            networkResourcePoolOverrideAllowed: false, trafficFilterOverrideAllowed: false,
+            ipfixOverrideAllowed: false, macManagementOverrideAllowed: false,
         }),
         configVersion: "0",
         uplink: uplink,
@@ -118,10 +133,20 @@ fn port_group_config(group: &Ref, switch: &Ref, name: &str, uplink: bool) -> Val
 }
 
 /// The same three flags stand in the old `securityPolicy` and in `macManagementPolicy`.
-fn port_setting(inherited: bool, forged_transmits: bool) -> Value {
+fn port_setting(forged_transmits: bool) -> Value {
+    let inherited = false;
     let flag = |value: bool| data!("BoolPolicy" { inherited: inherited, value: value });
     data!("VMwareDVSPortSetting" {
         vlan: data!("VmwareDistributedVirtualSwitchVlanIdSpec" { inherited: inherited, vlanId: 0 }),
+        blocked: flag(false),
+        ipfixEnabled: flag(false),
+        uplinkTeamingPolicy: data!("VmwareUplinkPortTeamingPolicy" {
+            inherited: inherited,
+            policy: data!("StringPolicy" { inherited: inherited, value: "loadbalance_srcid" }),
+            reversePolicy: flag(true), notifySwitches: flag(true), rollingOrder: flag(false),
+            failureCriteria: data!("DVSFailureCriteria" { inherited: inherited, checkBeacon: flag(false) }),
+            uplinkPortOrder: data!("VMwareUplinkPortOrderPolicy" { inherited: inherited, activeUplinkPort: UPLINKS }),
+        }),
         securityPolicy: data!("DVSSecurityPolicy" {
             inherited: inherited,
             allowPromiscuous: flag(false), macChanges: flag(false), forgedTransmits: flag(forged_transmits),

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Release, entity, network, options};
+use super::{Release, adapters, certificate, entity, network, options, storage};
 use crate::model::{Ref, Value, data, schema};
 use crate::world::{HostExtras, World};
 
@@ -28,7 +28,7 @@ const SERVICES: [(&str, &str, bool); 12] = [
 ];
 
 /// Field of `configManager`, type, and the start of the id.
-const MANAGERS: [(&str, &str, &str); 8] = [
+const MANAGERS: [(&str, &str, &str); 19] = [
     ("virtualNicManager", "HostVirtualNicManager", "virtualNicManager"),
     ("networkSystem", "HostNetworkSystem", "networkSystem"),
     ("serviceSystem", "HostServiceSystem", "serviceSystem"),
@@ -37,6 +37,17 @@ const MANAGERS: [(&str, &str, &str); 8] = [
     ("dateTimeSystem", "HostDateTimeSystem", "dateTimeSystem"),
     ("imageConfigManager", "HostImageConfigManager", "imageConfigManager"),
     ("hostAccessManager", "HostAccessManager", "hostAccessManager"),
+    ("datastoreSystem", "HostDatastoreSystem", "datastoreSystem"),
+    ("storageSystem", "HostStorageSystem", "storageSystem"),
+    ("vmotionSystem", "HostVMotionSystem", "vmotionSystem"),
+    ("snmpSystem", "HostSnmpSystem", "snmpSystem"),
+    ("kernelModuleSystem", "HostKernelModuleSystem", "kernelModuleSystem"),
+    ("authenticationManager", "HostAuthenticationManager", "authenticationManager"),
+    ("powerSystem", "HostPowerSystem", "powerSystem"),
+    ("iscsiManager", "IscsiManager", "iscsiManager"),
+    ("userDirectory", "UserDirectory", "userDirectory"),
+    ("accountManager", "HostLocalAccountManager", "accountManager"),
+    ("certificateManager", "HostCertificateManager", "ha-certificate-manager"),
 ];
 
 /// All that the hosts of a release have in common, held once.
@@ -53,7 +64,23 @@ fn build_template(release: Release) -> Value {
     let (values, definitions) = options::host(release);
     let (product, firewall) = (release.product().prerendered(), release.firewall());
     let field = |name| schema::named("HostConfigInfo").field(name).expect("a field of the schema");
+    let power = [(1, "static"), (2, "dynamic"), (3, "low"), (4, "custom")].map(|(key, name)| {
+        data!("HostPowerPolicy" {
+            key: key, name: format!("PowerPolicy.{name}.name"), shortName: name,
+            description: format!("PowerPolicy.{name}.description"),
+        })
+    });
+    let stores = [
+        data!("HostLocalAuthenticationInfo" { enabled: true }),
+        data!("HostActiveDirectoryInfo" { enabled: false, smartCardAuthenticationEnabled: false }),
+    ];
     let config = data!("HostConfigInfo" {
+        storageDevice: storage::devices().prerendered(),
+        fileSystemVolume: data!("HostFileSystemVolumeInfo" { volumeTypeList: ["VMFS", "NFS", "NFS41"] }),
+        virtualNicManagerInfo: adapters::services(release),
+        authenticationManagerInfo: data!("HostAuthenticationManagerInfo" { authConfig: stores }),
+        powerSystemInfo: data!("PowerSystemInfo" { currentPolicy: &power[1] }),
+        powerSystemCapability: data!("PowerSystemCapability" { availablePolicy: power }).prerendered(),
         product: &product,
         network: network::standard(),
         service: services(&firewall).prerendered(),
@@ -81,9 +108,11 @@ fn build_template(release: Release) -> Value {
         quickStats: data!("HostListSummaryQuickStats" {}),
         overallStatus: "green",
         rebootRequired: false,
+        maxEVCModeKey: crate::methods::evc::HOST_MODE,
     });
     let runtime = data!("HostRuntimeInfo" {
         connectionState: "connected", powerState: "poweredOn", inMaintenanceMode: false,
+        stateEncryption: (release != Release::V6).then(|| data!("HostRuntimeInfoStateEncryptionInfo" { protectionMode: "none" })),
     });
     entity("HostSystem", None, "")
         .with("runtime", runtime)
@@ -93,12 +122,12 @@ fn build_template(release: Release) -> Value {
         .with("config", config)
 }
 
-pub fn extras() -> HostExtras {
-    HostExtras {
-        lockdown_exceptions: Value::default(),
-        acceptance_level: "partner".into(),
-        esxcli_error: None,
-    }
+pub fn add_extras(world: &mut World, host: &Ref) {
+    let boot_options = world.get(host, "config.option").clone();
+    world.extras.insert(
+        host.clone(),
+        HostExtras { acceptance_level: "partner".into(), boot_options, ..Default::default() },
+    );
 }
 
 pub fn add(world: &mut World, host: &Ref, parent: &Ref, name: &str) {
@@ -107,16 +136,16 @@ pub fn add(world: &mut World, host: &Ref, parent: &Ref, name: &str) {
     let managers = MANAGERS.map(|(field, ty, id)| (field, Ref::new(ty, format!("{id}-{suffix}")).into()));
     let template = template(world.release);
     let network = network::addressed(template.get("config.network"), name, number);
+    let config = template.get("config").with("host", host).with("network", adapters::with_routes(&network));
     let properties = template
         .with("parent", parent)
         .with("name", name)
         .with("configManager", Value::build("HostConfigManager", managers.into()))
         .with("summary.host", host)
-        .with("config.host", host)
-        .with("config.virtualNicManagerInfo", network::nic_roles(&network))
-        .with("config.network", network);
+        .with("config", adapters::with_services(&config, |service, _| service == "management"));
     world.insert(host, properties);
-    world.extras.insert(host.clone(), extras());
+    add_extras(world, host);
+    certificate::issue(world, host, certificate::ISSUER, None);
     set_identity(world, host, name);
 }
 

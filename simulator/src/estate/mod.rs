@@ -1,13 +1,18 @@
 //! The objects that the simulator starts with, and the templates for those added later.
 
+pub mod adapters;
+pub mod authority;
+pub mod certificate;
 pub mod cluster;
 pub mod datastore;
 pub mod distributed;
 pub mod host;
+pub mod license;
 pub mod network;
 mod options;
 pub mod recording;
 mod release;
+pub mod storage;
 pub mod vm;
 
 pub use self::release::Release;
@@ -60,6 +65,7 @@ impl Estate {
             hosts.iter().for_each(|host| datastore::add_local(&mut world, host));
         }
         add_managers(&mut world);
+        authority::add_roles(&mut world);
         world
     }
 
@@ -81,8 +87,19 @@ impl Estate {
             taskManager: Ref::new("TaskManager", "TaskManager"),
             eventManager: Ref::new("EventManager", "EventManager"),
             customFieldsManager: Ref::new("CustomFieldsManager", "CustomFieldsManager"),
+            alarmManager: Ref::new("AlarmManager", "AlarmManager"),
+            licenseManager: Ref::new("LicenseManager", "LicenseManager"),
+            hostProfileManager: Ref::new("HostProfileManager", "HostProfileManager"),
         });
-        world.insert(&World::service_instance(), data!("ServiceInstance" { content: content }));
+        let capability = data!("Capability" {
+            provisioningSupported: true, multiHostSupported: true, userShellAccessSupported: false,
+            supportedEVCMode: crate::methods::evc::modes(),
+        });
+        world.insert(
+            &World::service_instance(),
+            data!("ServiceInstance" { content: content, capability: capability }),
+        );
+        authority::add_alarms(world, &root);
         world.insert(&Ref::new("OptionManager", "VpxSettings"), options::vcenter());
         add_folder(world, &root, None, "Datacenters", ["Folder", "Datacenter"].into());
         let datacenter = add_datacenter(world, &root, "dc1");
@@ -117,6 +134,9 @@ impl Estate {
             authorizationManager: Ref::new("AuthorizationManager", "ha-authmgr"),
             taskManager: Ref::new("TaskManager", "ha-taskmgr"),
             eventManager: Ref::new("EventManager", "ha-eventmgr"),
+            licenseManager: Ref::new("LicenseManager", "ha-license-manager"),
+            userDirectory: Ref::new("UserDirectory", "userDirectory-ha-host"),
+            accountManager: Ref::new("HostLocalAccountManager", "accountManager-ha-host"),
         });
         world.insert(&World::service_instance(), data!("ServiceInstance" { content: content }));
         add_folder(world, &root, None, "ha-folder-root", ["Datacenter"].into());
@@ -153,8 +173,20 @@ fn about(name: &str, build: &str, os: &str, line: &str, api: &str) -> Value {
 fn add_managers(world: &mut World) {
     let content = world.get(&World::service_instance(), "content").clone();
     for manager in content.fields().iter().filter_map(|(_, value)| value.reference()) {
+        // A recording of the alarm manager lacks the alarms.
+        let needs_data =
+            matches!(manager.ty.name, "AuthorizationManager" | "LicenseManager" | "HostProfileManager");
+        if world.is_recorded && (needs_data && !world.contains(manager) || manager.is_a("AlarmManager")) {
+            world.unrecorded.insert(manager.clone());
+        }
         if !world.contains(manager) {
             world.insert(manager, Value::build(manager.ty.name, Vec::new()));
+        }
+        if manager.is_a("LicenseManager") && world.is_vcenter() {
+            let assignments = Ref::new("LicenseAssignmentManager", "LicenseAssignmentManager");
+            world.insert(&assignments, data!("LicenseAssignmentManager" {}));
+            world.set(manager, "licenseAssignmentManager", &assignments);
+            world.unrecorded.extend(world.is_recorded.then_some(assignments));
         }
         if manager.is_a("EventManager") {
             world.set(manager, "maxCollector", crate::events::MAX_COLLECTORS);

@@ -53,22 +53,7 @@ pub fn standard() -> Value {
             spec: data!("HostPortGroupSpec" { name: name, vlanId: 0, vswitchName: "vSwitch0", policy: own }),
         })
     });
-    data!("HostNetworkInfo" { vswitch: [switch.prerendered()], portgroup: groups })
-}
-
-/// `config.virtualNicManagerInfo`: the one adapter carries management traffic, and could carry vMotion.
-pub fn nic_roles(network: &Value) -> Value {
-    let adapter = &network.get("vnic").items()[0];
-    let roles = ["management", "vmotion"].map(|role| {
-        let key = format!("{role}.{}", adapter.get("key").text());
-        data!("VirtualNicManagerNetConfig" {
-            nicType: role,
-            multiSelectAllowed: true,
-            candidateVnic: [adapter.with("key", key.as_str()).with("port", Value::default())],
-            selectedVnic: Value::list((role == "management").then_some(key)),
-        })
-    });
-    data!("HostVirtualNicManagerInfo" { netConfig: roles })
+    data!("HostNetworkInfo" { vswitch: [switch.prerendered()], portgroup: groups, netStackInstance: super::adapters::stacks(), ipRouteConfig: data!("HostIpRouteConfig" { defaultGateway: "198.18.0.1" }) })
 }
 
 /// A locally administered address: the number of an adapter, then that of its owner.

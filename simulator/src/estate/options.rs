@@ -32,11 +32,12 @@ pub fn vcenter() -> Value {
         ["task.maxAge", "int", "30", "1", "2147483647", ""],
         ["vpxd.event.syslog.enabled", "boolean", "true", "", "", ""],
     ];
-    const FREE: [Row; 4] = [
+    const FREE: [Row; 5] = [
         ["config.log.compressOnRoll", "string", "true", "", "", ""],
         ["config.log.level", "string", "info", "", "", ""],
         ["config.log.maxFileNum", "string", "30", "", "", ""],
         ["config.vpxd.enableDebugBrowse", "boolean", "true", "", "", ""],
+        ["config.vpxd.network.rollback", "string", "true", "", "", ""],
     ];
     data!("OptionManager" {
         supportedOption: Value::list(DEFINED.iter().map(definition)),

@@ -25,6 +25,7 @@ pub fn load(folder: &Path) -> Result<World, Error> {
     files.retain(|file| file.extension().is_some_and(|extension| extension == "xml"));
     files.sort();
     let mut world = World::default();
+    world.is_recorded = true;
     for file in files {
         let text = std::fs::read_to_string(&file).map_err(|error| Error::Read(file.clone(), error))?;
         add(&mut world, &xml::parse(&text).map_err(|error| Error::Parse(file, error))?);
@@ -52,7 +53,7 @@ fn add(world: &mut World, content: &Element) -> Option<()> {
     });
     world.insert(object, Value::build(object.ty.name, properties.collect()));
     if object.is_a("HostSystem") {
-        world.extras.insert(object.clone(), host::extras());
+        host::add_extras(world, object);
     }
     Some(())
 }

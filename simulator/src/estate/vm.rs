@@ -10,8 +10,11 @@ const DEVICES: &str = "config.hardware.device";
 const GROUPS: &str = "config.network.portgroup";
 
 static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
+    let label = |text: &str| data!("Description" { label: text, summary: text });
+    let video = data!("VirtualMachineVideoCard" { key: 500, deviceInfo: label("Video card "), enable3DSupport: false });
     let disk = data!("VirtualDisk" {
         key: 2000,
+        deviceInfo: label("Hard disk 1"),
         backing: data!("VirtualDiskFlatVer2BackingInfo" {
             fileName: "[datastore1] disk.vmdk", diskMode: "persistent",
         }),
@@ -19,6 +22,7 @@ static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
     });
     let adapter = data!("VirtualVmxnet3" {
         key: 4000,
+        deviceInfo: label("Network adapter 1"),
         backing: data!("VirtualEthernetCardNetworkBackingInfo" { deviceName: network::GUEST_NETWORK }),
         addressType: "assigned",
     });
@@ -34,8 +38,10 @@ static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
         files: data!("VirtualMachineFileInfo" { vmPathName: "[datastore1] vm.vmx" }),
         flags: data!("VirtualMachineFlagInfo" { enableLogging: true }),
         defaultPowerOps: data!("VirtualMachineDefaultPowerOpInfo" {}),
-        hardware: data!("VirtualHardware" { numCPU: 2, numCoresPerSocket: 1, memoryMB: 4096, device: [disk, adapter] }),
+        hardware: data!("VirtualHardware" { numCPU: 2, numCoresPerSocket: 1, memoryMB: 4096, device: [video, disk, adapter] }),
         extraConfig: extra.map(|(key, value)| data!("OptionValue" { key: key, value: value }).prerendered()),
+        firmware: "efi",
+        bootOptions: data!("VirtualMachineBootOptions" { bootDelay: 0, efiSecureBootEnabled: false }),
         migrateEncryption: "opportunistic",
         ftEncryptionMode: "ftEncryptionOpportunistic",
     });
@@ -105,6 +111,16 @@ pub fn set_power(world: &mut World, vm: &Ref, state: &str) {
     };
     replug(world, vm, "runtime.powerState", state.into());
     world.set(vm, "guest", guest);
+    let devices =
+        world.get(vm, DEVICES).items().iter().map(|device| match device.get("connectable.startConnected") {
+            at_start if at_start.is_set() => {
+                device.with("connectable.connected", at_start.is_true() && state == "poweredOn")
+            }
+            _ => device.clone(),
+        });
+    if world.get(vm, DEVICES).is_set() {
+        world.set(vm, DEVICES, Value::list(devices));
+    }
 }
 
 pub fn set_host(world: &mut World, vm: &Ref, host: &Ref) {
@@ -112,6 +128,13 @@ pub fn set_host(world: &mut World, vm: &Ref, host: &Ref) {
 }
 
 pub fn set_devices(world: &mut World, vm: &Ref, devices: &Value) {
+    // A distributed port group lists its machines.
+    for device in world.get(vm, DEVICES).clone().items().iter().chain(devices.items()) {
+        let group = device.get("backing.port.portgroupKey");
+        if group.is_set() {
+            world.touch(&Ref::new("DistributedVirtualPortgroup", group.text()));
+        }
+    }
     replug(world, vm, DEVICES, Value::list(devices.items().iter().map(|device| with_mac(vm, device))));
 }
 

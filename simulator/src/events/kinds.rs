@@ -6,11 +6,27 @@ use crate::model::{Ref, Value, data};
 use crate::service::Job;
 use crate::world::World;
 
-/// The event of a job that has succeeded, without its key. `before` is the properties that its entity had.
-pub fn of(world: &World, job: &Job, before: &Value) -> Option<Value> {
+/// The events of a job that has succeeded, without their keys, each with the entity that it is about.
+/// `before` is the properties that the job's entity had.
+pub fn of(world: &World, job: &Job, before: &Value, result: &Value) -> Vec<(Ref, Value)> {
+    let own = of_entity(world, job, before).map(|event| (job.entity().clone(), event));
+    let all = own.into_iter().chain(super::objects::of(world, job, before, result));
+    all.map(|(entity, event)| {
+        let event = event
+            .with("userName", event.get("userName").or(&job.by.principal.into()))
+            .with("chainId", job.task.as_ref().map(|task| world.get(task, "info.eventChainId")))
+            .with("createdTime", Utc::now());
+        let event =
+            super::lineage(world, &entity).iter().fold(event, |event, object| located(world, event, object));
+        (entity, event)
+    })
+    .collect()
+}
+
+fn of_entity(world: &World, job: &Job, before: &Value) -> Option<Value> {
     let (entity, spec) = (job.entity(), job.call.arg("spec"));
     let of_vm = |ty: &str| data!(ty { template: world.get(entity, "config.template").is_true() });
-    let event = match job.method {
+    Some(match job.method {
         "ReconfigVM_Task" => of_vm("VmReconfiguredEvent").with("configSpec", spec),
         "Rename_Task" if entity.is_a("VirtualMachine") => of_vm("VmRenamedEvent")
             .with("oldName", before.get("name"))
@@ -25,12 +41,7 @@ pub fn of(world: &World, job: &Job, before: &Value) -> Option<Value> {
         "ExitMaintenanceMode_Task" => data!("ExitMaintenanceModeEvent" {}),
         "SetField" | "setCustomValue" => attribute(world, job, before)?,
         _ => audit(world, job, before)?,
-    };
-    let event = event
-        .with("userName", event.get("userName").or(&job.by.principal.into()))
-        .with("chainId", world.get(&job.task, "info.eventChainId"))
-        .with("createdTime", Utc::now());
-    Some(super::lineage(world, entity).iter().fold(event, |event, object| located(world, event, object)))
+    })
 }
 
 /// Names `object` in the field that an event has for its type.

@@ -1,6 +1,7 @@
 //! `EventManager`: the events so far, and the collectors that page through them.
 
 mod kinds;
+mod objects;
 
 use std::collections::{HashMap, VecDeque};
 
@@ -45,7 +46,9 @@ struct Cursor {
 impl Events {
     pub fn post(&mut self, world: &mut World, entity: &Ref, event: Value) {
         self.last_key = self.last_key.wrapping_add(1);
-        let event = event.with("key", self.last_key);
+        // An event that belongs to no task begins a chain of its own.
+        let event =
+            event.with("key", self.last_key).with("chainId", event.get("chainId").or(&self.last_key.into()));
         let entry = Entry { position: self.posted, event, lineage: lineage(world, entity) };
         self.posted += 1;
         if let Some(manager) = world.content("eventManager").reference().cloned() {

@@ -1,13 +1,18 @@
 //! Creating and reconfiguring clusters.
 
-use super::{Call, done, inventory, one_of, pools};
+use super::{Call, done, inventory, one_of, pools, rules};
 use crate::estate::cluster;
 use crate::model::{Fault, Outcome, Value};
 use crate::world::World;
 
 const MONITORING: &[&str] = &["vmMonitoringDisabled", "vmMonitoringOnly", "vmAndAppMonitoring"];
 /// Settings that the schema types as text, with the values that vCenter takes.
-const CHOICES: [(&str, &[&str]); 5] = [
+const CHOICES: [(&str, &[&str]); 7] = [
+    ("spec.dasConfig.vmComponentProtecting", &["enabled", "disabled"]),
+    (
+        "spec.dasConfig.hBDatastoreCandidatePolicy",
+        &["userSelectedDs", "allFeasibleDs", "allFeasibleDsWithUserPreference"],
+    ),
     ("spec.dasConfig.vmMonitoring", MONITORING),
     ("spec.dasConfig.defaultVmSettings.vmToolsMonitoringSettings.vmMonitoring", MONITORING),
     ("spec.dasConfig.hostMonitoring", &["enabled", "disabled"]),
@@ -21,7 +26,7 @@ const CHOICES: [(&str, &[&str]); 5] = [
 pub fn create(world: &mut World, call: &Call) -> Outcome {
     inventory::check_holds(world, &call.this, "ComputeResource")?;
     let name = inventory::free_name(world, &call.this, call.arg("name").text())?;
-    let config = configured(cluster::defaults(), call)?;
+    let config = configured(world, cluster::defaults(), call)?;
     let created = cluster::add(world, &call.this, &name);
     cluster::configure(world, &created, config);
     for flag in ["lifecycleManaged", "configManagerEnabled"] {
@@ -38,7 +43,7 @@ pub fn reconfigure(world: &mut World, call: &Call) -> Outcome {
     let current = world.get(&call.this, "configurationEx");
     let base =
         if call.arg("modify").is_true() && current.is_set() { current.clone() } else { cluster::defaults() };
-    let config = configured(base, call)?;
+    let config = configured(world, base, call)?;
     if current.get("drsConfig.enabled").is_true() && !config.get("drsConfig.enabled").is_true() {
         pools::dissolve_all(world, &call.this);
     }
@@ -46,11 +51,12 @@ pub fn reconfigure(world: &mut World, call: &Call) -> Outcome {
     done()
 }
 
-fn configured(mut config: Value, call: &Call) -> Outcome {
+fn configured(world: &World, mut config: Value, call: &Call) -> Outcome {
     for (path, allowed) in CHOICES {
         one_of(call, path, allowed)?;
     }
     one_of(call, "spec.drsConfig.vmotionRate", &["1", "2", "3", "4", "5"])?;
+    check_availability(world, call)?;
     for part in ["dasConfig", "drsConfig"] {
         let (old, patch) = (config.get(part), call.arg("spec").get(part));
         let mut options = old.get("option").clone();
@@ -65,25 +71,23 @@ fn configured(mut config: Value, call: &Call) -> Outcome {
         }
         config = config.with(part, old.merged(patch).with("option", options));
     }
-    let rules =
-        call.arg("spec.rulesSpec").items().iter().try_fold(config.get("rule").clone(), changed_rules)?;
-    Ok(config.with("rule", rules))
+    rules::changed(world, &call.this, &config, call.arg("spec"))
 }
 
-fn changed_rules(rules: Value, change: &Value) -> Outcome {
-    let (info, operation) = (change.get("info"), change.get("operation").text());
-    let key = if operation == "remove" { change.get("removeKey") } else { info.get("key") };
-    let exists = rules.find("key", key.text()).is_some();
-    let namesake = rules.find("name", info.get("name").text());
-    match operation {
-        "add" if info.get("name").is_set() && namesake.is_none() => {
-            let last = rules.items().iter().filter_map(|rule| rule.get("key").number()).max();
-            Ok(rules.upsert("key", info.with("key", last.unwrap_or(0) + 1).with("userCreated", true)))
-        }
-        "edit" if exists && namesake.is_none_or(|other| other.get("key") == key) => {
-            Ok(rules.upsert("key", info.clone()))
-        }
-        "remove" if exists => Ok(rules.without("key", key.text())),
-        _ => Err(Fault::invalid_argument("spec.rulesSpec")),
+/// Refuses an admission policy out of range, and hosts or heartbeat datastores that are not the cluster's.
+fn check_availability(world: &World, call: &Call) -> Outcome<()> {
+    let policy = call.arg("spec.dasConfig.admissionControlPolicy");
+    let in_range = policy.fields().iter().all(|(field, value)| {
+        let range = if field.name == "failoverLevel" { 1..=31 } else { 0..=100 };
+        value.number().is_none_or(|number| range.contains(&number))
+    });
+    let mut hosts = policy.get("failoverHosts").references();
+    if !in_range || !hosts.all(|host| world.link(host, "parent") == Some(&call.this)) {
+        return Err(Fault::invalid_argument("spec.dasConfig.admissionControlPolicy"));
     }
+    let is_mounted = |datastore| {
+        world.hosts(&call.this).any(|host| world.get(host, "datastore").items().contains(datastore))
+    };
+    let all_mounted = call.arg("spec.dasConfig.heartbeatDatastore").items().iter().all(is_mounted);
+    if all_mounted { Ok(()) } else { Err(Fault::invalid_argument("spec.dasConfig.heartbeatDatastore")) }
 }

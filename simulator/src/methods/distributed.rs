@@ -1,17 +1,16 @@
 //! Distributed switches and their port groups.
 
-use super::{Call, done, inventory, one_of, switches};
+use super::{Call, done, inventory, monitoring, one_of, ports, switches};
 use crate::estate::distributed;
 use crate::model::{Fault, Outcome, Ref, Value, data};
 use crate::world::World;
-
-const SECURITY_FLAGS: [&str; 3] = ["allowPromiscuous", "macChanges", "forgedTransmits"];
 
 pub fn create_switch(world: &mut World, call: &Call) -> Outcome {
     inventory::check_holds(world, &call.this, "DistributedVirtualSwitch")?;
     let spec = call.arg("spec.configSpec");
     let name = inventory::free_name(world, &call.this, spec.get("name").text())?;
     switches::check_mtu(spec.get("maxMtu"), "spec.maxMtu")?;
+    monitoring::check(call, spec)?;
     let members = members(world, Value::unset(), spec)?;
     let switch = distributed::add_switch(world, &call.this, &name);
     configure_switch(world, &switch, spec, members);
@@ -22,19 +21,46 @@ pub fn reconfigure_switch(world: &mut World, call: &Call) -> Outcome {
     let spec = call.arg("spec");
     let version = next_version(world, &call.this, spec)?;
     switches::check_mtu(spec.get("maxMtu"), "spec.maxMtu")?;
-    let members = members(world, world.get(&call.this, "config"), spec)?;
+    monitoring::check(call, spec)?;
+    let config = world.get(&call.this, "config");
+    ports::check(
+        spec.get("defaultPortConfig"),
+        spec.get("uplinkPortPolicy").or(config.get("uplinkPortPolicy")),
+    )?;
+    let (members, sessions) = (members(world, config, spec)?, monitoring::sessions(config, spec)?);
     if spec.get("name").is_set() {
         inventory::set_name(world, &call.this, spec.get("name").text())?;
     }
     configure_switch(world, &call.this, spec, members);
+    world.set(&call.this, "config.vspanSession", sessions);
     world.set(&call.this, "config.configVersion", version);
     done()
 }
 
 fn configure_switch(world: &mut World, switch: &Ref, spec: &Value, members: Value) {
     let mut config = world.get(switch, "config").clone();
-    for field in ["maxMtu", "description", "contact", "linkDiscoveryProtocolConfig"] {
+    for field in [
+        "maxMtu",
+        "description",
+        "contact",
+        "linkDiscoveryProtocolConfig",
+        "ipfixConfig",
+        "switchIpAddress",
+        "uplinkPortPolicy",
+    ] {
         config = config.with(field, config.get(field).merged(spec.get(field)));
+    }
+    if config.get("ipfixConfig.collectorIpAddress") == &Value::from("") {
+        config = config.with("ipfixConfig.collectorIpAddress", Value::default());
+    }
+    if spec.get("defaultPortConfig").is_set() {
+        let old = config.get("defaultPortConfig");
+        let defaults = ports::changed(old, spec.get("defaultPortConfig"), Value::unset());
+        for group in world.get(switch, "portgroup").clone().references() {
+            let setting = ports::refreshed(world.get(group, "config.defaultPortConfig"), &defaults);
+            world.set(group, "config.defaultPortConfig", setting);
+        }
+        config = config.with("defaultPortConfig", defaults);
     }
     world.set(switch, "config", config);
     distributed::set_members(world, switch, members);
@@ -79,15 +105,35 @@ fn next_version(world: &World, object: &Ref, spec: &Value) -> Outcome<i64> {
 }
 
 pub fn add_port_groups(world: &mut World, call: &Call) -> Outcome {
-    for spec in call.arg("spec").items() {
-        let name = inventory::stored_name(spec.get("name").text())?;
-        check_free(world, &call.this, &name)?;
-        one_of(&Call { args: spec.clone(), ..call.clone() }, "type", &["earlyBinding", "ephemeral"])?;
-        check_setting(spec)?;
-        let group = distributed::add_port_group(world, &call.this, &name, false);
-        configure_port_group(world, &group, spec);
-    }
+    call.arg("spec").items().iter().try_for_each(|spec| add_port_group(world, call, spec).map(drop))?;
     done()
+}
+
+pub fn add_port_group(world: &mut World, call: &Call, spec: &Value) -> Outcome {
+    let name = inventory::stored_name(spec.get("name").text())?;
+    check_free(world, &call.this, &name)?;
+    one_of(&Call { args: spec.clone(), ..call.clone() }, "type", &["earlyBinding", "ephemeral"])?;
+    ports::check(spec.get("defaultPortConfig"), world.get(&call.this, "config.uplinkPortPolicy"))?;
+    let group = distributed::add_port_group(world, &call.this, &name, false);
+    configure_port_group(world, &group, spec);
+    Ok(group.into())
+}
+
+/// Refuses a port group of NSX or of uplinks, and one that a machine or a VMkernel adapter is on.
+pub fn check_removable(world: &World, group: &Ref) -> Outcome<()> {
+    if world.get(group, "config.backingType").text() == "nsx" {
+        return Err(Fault::not_supported());
+    }
+    let has_adapter = |host| {
+        world
+            .get(host, "config.network.vnic")
+            .find("spec.distributedVirtualPort.portgroupKey", &group.id)
+            .is_some()
+    };
+    let in_use = world.get(group, "config.uplink").is_true()
+        || !world.read(group, "vm")?.items().is_empty()
+        || world.all("HostSystem").any(has_adapter);
+    if in_use { Err(Fault::in_use(world.get(group, "name").text())) } else { Ok(()) }
 }
 
 /// A port group's name is unique only on its switch.
@@ -103,7 +149,11 @@ pub fn reconfigure_port_group(world: &mut World, call: &Call) -> Outcome {
         return Err(Fault::not_supported());
     }
     let version = next_version(world, &call.this, spec)?;
-    check_setting(spec)?;
+    let switch = world.link(&call.this, "config.distributedVirtualSwitch");
+    ports::check(
+        spec.get("defaultPortConfig"),
+        switch.map_or(Value::unset(), |it| world.get(it, "config.uplinkPortPolicy")),
+    )?;
     if spec.get("name").is_set() {
         inventory::set_name(world, &call.this, spec.get("name").text())?;
     }
@@ -112,56 +162,13 @@ pub fn reconfigure_port_group(world: &mut World, call: &Call) -> Outcome {
     done()
 }
 
-fn check_setting(spec: &Value) -> Outcome<()> {
-    let setting = spec.get("defaultPortConfig");
-    let bad_vlan = setting.get("vlan.vlanId").number().is_some_and(|id| !(0..=4094).contains(&id));
-    if bad_vlan || setting.is_set() && setting.type_name() != "VMwareDVSPortSetting" {
-        return Err(Fault::invalid_argument("spec.defaultPortConfig"));
-    }
-    Ok(())
-}
-
 fn configure_port_group(world: &mut World, group: &Ref, spec: &Value) {
     let mut config = world.get(group, "config").clone();
     let switch = config.get("distributedVirtualSwitch").reference();
     let defaults = switch.map_or(Value::unset(), |switch| world.get(switch, "config.defaultPortConfig"));
-    let setting = port_setting(config.get("defaultPortConfig"), spec.get("defaultPortConfig"), defaults);
+    let setting = ports::changed(config.get("defaultPortConfig"), spec.get("defaultPortConfig"), defaults);
     for field in ["numPorts", "description", "type", "policy", "autoExpand"] {
         config = config.with(field, config.get(field).merged(spec.get(field)));
     }
     world.set(group, "config", config.with("defaultPortConfig", setting));
-}
-
-/// Applies `patch`, keeping the two copies of the security flags equal. `macManagementPolicy` wins
-/// where both are given, and a policy marked `inherited` takes the switch's value whatever it holds.
-/// A flag that a `macManagementPolicy` leaves out becomes false.
-fn port_setting(old: &Value, patch: &Value, switch: &Value) -> Value {
-    let mut new = old.merged(patch);
-    let (mac, security) = (patch.get("macManagementPolicy"), patch.get("securityPolicy"));
-    let inherits = mac.or(security).get("inherited");
-    if !inherits.is_set() {
-        return new;
-    }
-    for flag in SECURITY_FLAGS {
-        let inherited = inherits.is_true() || !mac.is_set() && security.get(flag).get("inherited").is_true();
-        let of = |setting: &Value| {
-            setting
-                .get("macManagementPolicy")
-                .get(flag)
-                .or(setting.get("securityPolicy").get(flag).get("value"))
-                .clone()
-        };
-        let value = match (inherited, mac.is_set()) {
-            (true, _) => of(switch),
-            (false, true) => mac.get(flag).is_true().into(),
-            (false, false) => security.get(flag).get("value").or(&of(old)).clone(),
-        };
-        new = new
-            .with(
-                &format!("securityPolicy.{flag}"),
-                data!("BoolPolicy" { inherited: inherited, value: &value }),
-            )
-            .with(&format!("macManagementPolicy.{flag}"), value);
-    }
-    new.with("securityPolicy.inherited", inherits).with("macManagementPolicy.inherited", inherits)
 }

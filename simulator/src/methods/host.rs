@@ -1,8 +1,8 @@
 //! A host's services, clock, lockdown, acceptance level and maintenance mode.
 
-use super::{Call, done, item, needs_vcenter, one_of, put_item};
+use super::{Call, done, extras, item, needs_vcenter, one_of, put_item};
 use crate::model::{Fault, Outcome, Ref};
-use crate::world::{HostExtras, World};
+use crate::world::World;
 
 const SERVICES: &str = "config.service.service";
 
@@ -40,26 +40,22 @@ pub fn set_lockdown(world: &mut World, call: &Call) -> Outcome {
     done()
 }
 
-fn extras<'a>(world: &'a mut World, call: &Call) -> Outcome<&'a mut HostExtras> {
-    world.extras.get_mut(&call.this).ok_or_else(Fault::not_supported)
-}
-
 pub fn lockdown_exceptions(world: &mut World, call: &Call) -> Outcome {
-    Ok(extras(world, call)?.lockdown_exceptions.clone())
+    Ok(extras(world, &call.this)?.lockdown_exceptions.clone())
 }
 
 pub fn set_lockdown_exceptions(world: &mut World, call: &Call) -> Outcome {
-    extras(world, call)?.lockdown_exceptions = call.arg("users").clone();
+    extras(world, &call.this)?.lockdown_exceptions = call.arg("users").clone();
     done()
 }
 
 pub fn acceptance_level(world: &mut World, call: &Call) -> Outcome {
-    Ok(extras(world, call)?.acceptance_level.clone())
+    Ok(extras(world, &call.this)?.acceptance_level.clone())
 }
 
 pub fn set_acceptance_level(world: &mut World, call: &Call) -> Outcome {
     one_of(call, "newAcceptanceLevel", &["vmware_certified", "vmware_accepted", "partner", "community"])?;
-    extras(world, call)?.acceptance_level = call.arg("newAcceptanceLevel").clone();
+    extras(world, &call.this)?.acceptance_level = call.arg("newAcceptanceLevel").clone();
     done()
 }
 

@@ -86,11 +86,12 @@ pub fn set_name(world: &mut World, entity: &Ref, name: &str) -> Outcome {
     if entity.is_a("HostSystem") && !parent.is_a("ClusterComputeResource") {
         set_name(world, &parent, &name)?;
     }
-    for copy in ["config.name", "summary.name", "info.name"] {
+    for copy in ["config.name", "summary.name", "info.name", "info.nas.name"] {
         if world.get(entity, copy).is_set() {
             world.set(entity, copy, name.as_str());
         }
     }
+    estate::datastore::set_in_mounts(world, entity, "volume.name", &name.as_str().into());
     if entity.is_a("DistributedVirtualSwitch") {
         estate::distributed::set_members(world, entity, world.get(entity, "config.host").clone());
     }
@@ -135,6 +136,9 @@ pub fn destroy(world: &mut World, call: &Call) -> Outcome {
     if entity.is_a("Datastore") && world.users(&entity, "ManagedEntity").next().is_some() {
         return Err(Fault::in_use(world.get(&entity, "name").text()));
     }
+    if entity.is_a("DistributedVirtualPortgroup") {
+        distributed::check_removable(world, &entity)?;
+    }
     for object in below.iter().chain([&entity]) {
         detach(world, object);
     }
@@ -153,13 +157,7 @@ fn detach(world: &mut World, object: &Ref) {
         }
         let mounted = world.get(object, "datastore").clone();
         world.set(object, "datastore", Value::default());
-        for datastore in mounted.references() {
-            if world.users(datastore, "HostSystem").next().is_none() {
-                let above: Vec<_> = world.ancestors(datastore).cloned().collect();
-                above.iter().for_each(|holder| world.touch(holder));
-                world.remove(datastore);
-            }
-        }
+        mounted.references().for_each(|datastore| estate::datastore::remove_if_unused(world, datastore));
     } else if object.is_a("DistributedVirtualSwitch") {
         estate::distributed::set_members(world, object, Value::default());
         world.get(object, "portgroup").clone().references().for_each(|group| world.remove(group));

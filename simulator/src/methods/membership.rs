@@ -46,11 +46,19 @@ fn add(world: &mut World, parent: &Ref, name: &str, connected: bool) -> Outcome 
 
 pub fn connect(world: &mut World, host: &Ref, connected: bool) -> Outcome {
     needs_vcenter(world)?;
-    let state = if connected { "connected" } else { "disconnected" };
-    for object in world.guests(host).chain([host]).cloned().collect::<Vec<_>>() {
-        world.set(&object, "runtime.connectionState", state);
-    }
+    set_connection(world, host, if connected { "connected" } else { "disconnected" });
     done()
+}
+
+pub fn set_connection(world: &mut World, host: &Ref, state: &str) {
+    for guest in world.guests(host).cloned().collect::<Vec<_>>() {
+        world.set(
+            &guest,
+            "runtime.connectionState",
+            if state == "connected" { state } else { "disconnected" },
+        );
+    }
+    world.set(host, "runtime.connectionState", state);
 }
 
 pub fn move_into_cluster(world: &mut World, call: &Call) -> Outcome {

@@ -3,7 +3,8 @@
 use std::net::IpAddr;
 
 use super::{Call, done, item, put_item};
-use crate::model::{Fault, Outcome, Value, data};
+use crate::estate::adapters;
+use crate::model::{Fault, Outcome, Value};
 use crate::world::World;
 
 const RULESETS: &str = "config.firewall.ruleset";
@@ -16,10 +17,28 @@ pub fn set_dns(world: &mut World, call: &Call) -> Outcome {
     if !are_addresses(call.arg("config.address")) {
         return Err(Fault::invalid_argument("config.address"));
     }
-    if call.arg("config.hostName").text().is_empty() && !call.arg("config.dhcp").is_true() {
+    let (network, config) = (world.get(&call.this, "config.network"), call.arg("config"));
+    let name = config.get("hostName").text();
+    if config.get("dhcp").is_true() {
+        let device = config.get("virtualNicDevice");
+        let adapter = network.get("vnic").find("device", device.text());
+        if device.is_set() && adapter.is_none() {
+            return Err(Fault::not_found(device.text()));
+        }
+        if !adapter.is_some_and(|adapter| adapter.get("spec.ip.dhcp").is_true()) {
+            return Err(Fault::invalid_argument("config.virtualNicDevice"));
+        }
+    } else if name.is_empty() || !name.chars().all(|it| it.is_ascii_alphanumeric() || it == '-') {
         return Err(Fault::invalid_argument("config.hostName"));
     }
-    world.set(&call.this, "config.network.dnsConfig", call.arg("config"));
+    // No DHCP server answers, so a host that asks one keeps what it has.
+    let kept = network
+        .get("dnsConfig")
+        .or(config)
+        .with("dhcp", true)
+        .with("virtualNicDevice", config.get("virtualNicDevice"));
+    let network = network.with("dnsConfig", if config.get("dhcp").is_true() { &kept } else { config });
+    world.set(&call.this, "config.network", adapters::with_routes(&network));
     done()
 }
 
@@ -49,7 +68,7 @@ fn check_open_to_users(ruleset: &Value, flag: &str, action: &str) -> Outcome<()>
     if ruleset.get(flag).text() != "false" {
         return Ok(());
     }
-    let text =
-        format!("Invalid operation requested: Can not {action} this ruleset, it is owned by system service.");
-    Err(Fault::new(data!("PlatformConfigFault" { text: text.as_str() }), text))
+    Err(Fault::platform(format!(
+        "Invalid operation requested: Can not {action} this ruleset, it is owned by system service."
+    )))
 }

@@ -29,9 +29,9 @@ pub fn query(world: &mut World, call: &Call) -> Outcome {
 }
 
 /// Writes in the order given and stops at the first refusal, leaving the earlier writes in place.
-pub fn update(world: &mut World, call: &Call) -> Outcome {
+pub fn write(world: &mut World, call: &Call, options: &Value) -> Outcome {
     let (values, definitions) = paths(call);
-    for option in call.arg("changedValue").items() {
+    for option in options.items() {
         let (key, value) = (option.get("key").text(), option.get("value"));
         let find = |list, field| world.get(&call.this, list).find("key", key).map(|found| found.get(field));
         let allowed = match (find(definitions, "optionType"), find(values, "value")) {

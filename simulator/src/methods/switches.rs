@@ -1,6 +1,6 @@
 //! A host's standard switches and their port groups.
 
-use super::{Call, done, item};
+use super::{Call, adapters, done, item};
 use crate::estate::network::{self, group_key, nic_key, switch_key};
 use crate::model::{Fault, Outcome, Ref, Value, data};
 use crate::world::World;
@@ -81,24 +81,18 @@ pub fn update_port_group(world: &mut World, call: &Call) -> Outcome {
         return Err(Fault::invalid_argument("portgrp.vswitchName"));
     }
     let groups = world.get(host, GROUPS).upsert("key", old.with("spec", spec));
-    if spec.get("name") != name {
-        rename_in_adapters(world, host, name, spec.get("name"));
+    store(world, host, world.get(host, SWITCHES).clone(), groups)?;
+    if spec.get("name") == name {
+        return done();
     }
-    store(world, host, world.get(host, SWITCHES).clone(), groups)
-}
-
-fn rename_in_adapters(world: &mut World, host: &Ref, from: &Value, to: &Value) {
-    const ROLES: &str = "config.virtualNicManagerInfo.netConfig";
-    let renamed = |adapters: &Value| {
-        Value::list(adapters.items().iter().map(|adapter| match adapter.get("portgroup") == from {
-            true => adapter.with("portgroup", to).with("spec.portgroup", to),
+    let renamed = world.get(host, "config.network.vnic").items().iter().map(|adapter| {
+        match adapter.get("portgroup") == name {
+            true => adapter.with("portgroup", spec.get("name")).with("spec.portgroup", spec.get("name")),
             false => adapter.clone(),
-        }))
-    };
-    world.set(host, "config.network.vnic", renamed(world.get(host, "config.network.vnic")));
-    let roles = world.get(host, ROLES).items().iter();
-    let roles = Value::list(roles.map(|role| role.with("candidateVnic", renamed(role.get("candidateVnic")))));
-    world.set(host, ROLES, roles);
+        }
+    });
+    let renamed = Value::list(renamed);
+    adapters::store(world, host, renamed)
 }
 
 pub fn remove_port_group(world: &mut World, call: &Call) -> Outcome {

@@ -2,7 +2,7 @@
 
 use chrono::Utc;
 
-use super::{Call, done, host, inventory, needs_vcenter};
+use super::{Call, devices, done, host, inventory, needs_vcenter, one_of};
 use crate::estate::vm;
 use crate::model::{Fault, Outcome, Ref, Value, data};
 use crate::world::World;
@@ -12,7 +12,9 @@ use crate::world::World;
 const IGNORED_PREFIX: &str = "vmx.";
 
 /// Fields of a specification, and where each goes in `config`.
-const SETTINGS: [(&str, &str); 9] = [
+const SETTINGS: [(&str, &str); 11] = [
+    ("firmware", "firmware"),
+    ("bootOptions", "bootOptions"),
     ("uuid", "uuid"),
     ("guestId", "guestId"),
     ("annotation", "annotation"),
@@ -76,7 +78,23 @@ pub fn reconfigure(world: &mut World, call: &Call) -> Outcome {
         return Err(Fault::plain("ConcurrentAccess", "Another operation has changed the virtual machine."));
     }
     check_extra_config(spec)?;
-    let devices = devices(world.get(&call.this, "config.hardware.device"), spec)?;
+    one_of(call, "spec.migrateEncryption", &["disabled", "opportunistic", "required"])?;
+    one_of(
+        call,
+        "spec.ftEncryptionMode",
+        &["ftEncryptionDisabled", "ftEncryptionOpportunistic", "ftEncryptionRequired"],
+    )?;
+    one_of(call, "spec.firmware", &["bios", "efi"])?;
+    let (config, state) =
+        (world.get(&call.this, "config"), world.get(&call.this, "runtime.powerState").text());
+    let devices = devices::changed(config.get("hardware.device"), spec, state == "poweredOn")?;
+    if state != "poweredOff" && devices::needs_power_off(config, spec) {
+        return Err(wrong_power(state, "poweredOff"));
+    }
+    let wanted = |path| spec.get(path).or(config.get(path));
+    if wanted("bootOptions.efiSecureBootEnabled").is_true() && wanted("firmware").text() != "efi" {
+        return Err(Fault::invalid_argument("spec.bootOptions.efiSecureBootEnabled"));
+    }
     if spec.get("name").is_set() {
         inventory::set_name(world, &call.this, spec.get("name").text())?;
     }
@@ -85,23 +103,6 @@ pub fn reconfigure(world: &mut World, call: &Call) -> Outcome {
         vm::set_devices(world, &call.this, &devices);
     }
     done()
-}
-
-/// The devices that a machine has once `spec` is applied. A new one gets the next free key.
-fn devices(present: &Value, spec: &Value) -> Outcome {
-    spec.get("deviceChange").items().iter().try_fold(present.clone(), |all, change| {
-        let device = change.get("device");
-        let key = device.get("key").text();
-        match (change.get("operation").text(), all.find("key", key)) {
-            ("add", None) => {
-                let last = all.items().iter().filter_map(|other| other.get("key").number()).max();
-                Ok(all.upsert("key", device.with("key", last.unwrap_or(0) + 1)))
-            }
-            ("edit", Some(_)) => Ok(all.upsert("key", device.clone())),
-            ("remove", Some(_)) => Ok(all.without("key", key)),
-            _ => Err(Fault::invalid_argument("spec.deviceChange")),
-        }
-    })
 }
 
 fn check_extra_config(spec: &Value) -> Outcome<()> {
@@ -176,7 +177,7 @@ pub fn check_off(world: &World, vm: &Ref) -> Outcome<()> {
 }
 
 /// Refuses a template, and a machine that vCenter cannot reach.
-fn check_usable(world: &World, vm: &Ref) -> Outcome<()> {
+pub fn check_usable(world: &World, vm: &Ref) -> Outcome<()> {
     if !world.is_connected(vm) {
         return Err(Fault::host_not_connected());
     }

@@ -37,6 +37,21 @@ impl Fault {
         Self::plain("NotSupported", "The operation is not supported on the object.")
     }
 
+    pub fn not_recorded() -> Self {
+        Self::plain("NotSupported", "The recording does not hold this.")
+    }
+
+    /// What a host answers when its own configuration refuses a change.
+    pub fn platform(text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self::new(data!("PlatformConfigFault" { text: text.as_str() }), text)
+    }
+
+    pub fn user_not_found(principal: &str) -> Self {
+        let detail = data!("UserNotFound" { principal: principal, unresolved: false });
+        Self::new(detail, format!("The user or group named '{principal}' does not exist."))
+    }
+
     pub fn not_found(what: &str) -> Self {
         Self::plain("NotFound", format!("The object or item referred to could not be found: {what}"))
     }

@@ -153,6 +153,11 @@ impl Value {
         if let Some(Body::List(_, items)) = self.body() { items } else { &[] }
     }
 
+    /// The texts of a list of scalars.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.items().iter().map(Self::text)
+    }
+
     pub fn references(&self) -> impl Iterator<Item = &Ref> {
         self.reference().into_iter().chain(self.items().iter().filter_map(Self::reference))
     }

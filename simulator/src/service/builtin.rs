@@ -11,7 +11,13 @@ impl Service {
     /// A property as one client may see it.
     fn read(&self, cookie: &str, object: &Ref, path: &str) -> Outcome {
         const LIST_SESSIONS: &str = "Sessions.TerminateSession";
-        match (object.ty.name, path, self.sessions.get(cookie)) {
+        let session = self.sessions.get(cookie);
+        let lacked = crate::managers::privilege(object, path)
+            .filter(|id| session.is_some_and(|it| !it.account.has(id)));
+        if let Some(privilege) = lacked {
+            return Err(Fault::no_permission(self.world.owner(object), privilege));
+        }
+        match (object.ty.name, path, session) {
             ("ServiceInstance", "content", _) => self.world.read(object, path),
             ("SessionManager", "currentSession", session) => Ok(session.map(Session::describe).into()),
             (_, _, None) => Err(Fault::not_authenticated(object)),

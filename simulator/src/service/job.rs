@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::Service;
 use crate::events;
-use crate::methods::{Call, Handler};
+use crate::methods::{Call, Handler, NO_TASK, rollback};
 use crate::model::{Fault, Outcome, Ref, Value};
 use crate::sessions::Account;
 
@@ -41,7 +41,7 @@ pub struct Job {
     pub method: &'static str,
     pub call: Call,
     pub by: Account,
-    pub task: Ref,
+    pub task: Option<Ref>,
     pub started: DateTime<Utc>,
     handler: Handler,
     time: Duration,
@@ -63,7 +63,7 @@ impl Job {
         if self.time.is_zero() {
             return self.complete(service);
         }
-        let task = self.returns_task().then(|| Value::from(&self.task));
+        let task = self.returns_task().then(|| Value::from(self.task.as_ref()));
         let work = tokio::spawn(async move {
             let _ = tokio::time::timeout(self.time, self.finish.changed()).await;
             self.complete(service)
@@ -91,7 +91,7 @@ impl Job {
 }
 
 /// A refresh leaves a task, and is no write.
-fn writes(method: &str) -> bool {
+pub(super) fn writes(method: &str) -> bool {
     !method.starts_with("Refresh")
 }
 
@@ -104,11 +104,8 @@ impl Service {
         call: Call,
         by: Account,
     ) -> Job {
-        if writes(method) {
-            self.control.count_write(method);
-        }
         let entity = call.arg("entity").reference().unwrap_or(&call.this);
-        let task = self.tasks.begin(&mut self.world, id, entity, by);
+        let task = (id != NO_TASK).then(|| self.tasks.begin(&mut self.world, id, entity, by));
         let least = if method.ends_with("_Task") { TASK_TIME } else { Duration::ZERO };
         let time = self.pace.times.get(method).copied().unwrap_or_default().max(least);
         Job {
@@ -128,12 +125,17 @@ impl Service {
         let world = &mut self.world;
         let before = world.properties(job.entity()).clone();
         let outcome = world.resolve(&job.call.this).and_then(|_| (job.handler)(world, &job.call));
-        self.tasks.finish(world, &job.task, &outcome);
+        let outcome =
+            outcome.and_then(|result| rollback::check(world, job.entity(), &before).map(|()| result));
+        if let Some(task) = &job.task {
+            self.tasks.finish(world, task, &outcome);
+        }
         let mut lag = None;
         if writes(job.method) {
             self.writes.record(job, &before, world.properties(job.entity()), &outcome);
-            if let Some(event) = outcome.is_ok().then(|| events::of(world, job, &before)).flatten() {
-                self.events.post(world, job.entity(), event);
+            let events = outcome.as_ref().map(|result| events::of(world, job, &before, result));
+            for (entity, event) in events.unwrap_or_default() {
+                self.events.post(world, &entity, event);
             }
             if !self.pace.lag.is_zero() {
                 lag = world.begin_lag(job.entity(), before).map(|number| (number, self.pace.lag));

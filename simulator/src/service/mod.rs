@@ -12,8 +12,8 @@ use super::events::Events;
 use super::methods::{self, Call, esxcli};
 use super::model::schema::Method;
 use super::model::{Fault, Outcome, Ref, Value, data};
+use super::rest::Rest;
 use super::sessions::{Account, Session};
-use super::tags::Tags;
 use super::tasks::Tasks;
 use super::world::World;
 use super::writes::Writes;
@@ -23,7 +23,7 @@ pub struct Service {
     pub world: World,
     /// By cookie.
     pub sessions: IndexMap<String, Session>,
-    pub tags: Tags,
+    pub rest: Rest,
     pub control: Control,
     pub pace: Pace,
     pub events: Events,
@@ -36,6 +36,8 @@ pub struct Request {
     pub method: &'static Method,
     pub this: Ref,
     pub args: Value,
+    /// As it was sent.
+    pub body: bytes::Bytes,
     pub cookie: String,
     pub user_agent: String,
 }
@@ -105,7 +107,7 @@ impl Service {
         }
         let entity = match is_executer {
             true => esxcli::host_of(&self.world, this)?,
-            false => self.world.host_of(this).unwrap_or(this).clone(),
+            false => self.world.owner(this).clone(),
         };
         if let Some(privilege) = self.control.denied.get(name) {
             return Err(Fault::no_permission(&entity, privilege));
@@ -114,17 +116,25 @@ impl Service {
         if account.is_some_and(|account| !account.has(privilege)) {
             return Err(Fault::no_permission(&entity, privilege));
         }
-        if entity != *this && !self.world.is_connected(&entity) {
+        if entity != *this && entity.is_a("HostSystem") && !self.world.is_connected(&entity) {
             return Err(Fault::host_not_connected());
         }
-        match (methods::find(name), account) {
-            (Some((handler, Some(description))), Some(account)) => Ok(Reply::Started(self.begin(
-                name,
-                description,
-                handler,
-                Call { this: entity, args: args.clone() },
-                account,
-            ))),
+        let found = methods::find(name);
+        if found.is_some() && self.world.unrecorded.contains(this) {
+            return Err(Fault::not_recorded());
+        }
+        if is_executer {
+            self.control.count_esxcli(esxcli::command(args));
+        }
+        let only_reads = is_executer && esxcli::only_reads(esxcli::command(args));
+        match (found, account) {
+            (Some((handler, Some(description))), Some(account)) if !only_reads => {
+                if job::writes(name) {
+                    self.control.count_write(name, account, &request.body);
+                }
+                let call = Call { this: entity, args: args.clone() };
+                Ok(Reply::Started(self.begin(name, description, handler, call, account)))
+            }
             (Some((handler, _)), _) => {
                 handler(&mut self.world, &Call { this: entity, args: args.clone() }).map(Reply::Now)
             }
@@ -176,6 +186,8 @@ fn privilege(method: &Method, entity: &Ref) -> &'static str {
         ("Destroy_Task", "Datacenter") => "Datacenter.Delete",
         ("Rename_Task", "ClusterComputeResource") => "Host.Inventory.RenameCluster",
         ("Destroy_Task", "ClusterComputeResource") => "Host.Inventory.DeleteCluster",
+        ("Destroy_Task", "DistributedVirtualPortgroup") => "DVPortgroup.Delete",
+        ("Rename_Task", "DistributedVirtualPortgroup") => "DVPortgroup.Modify",
         _ => method.privilege,
     }
 }

@@ -1,23 +1,16 @@
 //! Every managed object, with the indexes that keep a change as cheap as its size.
 
+mod extras;
 mod stale;
 
 use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
+pub use self::extras::HostExtras;
 use self::stale::Stale;
 use super::estate::Release;
 use super::model::{Fault, Outcome, Ref, Value};
-
-/// What a host knows that no property shows.
-#[derive(Clone)]
-pub struct HostExtras {
-    pub lockdown_exceptions: Value,
-    pub acceptance_level: Value,
-    /// What every esxcli command fails with.
-    pub esxcli_error: Option<String>,
-}
 
 #[derive(Default)]
 pub struct World {
@@ -44,6 +37,14 @@ pub struct World {
     pub release: Release,
     /// Names of hosts that are in maintenance mode when they are added.
     pub arriving_in_maintenance: HashSet<String>,
+    /// vCenter's own licence, if it is not the one that it starts with.
+    pub license: Value,
+    /// Whether no change to a host's network cuts it off.
+    pub network_follows: bool,
+    /// Whether the objects come from a recording, which lacks all that no property shows.
+    pub is_recorded: bool,
+    /// Managers that a recording names, and knows too little of to answer for.
+    pub unrecorded: HashSet<Ref>,
 }
 
 impl World {
@@ -127,6 +128,16 @@ impl World {
         self.managers.get(manager)
     }
 
+    /// The entity that a manager, or a snapshot, acts on.
+    pub fn owner<'a>(&'a self, object: &'a Ref) -> &'a Ref {
+        let linked = match object.ty.name {
+            "ClusterEVCManager" => self.link(object, "managedCluster"),
+            "VirtualMachineSnapshot" => self.link(object, "vm"),
+            _ => self.host_of(object),
+        };
+        linked.unwrap_or(object)
+    }
+
     pub fn is_connected(&self, host: &Ref) -> bool {
         self.get(host, "runtime.connectionState").text() == "connected"
     }
@@ -163,8 +174,8 @@ impl World {
     }
 
     pub fn insert(&mut self, object: &Ref, properties: Value) {
-        for manager in managers(&properties) {
-            self.managers.insert(manager.clone(), object.clone());
+        for manager in managers(&properties).cloned().chain(stores(&properties)) {
+            self.managers.insert(manager, object.clone());
         }
         if object.is_a("ContainerView") {
             self.views.insert(object.clone());
@@ -215,11 +226,12 @@ impl World {
         };
         let old = old.unwrap_or_default();
         self.touch(object);
-        for manager in managers(&old) {
-            self.touch(manager);
-            if !new.is_set() {
-                self.managers.remove(manager);
-            }
+        managers(&old).for_each(|manager| self.touch(manager));
+        if !new.is_set() {
+            managers(&old)
+                .cloned()
+                .chain(stores(&old))
+                .for_each(|manager| drop(self.managers.remove(&manager)));
         }
         let place = |of: &Value| Some((of.get("parent").reference()?.clone(), of.get("name").text().into()));
         let (from, to) = (place(&old), place(&new));
@@ -257,6 +269,15 @@ impl World {
 
 fn managers(host: &Value) -> impl Iterator<Item = &Ref> {
     host.get("configManager").fields().iter().filter_map(|(_, manager)| manager.reference())
+}
+
+/// The stores of a host's authentication manager, which its `configManager` does not name.
+pub fn stores(host: &Value) -> impl Iterator<Item = Ref> {
+    host.get("configManager.authenticationManager").references().flat_map(|manager| {
+        let suffix = manager.id.split_once('-').unwrap_or_default().1;
+        [("HostLocalAuthentication", "local"), ("HostActiveDirectoryAuthentication", "activeDirectory")]
+            .map(|(ty, kind)| Ref::new(ty, format!("{kind}Authentication-{suffix}")))
+    })
 }
 
 /// Files `object` under the object that it now refers to at `path`. Returns whether that changed.

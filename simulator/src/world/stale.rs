@@ -94,7 +94,7 @@ impl World {
         })
     }
 
-    fn touch_with_managers(&mut self, object: &Ref) {
+    pub fn touch_with_managers(&mut self, object: &Ref) {
         let properties = self.properties(object).clone();
         super::managers(&properties).chain([object]).for_each(|it| self.touch(it));
     }

@@ -1,26 +1,17 @@
-//! `/api`: REST sessions and tagging.
+//! `/api/cis/tagging`: categories, tags and associations.
 
-use std::collections::HashMap;
-
-use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::StatusCode;
-use hyper::body::Body;
-use hyper::header::AUTHORIZATION;
 use indexmap::{IndexMap, IndexSet};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::http::{self, Request, Response};
-use super::model::{Ref, schema};
-use super::service::Service;
-use super::sessions::Account;
-use super::world::World;
+use super::{Answer, EXISTS, INVALID, NOT_FOUND, Refusal, done, found, parse, removed};
+use crate::http;
+use crate::model::{Ref, schema};
+use crate::world::World;
 
 #[derive(Default)]
 pub struct Tags {
-    /// By token.
-    pub sessions: HashMap<String, Account>,
     categories: IndexMap<String, Category>,
     tags: IndexMap<String, Tag>,
 }
@@ -55,67 +46,6 @@ struct ObjectId {
     r#type: String,
 }
 
-/// A status, and the API's name for the error.
-struct Refusal(StatusCode, &'static str);
-
-const UNAUTHENTICATED: Refusal = Refusal(StatusCode::UNAUTHORIZED, "UNAUTHENTICATED");
-const UNAUTHORIZED: Refusal = Refusal(StatusCode::FORBIDDEN, "UNAUTHORIZED");
-const NOT_FOUND: Refusal = Refusal(StatusCode::NOT_FOUND, "NOT_FOUND");
-const INVALID: Refusal = Refusal(StatusCode::BAD_REQUEST, "INVALID_ARGUMENT");
-const EXISTS: Refusal = Refusal(StatusCode::BAD_REQUEST, "ALREADY_EXISTS");
-const TOO_LARGE: Refusal = Refusal(StatusCode::INTERNAL_SERVER_ERROR, "UNABLE_TO_ALLOCATE_RESOURCE");
-
-/// In bytes.
-const MAX_REPLY: u64 = 7_000_000;
-
-type Answer = Result<Response, Refusal>;
-
-pub fn handle(service: &mut Service, path: &str, request: &Request) -> Response {
-    route(service, path, request).unwrap_or_else(|Refusal(status, name)| {
-        http::json(status, &json!({ "error_type": name, "messages": [] }))
-    })
-}
-
-fn route(service: &mut Service, path: &str, request: &Request) -> Answer {
-    let Service { world, tags, control, .. } = service;
-    if !world.is_vcenter() {
-        return Err(NOT_FOUND);
-    }
-    let method = request.method().as_str();
-    if (method, path) == ("POST", "session") {
-        let account =
-            credentials(request).and_then(|(user, password)| Account::authenticate(true, &user, &password));
-        let account = control.admit(account);
-        let token = uuid::Uuid::new_v4().simple().to_string();
-        tags.sessions.insert(token.clone(), account.ok_or(UNAUTHENTICATED)?);
-        return Ok(http::json(StatusCode::CREATED, &token.into()));
-    }
-    let token = http::header(request, "vmware-api-session-id");
-    let account = *tags.sessions.get(token).ok_or(UNAUTHENTICATED)?;
-    let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
-    let action = request.uri().query().and_then(|query| query.strip_prefix("action=")).unwrap_or_default();
-    let reads = method == "GET" || action.starts_with("list-");
-    let body = serde_json::from_slice(request.body()).unwrap_or(Value::Null);
-    match (method, &path.split('/').collect::<Vec<_>>()[..]) {
-        ("GET", ["session"]) => found(json!({ "user": account.principal })),
-        ("DELETE", ["session"]) => removed(tags.sessions.remove(token)),
-        (_, ["cis", "tagging", rest @ ..]) if reads && control.without_tags.contains(account.login) => {
-            match rest {
-                ["category" | "tag" | "tag-association"] => found(json!([])),
-                _ => Err(UNAUTHORIZED),
-            }
-        }
-        (_, ["cis", "tagging", rest @ ..]) if reads => {
-            let response = tags.read(world, rest, action, &body)?;
-            let fits = response.body().size_hint().lower() <= control.rest_limit.unwrap_or(MAX_REPLY);
-            if fits { Ok(response) } else { Err(TOO_LARGE) }
-        }
-        _ if !account.has("InventoryService.Tagging.EditTag") => Err(UNAUTHORIZED),
-        (_, ["cis", "tagging", rest @ ..]) => tags.write(world, method, rest, action, &body),
-        _ => Err(NOT_FOUND),
-    }
-}
-
 impl Tags {
     /// Gives each of two objects the tags of the other.
     pub fn swap(&mut self, first: &Ref, second: &Ref) {
@@ -127,7 +57,7 @@ impl Tags {
         }
     }
 
-    fn read(&self, world: &World, path: &[&str], action: &str, body: &Value) -> Answer {
+    pub(super) fn read(&self, world: &World, path: &[&str], action: &str, body: &Value) -> Answer {
         let objects = |tag: &Tag| -> Value {
             let existing = tag.objects.iter().filter(|object| world.contains(object));
             existing.map(|object| json!({ "id": object.id, "type": object.ty.name })).collect()
@@ -154,7 +84,14 @@ impl Tags {
         }
     }
 
-    fn write(&mut self, world: &World, method: &str, path: &[&str], action: &str, body: &Value) -> Answer {
+    pub(super) fn write(
+        &mut self,
+        world: &World,
+        method: &str,
+        path: &[&str],
+        action: &str,
+        body: &Value,
+    ) -> Answer {
         match (method, path, action) {
             ("POST", ["category"], "") => {
                 let category: Category = parse(body)?;
@@ -175,6 +112,18 @@ impl Tags {
                 }
                 created(&mut self.tags, "Tag", tag)
             }
+            ("PATCH", ["category", id], "") => self.update_category(id, body),
+            ("PATCH", ["tag", id], "") => {
+                let old = self.tags.get(*id).ok_or(NOT_FOUND)?;
+                let new: Tag = patched(old, body, &["name", "description"])?;
+                let is_namesake =
+                    |other: &Tag| other.name == new.name && other.category_id == new.category_id;
+                if new.name != old.name && self.tags.values().any(is_namesake) {
+                    return Err(EXISTS);
+                }
+                self.tags[*id] = Tag { objects: old.objects.clone(), ..new };
+                done()
+            }
             ("DELETE", ["category", id], "") => {
                 self.tags.retain(|_, tag| tag.category_id != *id);
                 removed(self.categories.shift_remove(*id))
@@ -183,10 +132,27 @@ impl Tags {
             ("POST", ["tag-association", id], "attach") => self.attach(id, object(world, body)?),
             ("POST", ["tag-association", id], "detach") => {
                 self.tags.get_mut(*id).ok_or(NOT_FOUND)?.objects.shift_remove(&object(world, body)?);
-                Ok(http::empty(StatusCode::NO_CONTENT))
+                done()
             }
             _ => Err(NOT_FOUND),
         }
+    }
+
+    /// A category can only widen: from one tag an object to many, and to more types.
+    fn update_category(&mut self, id: &str, body: &Value) -> Answer {
+        let old = self.categories.get(id).ok_or(NOT_FOUND)?;
+        let new: Category = patched(old, body, &["name", "description", "cardinality", "associable_types"])?;
+        let (had, has) = (&old.associable_types, &new.associable_types);
+        let keeps_types = has.is_empty() || !had.is_empty() && had.iter().all(|ty| has.contains(ty));
+        if !keeps_types || old.cardinality == Cardinality::Multiple && new.cardinality == Cardinality::Single
+        {
+            return Err(INVALID);
+        }
+        if new.name != old.name && self.categories.values().any(|other| other.name == new.name) {
+            return Err(EXISTS);
+        }
+        self.categories[id] = new;
+        done()
     }
 
     fn attach(&mut self, id: &str, object: Ref) -> Answer {
@@ -200,27 +166,29 @@ impl Tags {
             return Err(INVALID);
         }
         self.tags[id].objects.insert(object);
-        Ok(http::empty(StatusCode::NO_CONTENT))
+        done()
     }
 }
 
-fn credentials(request: &Request) -> Option<(String, String)> {
-    let encoded = http::header(request, AUTHORIZATION).strip_prefix("Basic ")?;
-    let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
-    decoded.split_once(':').map(|(user, password)| (user.to_owned(), password.to_owned()))
-}
-
-fn parse<T: DeserializeOwned>(value: &Value) -> Result<T, Refusal> {
-    T::deserialize(value).map_err(|_| INVALID)
+/// `old` with the fields that `body` sets, which must be among `changeable`.
+fn patched<T: Serialize + serde::de::DeserializeOwned>(
+    old: &T,
+    body: &Value,
+    changeable: &[&str],
+) -> Result<T, Refusal> {
+    let mut new = json!(old);
+    for (field, value) in body.as_object().ok_or(INVALID)?.iter().filter(|(_, value)| !value.is_null()) {
+        if !changeable.contains(&field.as_str()) {
+            return Err(INVALID);
+        }
+        new[field] = value.clone();
+    }
+    parse(&new)
 }
 
 fn object(world: &World, body: &Value) -> Result<Ref, Refusal> {
     let ObjectId { id, r#type } = parse(&body["object_id"])?;
     world.resolve(&Ref { ty: schema::find(&r#type).ok_or(INVALID)?, id: id.into() }).map_err(|_| NOT_FOUND)
-}
-
-fn found(body: Value) -> Answer {
-    Ok(http::json(StatusCode::OK, &body))
 }
 
 fn described(id: &str, item: Option<&impl Serialize>) -> Answer {
@@ -234,8 +202,4 @@ fn created<T>(items: &mut IndexMap<String, T>, kind: &str, item: T) -> Answer {
     let id = format!("urn:vmomi:InventoryService{kind}:{}:GLOBAL", uuid::Uuid::new_v4());
     items.insert(id.clone(), item);
     Ok(http::json(StatusCode::CREATED, &id.into()))
-}
-
-fn removed<T>(item: Option<T>) -> Answer {
-    item.map(|_| http::empty(StatusCode::NO_CONTENT)).ok_or(NOT_FOUND)
 }
