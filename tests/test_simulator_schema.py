@@ -66,12 +66,13 @@ METHODS = """
     RefreshDatastore RescanHba RescanAllHba UpdateSoftwareInternetScsiEnabled AddInternetScsiSendTargets
     RemoveInternetScsiSendTargets AddInternetScsiStaticTargets RemoveInternetScsiStaticTargets
     UpdateInternetScsiAuthenticationProperties UpdateInternetScsiName QueryBoundVnics BindVnic UnbindVnic
-    SetMultipathLunPolicy QueryPathSelectionPolicyOptions ConfigurePowerPolicy RetrieveUserGroups CreateUser
-    UpdateUser RemoveUser RetrieveHostAccessControlEntries ChangeAccessMode JoinDomain_Task
-    LeaveCurrentDomain_Task ReconfigureSnmpAgent QueryModules QueryConfiguredModuleOptionString
-    UpdateModuleOptionString fetchSoftwarePackages HostImageConfigGetProfile RebootHost_Task
-    AddAuthorizationRole UpdateAuthorizationRole RemoveAuthorizationRole RetrieveAllPermissions
-    RetrieveEntityPermissions RetrieveRolePermissions SetEntityPermissions:Authorization.ModifyPermissions
+    SetMultipathLunPolicy UpdateHppMultipathLunPolicy QueryPathSelectionPolicyOptions ConfigurePowerPolicy
+    RetrieveUserGroups CreateUser UpdateUser RemoveUser RetrieveHostAccessControlEntries ChangeAccessMode
+    JoinDomain_Task LeaveCurrentDomain_Task ReconfigureSnmpAgent QueryModules
+    QueryConfiguredModuleOptionString UpdateModuleOptionString fetchSoftwarePackages HostImageConfigGetProfile
+    RebootHost_Task AddAuthorizationRole UpdateAuthorizationRole RemoveAuthorizationRole
+    RetrieveAllPermissions RetrieveEntityPermissions RetrieveRolePermissions
+    SetEntityPermissions:Authorization.ModifyPermissions
     RemoveEntityPermission:Authorization.ModifyPermissions GetAlarm CreateAlarm:Alarm.Create
     ReconfigureAlarm:Alarm.Edit RemoveAlarm:Alarm.Delete QueryAssignedLicenses EvcManager
     ConfigureEvcMode_Task DisableEvcMode_Task EnableNetworkResourceManagement UpdateDVSHealthCheckConfig_Task

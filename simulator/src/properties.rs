@@ -71,6 +71,23 @@ impl World {
             }
             ("ClusterEVCManager", "evcState") => evc::state(self, self.owner(object)),
             ("LicenseManager", "licenses") => self.licenses(),
+            ("HostSystem", "network") if !self.is_recorded => {
+                let proxies = stored("config.network.proxySwitch");
+                let is_joined =
+                    |switch: &&Ref| proxies.find("dvsUuid", self.get(switch, "uuid").text()).is_some();
+                let switches = self.switches().filter(is_joined);
+                Value::list(switches.flat_map(|switch| self.get(switch, "portgroup").references()))
+            }
+            ("VirtualMachine", "network") if !self.is_recorded => {
+                let keys = stored("config.hardware.device")
+                    .items()
+                    .iter()
+                    .map(|it| it.get("backing.port.portgroupKey"));
+                let groups = keys
+                    .filter(|key| key.is_set())
+                    .map(|key| Ref::new("DistributedVirtualPortgroup", key.text()));
+                Value::list(groups.collect::<IndexSet<_>>())
+            }
             ("HostSystem", "vm") => Value::list(self.guests(object)),
             ("HostSystem", "config") if !self.is_connected(object) => Value::default(),
             ("HostSystem", "summary") if stored("summary").is_set() => stored("summary")

@@ -84,6 +84,7 @@ async fn answer(service: &Arc<Mutex<Service>>, request: &Request) -> Outcome<Res
     let reply = service.lock().call(request)?;
     Ok(match reply {
         Reply::Now(value) => success(request, &value),
+        Reply::Verbatim(status, body) => http::xml(status, body),
         Reply::Waiting(wait) => success(request, &updates(service, request, wait).await?),
         Reply::LoggedIn(session, cookie) => {
             let mut response = success(request, &session);

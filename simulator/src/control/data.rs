@@ -29,13 +29,20 @@ pub struct Esxcli {
     #[serde(default)]
     remove: bool,
     reply: Option<Json>,
+    envelope: Option<String>,
+    status: Option<u16>,
 }
 
 pub fn esxcli(service: &mut Service, wanted: Esxcli) -> Result<()> {
-    let Esxcli { host, command, r#where, set, add, remove, reply } = wanted;
+    let Esxcli { host, command, r#where, set, add, remove, reply, envelope, status } = wanted;
     let (host, command) = (find(service, "HostSystem", &host)?, command.replace(' ', "."));
     let usual = esxcli::reply(&service.world, &host, &command).ok();
     let own = extras(service, &host)?;
+    own.esxcli_envelopes.remove(&command);
+    if let Some(envelope) = envelope {
+        own.esxcli_envelopes.insert(command, (StatusCode::from_u16(status.unwrap_or(200))?, envelope));
+        return Ok(());
+    }
     if command.starts_with("system.tls.") {
         own.boot_tls_profile = None;
     }

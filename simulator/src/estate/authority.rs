@@ -37,6 +37,10 @@ pub fn role(id: i64, name: &str, privileges: Value) -> Value {
     })
 }
 
+pub fn role_of(account: Account) -> i32 {
+    if account.has("Global.Settings") { ADMIN } else { READ_ONLY }
+}
+
 pub fn add_roles(world: &mut World) {
     let link = |path| world.content(path).reference().cloned();
     let (Some(manager), Some(root)) = (link("authorizationManager"), link("rootFolder")) else { return };
@@ -66,7 +70,7 @@ pub fn add_roles(world: &mut World) {
     let permissions = Account::all(world.is_vcenter()).map(|account| {
         data!("Permission" {
             entity: &root, principal: account.principal, group: false, propagate: true,
-            roleId: if account.has("Global.Settings") { ADMIN } else { READ_ONLY },
+            roleId: role_of(account),
         })
     });
     world.set(&root, "permission", permissions);

@@ -57,7 +57,18 @@ pub fn add_port_group(world: &mut World, switch: &Ref, name: &str, uplink: bool)
     world.insert(&group, properties);
     let all = Value::list(world.get(switch, "portgroup").references().chain([&group]));
     world.set(switch, "portgroup", all);
+    touch_members(world, switch);
     group
+}
+
+/// Each member lists the switch's port groups as its networks.
+pub fn touch_members(world: &mut World, switch: &Ref) {
+    let members = world.get(switch, "config.host").clone();
+    members
+        .items()
+        .iter()
+        .flat_map(|it| it.get("config.host").references())
+        .for_each(|host| world.touch(host));
 }
 
 pub fn member(host: &Ref, backing: &Value) -> Value {

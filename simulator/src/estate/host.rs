@@ -108,6 +108,7 @@ fn build_template(release: Release) -> Value {
         quickStats: data!("HostListSummaryQuickStats" {}),
         overallStatus: "green",
         rebootRequired: false,
+        managementServerIp: "192.0.2.10",
         maxEVCModeKey: crate::methods::evc::HOST_MODE,
     });
     let runtime = data!("HostRuntimeInfo" {

@@ -165,6 +165,7 @@ fn detach(world: &mut World, object: &Ref) {
         let others =
             Value::list(world.get(&switch, "portgroup").references().filter(|other| *other != object));
         world.set(&switch, "portgroup", others);
+        estate::distributed::touch_members(world, &switch);
     }
 }
 

@@ -6,6 +6,7 @@ use crate::model::{Fault, Outcome, Ref, Value, data};
 use crate::world::World;
 
 const UNITS: &str = "config.storageDevice.multipathInfo.lun";
+const HPP: &str = "HostMultipathInfoHppLogicalUnitPolicy";
 const POLICIES: [&str; 3] = ["VMW_PSP_RR", "VMW_PSP_MRU", "VMW_PSP_FIXED"];
 
 /// An export that another host of the datacenter has mounted keeps the name that it has there.
@@ -81,10 +82,22 @@ pub fn path_policies(_: &mut World, _: &Call) -> Outcome {
     })))
 }
 
+pub fn set_hpp_policy(world: &mut World, call: &Call) -> Outcome {
+    let unit = item(world, &call.this, UNITS, "id", call.arg("lunId").text())?;
+    one_of(call, "policy.policy", &["FIXED", "LB-RR", "LB-IOPS", "LB-BYTES", "LB-Latency"])?;
+    if unit.get("policy").type_name() != HPP {
+        return Err(Fault::platform("The device does not belong to the high-performance plug-in."));
+    }
+    put_item(world, &call.this, UNITS, "id", unit.with("policy", call.arg("policy")))
+}
+
 /// `lunId` is the unit's `id`, not the name of its device.
 pub fn set_path_policy(world: &mut World, call: &Call) -> Outcome {
     let unit = item(world, &call.this, UNITS, "id", call.arg("lunId").text())?;
     one_of(call, "policy.policy", &POLICIES)?;
+    if unit.get("policy").type_name() == HPP {
+        return Err(Fault::platform("The device belongs to the high-performance plug-in."));
+    }
     let (name, preferred) = (call.arg("policy.policy"), call.arg("policy.prefer").text());
     let policy = if name.text() == "VMW_PSP_FIXED" {
         let mut paths = unit.get("path").items().iter().map(|path| path.get("name"));

@@ -105,6 +105,9 @@ fn of_storage(name: &str) -> Found {
         "SetMultipathLunPolicy" => {
             write(storage::set_path_policy, "host.StorageSystem.setMultipathLunPolicy")
         }
+        "UpdateHppMultipathLunPolicy" => {
+            write(storage::set_hpp_policy, "host.StorageSystem.updateHppMultipathLunPolicy")
+        }
         "RescanHba" => write(iscsi::rescan, "host.StorageSystem.rescanHba"),
         "RescanAllHba" => write(iscsi::rescan, "host.StorageSystem.rescanAllHba"),
         "UpdateSoftwareInternetScsiEnabled" => {

@@ -28,6 +28,10 @@ impl Service {
                 }
                 false => Err(Fault::no_permission(object, LIST_SESSIONS)),
             },
+            (_, "effectiveRole", Some(session)) => {
+                let roles = Value::from([crate::estate::authority::role_of(session.account)]);
+                Ok(object.ty.field(path).map(|field| roles.typed_for(field)).into())
+            }
             _ => self.world.read(object, path),
         }
     }

@@ -49,6 +49,8 @@ pub enum Reply {
     /// A task that is running; its work is yet to be done.
     Started(Job),
     Waiting(Wait),
+    /// A whole reply that the control API has given.
+    Verbatim(hyper::StatusCode, String),
 }
 
 impl Service {
@@ -125,6 +127,11 @@ impl Service {
         }
         if is_executer {
             self.control.count_esxcli(esxcli::command(args));
+            let given =
+                self.world.extras.get(&entity).and_then(|it| it.esxcli_envelopes.get(esxcli::command(args)));
+            if let Some((status, body)) = given {
+                return Ok(Reply::Verbatim(*status, body.clone()));
+            }
         }
         let only_reads = is_executer && esxcli::only_reads(esxcli::command(args));
         match (found, account) {

@@ -15,6 +15,8 @@ pub struct HostExtras {
     /// By command, the esxcli replies that are not those of a new host. Accounts, SNMP, packages and bound
     /// adapters are kept here alone, so that esxcli and the API cannot disagree.
     pub esxcli: HashMap<String, serde_json::Value>,
+    /// By command, a status and a body that are sent as they are.
+    pub esxcli_envelopes: HashMap<String, (hyper::StatusCode, String)>,
     /// By module.
     pub module_options: HashMap<String, String>,
     /// `config.option` as it was when the host started.

@@ -25,6 +25,7 @@ pub struct World {
     /// The host that each `configManager` object speaks for.
     managers: HashMap<Ref, Ref>,
     views: HashSet<Ref>,
+    switches: IndexSet<Ref>,
     changed: IndexSet<Ref>,
     serial: usize,
     pub extras: HashMap<Ref, HostExtras>,
@@ -104,6 +105,10 @@ impl World {
         self.objects.keys().filter(move |object| object.is_a(ty))
     }
 
+    pub fn switches(&self) -> impl Iterator<Item = &Ref> {
+        self.switches.iter()
+    }
+
     pub fn children(&self, parent: &Ref) -> impl Iterator<Item = &Ref> {
         self.children.get(parent).into_iter().flatten()
     }
@@ -180,6 +185,9 @@ impl World {
         if object.is_a("ContainerView") {
             self.views.insert(object.clone());
         }
+        if object.is_a("DistributedVirtualSwitch") {
+            self.switches.insert(object.clone());
+        }
         self.replace(object, properties);
     }
 
@@ -195,6 +203,7 @@ impl World {
             self.replace(object, Value::default());
             self.children.remove(object);
             self.views.remove(object);
+            self.switches.shift_remove(object);
             self.extras.remove(object);
             self.stale.forget(object);
         }
