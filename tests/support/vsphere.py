@@ -320,7 +320,7 @@ class Simulator:
             raise RuntimeError(f"{method}: {status} {reply}")
         return ElementTree.fromstring(reply).find(".//{*}returnval")
 
-    def esxcli(self, host, command, **arguments):
+    def esxcli(self, host, command, /, **arguments):
         """Runs such as `system account list`. Gives a list of rows, one row or a value, all as text."""
         words = command.split()
         body = f"<moid>ha-cli-handler-{'-'.join(words[:-1])}</moid><version>urn:vim25/5.0</version>"
@@ -339,7 +339,7 @@ class Simulator:
 
     # The control API
 
-    def control(self, command, **body):
+    def control(self, command, /, **body):
         """Any `POST` of the control API."""
         return self._json("POST", f"/simulator/{command}", body)
 
