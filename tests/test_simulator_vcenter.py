@@ -221,3 +221,19 @@ def test_the_certificate_can_name_an_issuer(binary):
             certificate = connection.getpeercert()
     assert (("organizationName", "U.S. Government"),) in certificate["issuer"]
     assert round((ssl.cert_time_to_seconds(certificate["notAfter"]) - time.time()) / 86400) == 5
+
+
+def test_a_recording_answers_as_far_as_its_data_goes(binary, shared):
+    with Simulator(binary, "--load", shared / "data/estates/vcenter-7-esxi-6.7") as vc:
+        host, content = vc.host("10.67.10.12"), vc.content
+        assert "Admin" in [role.name for role in content.authorizationManager.roleList]
+        assert vc.esxcli(host, "system settings kernel list", option="disableHwrng")[0]["Runtime"] == "FALSE"
+        with pytest.raises(RuntimeError, match="does not hold"):
+            vc.esxcli(host, "system account list")
+        for read in (
+            host.configManager.imageConfigManager.FetchSoftwarePackages,
+            content.alarmManager.GetAlarm,
+            content.licenseManager.licenseAssignmentManager.QueryAssignedLicenses,
+        ):
+            with pytest.raises(vmodl.fault.NotSupported):
+                read()

@@ -34,7 +34,8 @@ pub fn check(world: &mut World, host: &Ref, before: &Value) -> Outcome<()> {
 
 fn is_cut(old: &Value, new: &Value) -> bool {
     let has_gateway = |config: &Value| config.get("network.ipRouteConfig.defaultGateway").is_set();
-    let Some(address) = working(old).next() else { return false };
+    // A host that has been removed has no `config`.
+    let Some(address) = working(old).next().filter(|_| new.is_set()) else { return false };
     !working(new).any(|other| other == address) || has_gateway(old) && !has_gateway(new)
 }
 
