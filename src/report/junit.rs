@@ -51,6 +51,8 @@ fn finding(finding: &Finding) -> TestCase {
         ("severity", word(finding.severity()).into()),
         ("since", time(finding.since)),
         ("confirmed", time(finding.confirmed)),
+        // A case that passes has no message.
+        ("detail", if finding.status == Status::Compliant { finding.detail() } else { String::new() }),
     ];
     let name = finding.state.map(|state| format!("{}: {} {}", state.state_id, state.fun, state.name));
     let name = name.unwrap_or_else(|| Topic::Object.to_string());

@@ -31,7 +31,8 @@ use crate::kind::Kind;
 pub static STATES: LazyLock<Vec<Definition>> = LazyLock::new(|| {
     let written =
         [MENDED_AT_ANY_RISK, OTHERS, access::STATES, replies::STATES, any_family::STATES, current::STATES];
-    written.into_iter().flatten().copied().chain(super::derived::definitions()).collect()
+    let written = written.into_iter().flatten().chain(super::review::STATES);
+    written.copied().chain(super::derived::definitions()).collect()
 });
 
 /// These are mended with no `mend: true` even where a change is not safe. Sites rely on that, so the list is closed.
