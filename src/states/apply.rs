@@ -288,6 +288,13 @@ impl ObjectRun {
 
     pub(super) async fn act(&self, declared: &Declared, test: bool, watched: bool) -> Outcome {
         match declared.state.watched_service().filter(|_| watched) {
+            Some(service) if declared.is_conditional => match self.look(&*declared.state).await {
+                Ok((_, Finding { not_applicable: Some(_), skipped, .. })) => {
+                    Outcome::passed(skipped.unwrap_or_default())
+                }
+                Ok(_) => self.restart(service, test).await,
+                Err(failure) => failure.into(),
+            },
             Some(service) => self.restart(service, test).await,
             None => self.converge(&*declared.state, test, declared.force).await,
         }

@@ -10,7 +10,7 @@ use super::{Failure, Seen, State, Want};
 use crate::input::{self, Fields};
 use crate::inventory::{Inventory, Object};
 use crate::kind::Kind;
-use crate::settings::secret::shown;
+use crate::settings::secret::{MASK, shown};
 use crate::settings::{Family, Risk};
 
 pub struct Declared {
@@ -20,6 +20,8 @@ pub struct Declared {
     /// The state's `mend` argument.
     pub mend: Option<bool>,
     pub force: bool,
+    /// It has `applies_if`.
+    pub is_conditional: bool,
     /// For a state with `applies_if` that is aimed at every object of a kind: why it does not apply if there is none.
     pub without_members: Option<(Kind, String)>,
     /// The property that it audits, if it reads nothing else.
@@ -66,14 +68,11 @@ impl Declared {
         let (state, scope) = ((definition.parse)(&name, &fields)?, Scope::parse(&fields)?);
         let conditions = fields.get("applies_if", |given| Conditions::parse(given, !scope.is_empty()))?;
         check_labels(chunk)?;
-        if conditions.is_some() && state.watched_service().is_some() && chunk.low().contains_key("watch") {
-            let advice = "decide with grains or pillar in Jinja instead";
-            return Err(format!("a restart by `watch` cannot keep to `applies_if`; {advice}").into());
-        }
         let reason = conditions.as_ref().map(|conditions| conditions.first_reason().to_owned());
         let property = <[Family; 1]>::try_from(state.reads()).ok().map(|[only]| only);
         Ok(Self {
             definition,
+            is_conditional: conditions.is_some(),
             without_members: kind_of_all(definition, &fields).zip(reason),
             property: property.filter(|family| family.resource().is_none()),
             state: match conditions {
@@ -104,7 +103,10 @@ impl Declared {
         if let Some(property) = &self.property {
             return Some(shown(property.name(), seen.table(property).ok()?.json("")));
         }
-        let value = |want: &Want| Some(shown(&want.key, seen.table(&want.family).ok()?.json(&want.key)));
+        let value = |Want { family, key, .. }: &Want| {
+            let held = seen.table(family).ok()?.json(key);
+            Some(if family.is_write_only(key) && !held.is_null() { MASK.into() } else { shown(key, held) })
+        };
         match self.state.wants(seen).ok()?.as_slice() {
             [] => None,
             [only] if only.alone => value(only),

@@ -82,7 +82,6 @@ impl Conditions {
     }
 }
 
-/// It has no `watched_service`: a restart is sent with nothing read, so it could not keep to the conditions.
 struct Conditional {
     conditions: Conditions,
     state: Box<dyn State>,
@@ -138,5 +137,17 @@ impl State for Conditional {
 
     fn forces(&self, seen: &Seen, changes: &[Change]) -> Option<bool> {
         self.state.forces(seen, changes)
+    }
+
+    fn note(&self, seen: &Seen) -> Option<String> {
+        self.unmet(seen).ok()?.is_none().then(|| self.state.note(seen))?
+    }
+
+    fn ages(&self) -> bool {
+        self.state.ages() || self.conditions.0.iter().any(|it| it.accept.as_ref().is_some_and(Rule::ages))
+    }
+
+    fn watched_service(&self) -> Option<&str> {
+        self.state.watched_service()
     }
 }
