@@ -82,8 +82,7 @@ impl Args {
 
     async fn ask(&self, master: &Master, query: Query) -> anyhow::Result<Value> {
         let is_narrowed = query.since.is_some() || Filter::new(&query)?.describe() != json!({});
-        let answer =
-            self.scope.ask(master, Request::parse(json!({"command": "report", "args": query}))?).await?;
+        let answer = self.scope.ask(master, Request::Report(query)).await?;
         ensure!(
             !is_narrowed || answer.get("filters").is_some(),
             "a running engine is too old for --since and the filters; restart every master after an upgrade"

@@ -71,11 +71,8 @@ pub(super) fn mark_unknown(object: &mut Value) {
 
 impl Monitor {
     /// The report's JSON, an object at a time.
-    pub async fn report(
-        self: Arc<Self>,
-        query: impl Into<Query>,
-    ) -> anyhow::Result<impl Iterator<Item = String>> {
-        let (query, now) = (query.into(), store::now());
+    pub async fn report(self: Arc<Self>, query: Query) -> anyhow::Result<impl Iterator<Item = String>> {
+        let now = store::now();
         let as_of = query.as_of.as_ref().map(|given| dates::last_moment(given, now)).transpose()?;
         let since = query.since.as_ref().map(|given| dates::parse_since(given, now)).transpose()?;
         let filter = Filter::new(&query)?;

@@ -24,12 +24,6 @@ pub struct Query {
     pub with_parts: bool,
 }
 
-impl From<Option<i64>> for Query {
-    fn from(as_of: Option<i64>) -> Self {
-        Self { as_of: as_of.map(|at| crate::store::time(at).into()), ..Self::default() }
-    }
-}
-
 /// A name or a glob, in any letter case.
 pub struct Pattern {
     pub text: String,

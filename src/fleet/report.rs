@@ -104,3 +104,48 @@ fn unknown(object: &Map<String, Value>, reason: String) -> Map<String, Value> {
     let verdict = [("status", json!("unknown")), ("reason", json!(reason)), ("states", json!([]))];
     object.clone().into_iter().chain(verdict.map(|(key, value)| (key.into(), value))).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merged(lower: Value) -> Value {
+        let view = json!({"own": null, "lower": lower, "minions": [], "never_seen": []});
+        View::deserialize(view).unwrap().report().unwrap()
+    }
+
+    fn master(id: &str, unmatched: Value) -> Value {
+        let answer = json!({
+            "filters": {"id": ["esx*"]}, "problems": [], "objects": [], "unmatched": unmatched,
+            "waivers": [{"until": id}], "changes": [{"time": id}],
+        });
+        json!({"id": id, "answered": true, "answer": answer})
+    }
+
+    #[test]
+    fn a_filter_is_mistaken_only_if_every_master_says_so() {
+        let misses = |id, error: &str| master(id, json!({"id esx*": error}));
+        let report = merged(json!([misses("b", "no"), master("a", json!({}))]));
+        assert_eq!((&report["unmatched"], &report["problems"]), (&json!({}), &json!([])));
+        assert_eq!([&report["waivers"][0]["master"], &report["changes"][0]["master"]], ["a", "a"]);
+        let report = merged(json!([misses("a", "no"), misses("b", "did you mean")]));
+        assert_eq!(report["unmatched"], json!({"id esx*": "did you mean"}));
+    }
+
+    #[test]
+    fn a_silent_masters_objects_are_unknown_as_far_as_they_were_asked_for() {
+        let silent = json!({"id": "b", "objects": [{"id": "esx2"}, {"id": "vm.web"}]});
+        let report = merged(json!([master("a", json!({"id esx*": "no"})), silent]));
+        assert_eq!(
+            (items(&report["objects"]).len(), &report["objects"][0]["status"]),
+            (1, &json!("unknown"))
+        );
+        assert_eq!(report["unmatched"], json!({}));
+    }
+
+    #[test]
+    fn a_master_that_ignored_the_filters_is_not_said_to_have_applied_them() {
+        let old = json!({"id": "b", "answered": true, "answer": {"problems": [], "objects": []}});
+        assert!(merged(json!([old, master("a", json!({}))])).get("filters").is_none());
+    }
+}
