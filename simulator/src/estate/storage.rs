@@ -2,7 +2,6 @@
 
 use crate::model::{Value, data};
 
-pub const ISCSI_ADAPTER: &str = "vmhba64";
 pub const LOCAL_DISK: &str = "mpx.vmhba0:C0:T0:L0";
 pub const SHARED_DISK: &str = "naa.600a0980000000000000000000000001";
 
@@ -80,9 +79,9 @@ pub fn masked_secret() -> Value {
 }
 
 /// The software iSCSI adapter, as it is when first enabled.
-pub fn iscsi_adapter(host_name: &str) -> Value {
+pub fn iscsi_adapter(device: &str, host_name: &str) -> Value {
     data!("HostInternetScsiHba" {
-        key: format!("key-vim.host.InternetScsiHba-{ISCSI_ADAPTER}"), device: ISCSI_ADAPTER, bus: 0, status: "online",
+        key: format!("key-vim.host.InternetScsiHba-{device}"), device: device, bus: 0, status: "online",
         model: "iSCSI Software Adapter", driver: "iscsi_vmk", isSoftwareBased: true, canBeDisabled: true,
         networkBindingSupport: "optional",
         discoveryCapabilities: data!("HostInternetScsiHbaDiscoveryCapabilities" {

@@ -50,7 +50,7 @@ fn configure_switch(world: &mut World, switch: &Ref, spec: &Value, members: Valu
     ] {
         config = config.with(field, config.get(field).merged(spec.get(field)));
     }
-    if config.get("ipfixConfig.collectorIpAddress") == &Value::from("") {
+    if config.get("ipfixConfig").is_set() && config.get("ipfixConfig.collectorIpAddress").text().is_empty() {
         config = config.with("ipfixConfig.collectorIpAddress", Value::default());
     }
     if spec.get("defaultPortConfig").is_set() {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::esxcli::{self, text};
 use super::{Call, done, extras, item, one_of, put_item};
-use crate::estate::storage::{self, ISCSI_ADAPTER};
+use crate::estate::storage;
 use crate::model::{Fault, Outcome, Ref, Value, data};
 use crate::world::World;
 
@@ -25,10 +25,7 @@ pub fn enable(world: &mut World, call: &Call) -> Outcome {
     let name = world.get(host, "config.network.dnsConfig.hostName").text();
     let device = (64..).map(|number| format!("vmhba{number}")).find(|it| all.find("device", it).is_none());
     let all = match enabled {
-        true => all.upsert(
-            "device",
-            storage::iscsi_adapter(name).with("device", device.as_deref().unwrap_or(ISCSI_ADAPTER)),
-        ),
+        true => all.upsert("device", storage::iscsi_adapter(&device.unwrap_or_default(), name)),
         false => all.without("isSoftwareBased", "true"),
     };
     world.set(host, ADAPTERS, all);
