@@ -1,5 +1,7 @@
 """The table that property paths are checked against is what pyvmomi declares. Run this file to rewrite it."""
 
+import subprocess
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -57,7 +59,11 @@ def test_the_table_is_what_pyvmomi_declares():
     table = TABLE.read_text()
     if not table.startswith(HEADER):
         pytest.skip("the table was read from another release of pyvmomi")
-    assert table == generate()
+    # Importing vSAN's types, as other tests do, alters pyvmomi's own.
+    code = "import test_property_schema as it; print(it.generate(), end='')"
+    assert table == subprocess.check_output(
+        [sys.executable, "-c", code], cwd=Path(__file__).parent, text=True
+    )
 
 
 if __name__ == "__main__":

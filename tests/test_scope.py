@@ -215,7 +215,7 @@ def test_the_rolling_example_takes_the_hosts_that_need_it_in_turn_and_stops_at_a
         assert [host for host in HOSTS if lab.vc.get_option(host, KEY) == 7] == ODD
     else:
         assert (done.returncode, writes) == (1, []), done.stdout + done.stderr
-        assert "from 0 to 18" in done.stdout
+        assert f"requisite failed: work.{KEY}" in done.stdout
 
 
 SALTEXT_VMWARE = """

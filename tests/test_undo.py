@@ -81,11 +81,13 @@ def test_a_mend_is_undone_stays_undone_and_that_is_undone(lab):
 
     assert steps(lab.call(ONE, "drift.undo", done["jid"])) == [(f"options.{BIAS}", "undone")]
     assert lab.vc.get_option(ONE, BIAS) == 17
+    assert printed(lab.master.halosphere("waivers", "--json")) == []
 
 
 def test_it_asks_and_skips_what_has_changed_again(lab):
     jid = run(lab, CLUSTER, {"a": (OPTIONS, {"configs": {SHELL: 61}, "host_name": "*"})})
     lab.vc.set_option(TWO, SHELL, 62)
+    assert "objects below this one" in lab.master.salt(CLUSTER, "drift.undo", jid).stdout
 
     def answer(text):
         command = [lab.master.program("halosphere"), "-c", lab.master.config_dir, "undo", jid]
@@ -117,6 +119,43 @@ def test_what_was_created_goes_last_first_and_comes_back_whole(lab):
     assert listed() == before
     undo(lab, undone["jid"], "--yes")
     assert listed() == made
+
+
+def test_what_no_state_holds_is_named_as_lost(lab):
+    switch, group = "vmware_esxi.vswitch_present", "vmware_esxi.portgroup_present"
+    made = {
+        "side": (switch, {"uplinks": "vmnic1 vmnic2"}),
+        "own": (group, {"vswitch": "side", "active": "vmnic2"}),
+    }
+    run(lab, THREE, made)
+    refused = lab.single(THREE, switch, "side", uplinks="vmnic1")
+    assert refused["result"] is False and "own would be left with no uplink" in refused["comment"]
+    jid = run(lab, THREE, {"side": (switch, {"uplinks": "vmnic1", "force": True})})
+    [lost] = [step for step in undo(lab, jid, "--yes", code=1)["changes"] if step["status"] != "undone"]
+    assert "the teaming order of own (vmnic2)" in lost["reason"]
+
+
+def test_a_mend_that_a_held_state_stopped_runs_once_that_is_put_right(lab):
+    held = {"name": SHELL, "value": 0, "mend": False}
+    states = {"bias": (OPTIONS, {"configs": {BIAS: 17}, "require": ["held"]})}
+    lab.master.write_state("bias.sls", sls(states | {"held": ("vmware_esxi.advanced_config", held)}))
+    lab.call(ONE, "state.apply")
+    lab.wait_status(ONE, "held", "compliant")
+    lab.vc.set_option(ONE, SHELL, 5)
+    lab.events.wait(f"vsphere/esxi/{ONE}/held", lambda data: data["reason"] == "risky")
+    lab.vc.set_option(ONE, BIAS, 3)
+    lab.events.wait(f"vsphere/esxi/{ONE}/held", lambda data: data["reason"] == "failed")
+    lab.vc.set_option(ONE, SHELL, 0)
+    wait_until(lambda: lab.vc.get_option(ONE, BIAS) == 17)
+
+
+def test_a_waiver_needs_a_unit_and_names_the_one_that_it_replaces(lab):
+    def waive(length, reason):
+        return lab.master.halosphere("waive", ONE, "bias", "--for", length, "--reason", reason)
+
+    assert "replaces" not in waive("30d", "a long move").stdout
+    assert "has no unit" in waive("2", "a slip").stderr
+    assert "a long move" in waive("2h", "shorter").stdout
 
 
 def test_a_secret_has_no_inverse_and_is_not_stored(lab):

@@ -226,8 +226,14 @@ def test_a_host_that_is_still_entering_maintenance_counts(lab, upset):
     lab.vc.finish_tasks()
     if upset == "poll":
         assert by_id(lab.events.wait(f"salt/job/{jid}/ret/*").data["return"])["in"]["result"] is True
-    entered = lab.events.wait(
-        f"vsphere/esxi/{THREE}/changed", lambda data: data["path"] == "maintenance.enabled" and data["new"]
-    )
-    assert entered.data.get("jid") == (None if upset == "other" else jid)
+
+    def becomes(value):
+        return lab.events.wait(
+            f"vsphere/esxi/{THREE}/changed",
+            lambda data: (data["path"], data["new"]) == ("maintenance.enabled", value),
+        )
+
+    assert becomes(True).data.get("jid") == (None if upset == "other" else jid)
     wait(host.ExitMaintenanceMode(0))
+    # Otherwise the next case's change could share this one's event.
+    becomes(False)

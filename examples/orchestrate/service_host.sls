@@ -1,5 +1,6 @@
 # One host's turn in rolling.sls. It enters maintenance mode only if a dry run of the work finds something to change.
-# If the work then fails, the host stays in maintenance mode, and so does one that was in it beforehand.
+# If that dry run fails, Salt names only the state: apply the work with test=True to see why.
+# If the work itself fails, the host stays in maintenance mode, and so does one that was in it beforehand.
 
 include:
   - {{ pillar['work'] | tojson }}

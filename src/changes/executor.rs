@@ -180,6 +180,7 @@ impl Executor {
                         Err(Error::Call(error)) if call.is_first_step && error.is("DuplicateName") => {}
                         outcome => outcome?,
                     }
+                    record.losses.extend(call.loss.clone());
                     self.inventory.remember_secrets(object, changes, call);
                     first_steps.extend(call.is_first_step.then(|| call.clone()));
                 } else {
@@ -278,6 +279,7 @@ impl Executor {
             items: changes.iter().map(Item::from).collect(),
             task: None,
             is_read_back: false,
+            losses: Vec::new(),
         }
     }
 

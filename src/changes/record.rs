@@ -28,6 +28,9 @@ pub struct Record {
     pub task: Option<MoRef>,
     /// `items` holds what was read back, and not just what was to be sent.
     pub is_read_back: bool,
+    /// What its calls took away that no undo brings back.
+    #[serde(default)]
+    pub losses: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -80,7 +80,7 @@ pub async fn run(master: &Master, command: Command) -> anyhow::Result<ExitCode> 
         Command::Resume { id, format } => (Order::Resume { id, user }, format, summary),
         Command::Held(format) => (Order::Held {}, format, held),
         Command::Waive { which: Which { id, control, format }, length, reason, ticket } => {
-            (Order::Waive { id, control, length: length.into(), reason, ticket, user }, format, waivers)
+            (Order::Waive { id, control, length: length.into(), reason, ticket, user }, format, given)
         }
         Command::Unwaive(Which { id, control, format }) => {
             (Order::Unwaive { id, control, user }, format, |ended| format!("Ended:\n{}", waivers(ended)))
@@ -112,6 +112,7 @@ fn summary(mending: &Value) -> String {
         (true, false) if items(&mending["pauses"]).iter().all(|pause| !pause["until"].is_null()) => "paused",
         (true, false) => "paused until `halosphere resume`",
         (false, true) => "stopped by the breaker until `halosphere resume`",
+        (false, false) if items(&mending["pauses"]).iter().any(Value::is_object) => "paused for some objects",
         (false, false) => "on",
     };
     let mut text = format!("Mending is {state}. Objects held: {}\n", mending["held"]);
@@ -159,6 +160,13 @@ fn waivers(rows: &Value) -> String {
     };
     let headings = ["SOURCE", "CONTROL", "EXPIRES", "OWNER", "TICKET", "MATCHES", "REASON"];
     table("There are no waivers", &headings, items(rows).iter().map(row))
+}
+
+fn given(row: &Value) -> String {
+    let replaced = |old: &Value| {
+        format!("It replaces the waiver until {}: {}\n", plain(&old["expires"]), plain(&old["reason"]))
+    };
+    waivers(row) + &String::from_iter(items(&row["replaces"]).iter().map(replaced))
 }
 
 fn some_of(names: impl Iterator<Item = String>) -> String {

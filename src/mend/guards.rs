@@ -57,9 +57,10 @@ impl Pause {
     fn hold(&self) -> Hold {
         let whose = self.id.as_ref().map(|id| format!(" of {id}")).unwrap_or_default();
         let until = self.until.map(|until| format!(" until {}", time(until))).unwrap_or_default();
+        let only = self.id.as_ref().map(|id| format!(" --id '{id}'")).unwrap_or_default();
         Hold::new(
             Reason::Paused,
-            format!("mending{whose} is paused{until} ({}); run `halosphere resume`", self.reason),
+            format!("mending{whose} is paused{until} ({}); run `halosphere resume{only}`", self.reason),
         )
     }
 }

@@ -252,8 +252,12 @@ impl Ledger {
             return Step::Wait;
         }
         let plan = self.rules(case, &pending.request).plan();
-        let is_due = plan.picked.iter().any(|item| pending.waits_for(item))
-            || (pending.request.whole && has_states(&case.compliance));
+        // It may have failed only because it required a state that was held, and that has since been put right.
+        let is_freed = pending.stage == Stage::Failed
+            && pending.waiting.as_ref().is_some_and(|before| !before.is_subset(&keys(&plan)));
+        let is_due =
+            plan.picked.iter().any(|item| pending.waits_for(item) || (is_freed && pending.has_tried(item)))
+                || (pending.request.whole && has_states(&case.compliance));
         if is_due {
             let may_run = matches!(self.decide(case, &pending.request), Decision::Run(_));
             return if may_run { Step::Start } else { Step::Wait };

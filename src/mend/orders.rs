@@ -167,6 +167,10 @@ fn pattern(id: Option<String>) -> anyhow::Result<Option<String>> {
 }
 
 fn length_of(given: &Value) -> anyhow::Result<Duration> {
+    ensure!(
+        input::integer(given).is_err(),
+        "{given} has no unit; give a length of time such as 30m, 2h or 7d"
+    );
     let length = input::duration(given)?;
     ensure!(
         (Duration::from_secs(1)..=LONGEST_TIME).contains(&length),

@@ -104,13 +104,34 @@ impl Mender {
             Some(stored.clone()),
             objects.iter().map(entry).collect(),
         );
-        self.stored().await.map(|()| self.describe_stored(&stored))
+        self.stored().await?;
+        let mut row = self.describe_stored(&stored);
+        let replaced = before.iter().filter(|old| objects.iter().any(|object| old.is_for(object)));
+        row["replaces"] = replaced.map(|old| old.waiver.describe()).collect();
+        Ok(row)
     }
 
     /// Ends the stored waivers whose own name `control` matches. Their drift is then mended, as at their expiry.
     pub(super) async fn unwaive(&self, id: &str, control: &str, user: Option<&str>) -> anyhow::Result<Value> {
         let objects = self.objects_matching(id)?;
-        let is_named = |stored: &Stored| matches(control, &stored.control);
+        let ended = self.end_waivers(&objects, |stored| matches(control, &stored.control), user).await?;
+        let mut others = self.monitor.stored_waivers();
+        others.retain(|stored| objects.iter().any(|object| stored.is_for(object)));
+        ensure!(
+            !ended.is_empty(),
+            "'{id}' has no stored waiver for '{control}'; {}. A waiver from pillar is removed there; see `halosphere waivers`",
+            input::hint(control, others.iter().map(|stored| stored.control.as_str()))
+        );
+        Ok(ended.into())
+    }
+
+    /// Ends the chosen stored waivers on these objects, and describes them.
+    pub async fn end_waivers(
+        &self,
+        objects: &[Arc<Object>],
+        is_chosen: impl Fn(&Stored) -> bool,
+        user: Option<&str>,
+    ) -> anyhow::Result<Vec<Value>> {
         let on_these = |stored: &Arc<Stored>| Stored {
             objects: objects
                 .iter()
@@ -119,14 +140,11 @@ impl Mender {
                 .collect(),
             ..Stored::clone(stored)
         };
-        let theirs = self.monitor.stored_waivers();
-        let theirs = theirs.iter().map(on_these).filter(|stored| !stored.objects.is_empty());
-        let (ended, others): (Vec<_>, Vec<_>) = theirs.partition(is_named);
-        ensure!(
-            !ended.is_empty(),
-            "'{id}' has no stored waiver for '{control}'; {}. A waiver from pillar is removed there; see `halosphere waivers`",
-            input::hint(control, others.iter().map(|stored| stored.control.as_str()))
-        );
+        let mut ended = Vec::from_iter(self.monitor.stored_waivers().iter().map(on_these));
+        ended.retain(|stored| !stored.objects.is_empty() && is_chosen(stored));
+        if ended.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut journal = Vec::new();
         for stored in &ended {
             let own = objects.iter().filter(|object| stored.objects.contains(&object.serial));
@@ -134,7 +152,7 @@ impl Mender {
                 journal_entry(object, &path(stored), &stored.waiver.describe(), &Value::Null, user)
             }));
         }
-        self.monitor.change_waivers(&objects, is_named, None, journal);
+        self.monitor.change_waivers(objects, is_chosen, None, journal);
         self.stored().await.map(|()| ended.iter().map(|stored| self.describe_stored(stored)).collect())
     }
 

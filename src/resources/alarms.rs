@@ -98,7 +98,8 @@ fn call(change: &Change, now: &Now) -> Result<Call, Refusal> {
     let held = now.context.list("alarms").iter().find(|info| info.text_at("name").map(decode_name).as_deref() == Some(name));
     let alarm = held.and_then(|info| info.reference_at("alarm"));
     if let Some(alarm) = alarm.as_ref().filter(|_| change.action() == Action::Delete) {
-        return Ok(Call::new("RemoveAlarm", []).on(alarm));
+        let loss = held.and_then(|info| info.get("action")).map(|_| format!("the action of {name}"));
+        return Ok(Call::new("RemoveAlarm", []).on(alarm).losing(loss));
     }
     let kept = held.into_iter().flat_map(|info| &info.children).filter(|part| SPEC.contains(&part.name.as_str()));
     let mut spec = Element::node("spec", kept.cloned());

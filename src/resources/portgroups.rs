@@ -57,7 +57,7 @@ fn call(change: &Change, now: &Now) -> Result<Call, Refusal> {
     let id = held.and_then(|held| held.text_at("spec.name")).map_or(encode_name(name), Into::into);
     if change.action() == Action::Delete {
         check_unused(name, held, now)?;
-        return Ok(Call::new("RemovePortGroup", [Element::leaf("pgName", id)]));
+        return Ok(Call::new("RemovePortGroup", [Element::leaf("pgName", id)]).losing(vswitches::unlisted(name, held)));
     }
     let switch = switch_of(change, held.is_some(), now)?;
     let mut spec = held.and_then(|held| held.get("spec")).cloned().unwrap_or_default().named("portgrp");

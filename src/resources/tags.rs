@@ -155,7 +155,7 @@ fn category_call(change: &Change, now: &Now) -> Result<Call, Refusal> {
     let held = category(now, name)?;
     if change.action() == Action::Delete {
         let danger = tags_of(now, held).next().map(|_| format!("the tags of {name} would go with it, from every object"));
-        return Ok(Call::rest("DELETE", path("category", held), Value::Null).dangerous(danger));
+        return Ok(Call::rest("DELETE", path("category", held), Value::Null).losing(danger.as_ref().map(|_| format!("the tags of {name}"))).dangerous(danger));
     }
     let narrows = change.new_value("associable_types").map(Setting::items).is_some_and(|wanted| {
         let before = classes(held);
@@ -171,7 +171,7 @@ fn tag_call(change: &Change, now: &Now) -> Result<Call, Refusal> {
     let (category_name, name) = split(&change.item);
     let category = category(now, &category_name)?;
     Ok(match (tags_of(now, category).find(|tag| tag.text_at("name") == Some(name)), change.action()) {
-        (Some(held), Action::Delete) => Call::rest("DELETE", path("tag", held), Value::Null),
+        (Some(held), Action::Delete) => Call::rest("DELETE", path("tag", held), Value::Null).losing(Some(format!("which objects had {name}"))),
         (Some(held), Action::Update) => Call::rest("PATCH", path("tag", held), edited(change)),
         (_, Action::Create) => {
             let description = change.new_value("description").map(Setting::to_string).unwrap_or_default();

@@ -164,7 +164,7 @@ fn call(change: &Change, now: &Now) -> Result<Call, Refusal> {
             let reason = format!("{name} still has the port groups {}; remove them first", input::join(&groups));
             return Err(Refusal::new(reason).until_changed(groups.iter().map(|group| format!("portgroups.{group}"))));
         }
-        return Ok(Call::new("RemoveVirtualSwitch", [id]));
+        return Ok(Call::new("RemoveVirtualSwitch", [id]).losing(unlisted(name, held)));
     }
     let mut spec = held.and_then(|held| held.get("spec")).cloned().unwrap_or(Element::node("spec", [Element::leaf("numPorts", 128)]));
     let before = held.map(uplinks).unwrap_or_default();
@@ -198,7 +198,30 @@ fn call(change: &Change, now: &Now) -> Result<Call, Refusal> {
     }
     let danger = (moves_traffic(change) && groups.iter().any(|group| carries_management(now, group)))
         .then(|| format!("{name} carries the management network, so this could cut vCenter off from the host"));
-    Ok(Call::new("UpdateVirtualSwitch", [id, spec]).dangerous(danger))
+    // The host takes an uplink that leaves out of every port group's own order.
+    let (mut narrowed, mut stranded) = (Vec::new(), Vec::new());
+    for group in now.context.list(PORTGROUPS).iter().filter(is_its) {
+        let (own, name) = (nic_order(group.get("spec.policy")).concat(), decode_name(group.text_at("spec.name").unwrap_or_default()));
+        let kept = own.iter().filter(|nic| after.contains(nic) || !before.contains(nic)).count();
+        stranded.extend((kept == 0 && !own.is_empty()).then(|| name.clone()));
+        narrowed.extend((kept < own.len()).then(|| format!("{name} ({})", input::join(&own))));
+    }
+    let strands = || (!stranded.is_empty()).then(|| format!("the port groups {} would be left with no uplink", input::join(&stranded)));
+    let loss = (!narrowed.is_empty()).then(|| format!("the teaming order of {}", input::join(narrowed)));
+    Ok(Call::new("UpdateVirtualSwitch", [id, spec]).dangerous(danger.or_else(strands)).losing(loss))
+}
+
+/// What a switch or port group has that is no field of ours, and is not as a new one's would be.
+pub(super) fn unlisted(name: &str, held: Option<&Element>) -> Option<String> {
+    const UNUSUAL: [(&str, &str, &str); 4] = [
+        ("shapingPolicy.enabled", "true", "traffic shaping"),
+        ("nicTeaming.notifySwitches", "false", "the notifying of switches"),
+        ("nicTeaming.rollingOrder", "true", "failback"),
+        ("nicTeaming.failureCriteria.checkBeacon", "true", "beacon probing"),
+    ];
+    let policy = held?.get("spec.policy")?;
+    let found = input::join(UNUSUAL.iter().filter(|(path, value, _)| policy.text_at(path) == Some(value)).map(|(.., what)| what));
+    (!found.is_empty()).then(|| format!("how {name} had {found}"))
 }
 
 fn check_free(nic: &str, now: &Now) -> Result<(), Refusal> {

@@ -171,6 +171,8 @@ pub struct Call {
     pub is_first_step: bool,
     /// What it could do to vCenter's hold on a host, or to data. It is then sent only with `force`.
     pub danger: Option<String>,
+    /// What it takes away that no field holds, and so no undo brings back.
+    pub loss: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -211,6 +213,7 @@ impl Call {
             arguments: arguments.into_iter().collect(),
             is_first_step: false,
             danger: None,
+            loss: None,
         }
     }
 
@@ -220,6 +223,10 @@ impl Call {
 
     pub fn first_step(self) -> Self {
         Self { is_first_step: true, ..self }
+    }
+
+    pub fn losing(self, loss: Option<String>) -> Self {
+        Self { loss, ..self }
     }
 
     pub fn dangerous(self, danger: Option<String>) -> Self {

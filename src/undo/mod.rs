@@ -114,7 +114,17 @@ impl Undo<'_> {
                 };
                 object.serial == only.serial || (!object.is_listed() && is_above())
             };
+            let is_below = |object: &Arc<Object>| {
+                self.states.inventory.above(object).iter().any(|it| it.serial == only.serial)
+            };
+            let below =
+                records.iter().flat_map(|(_, object)| object).find(|it| is_below(it)).map(|it| it.id());
             records.retain(|(_, object)| object.as_ref().is_some_and(is_its));
+            if let Some(below) = below.filter(|_| records.is_empty()) {
+                anyhow::bail!(
+                    "the job wrote only to objects below this one, such as {below}; target those, or run `halosphere undo {undoes}`"
+                );
+            }
         }
         let (mut report, mut pretended) = (Report { undoes, ..Report::default() }, Pretended::default());
         let mut failed: Option<String> = None;
@@ -131,7 +141,9 @@ impl Undo<'_> {
                     };
                     match frozen(object).filter(|_| !is_own(object)) {
                         Some(reason) => Err(reason),
-                        None => self.undo_record(request, record, object, &mut pretended, &mut report).await,
+                        None => {
+                            self.undo_record(request, jid, record, object, &mut pretended, &mut report).await
+                        }
                     }
                 }
             };
@@ -142,6 +154,15 @@ impl Undo<'_> {
         }
         let wrote = report.changes.iter().any(|step| matches!(step.status, Status::Undone | Status::Failed));
         report.jid = wrote.then(|| jid.into());
+        if wrote && report.is_whole() {
+            let is_all = only.is_none() && request.id.is_none();
+            for object in records.iter().flat_map(|(_, object)| object) {
+                let above = if is_all { self.states.inventory.above(object) } else { Vec::new() };
+                for owner in above.iter().chain([object]) {
+                    waive::end_those_of(self, request, owner).await?;
+                }
+            }
+        }
         Ok(report)
     }
 
@@ -181,6 +202,7 @@ impl Undo<'_> {
     async fn undo_record(
         &self,
         request: &Request,
+        jid: &str,
         record: &Record,
         object: &Arc<Object>,
         pretended: &mut Pretended,
@@ -207,7 +229,7 @@ impl Undo<'_> {
         if changes.is_empty() {
             return Ok(steps);
         }
-        let waivers = waive::Waivers { undo: self, request, object };
+        let waivers = waive::Waivers { undo: self, request, jid, object };
         waivers.give(waivers.after_changes(&changes), &mut report.waivers).await?;
         if request.dry_run {
             let edits = changes.iter().flat_map(|change| {

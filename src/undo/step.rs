@@ -70,7 +70,15 @@ fn without_inverse(id: &str, record: &Record) -> Vec<Step> {
             reason: Some(reason.into()),
         }
     };
-    let mut steps = Vec::new();
+    let lost = |loss| {
+        step(
+            [&record.family, "", ""],
+            Value::Null,
+            Status::Skipped,
+            &format!("{loss} cannot be put back; set that by hand"),
+        )
+    };
+    let mut steps = Vec::from_iter(record.losses.iter().map(lost));
     for item in &record.items {
         let reason = "it is a secret, whose earlier value is not kept; set it again from pillar";
         steps.extend(

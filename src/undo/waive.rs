@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Request, Undo};
+use crate::drift::waivers::Stored;
 use crate::inventory::Object;
 use crate::mend::Terms;
 use crate::settings::{Change, Family, Snapshot};
@@ -26,10 +27,27 @@ pub struct Waived {
 pub(super) struct Waivers<'a> {
     pub undo: &'a Undo<'a>,
     pub request: &'a Request,
+    /// The undo's own.
+    pub jid: &'a str,
     pub object: &'a Arc<Object>,
 }
 
 type Found = Vec<(Arc<Object>, Waived)>;
+
+fn by(jid: &str) -> String {
+    format!(" by job {jid}")
+}
+
+/// Once an undo has itself been undone, what it waived holds again, and must be watched again.
+pub(super) async fn end_those_of(
+    undo: &Undo<'_>,
+    request: &Request,
+    owner: &Arc<Object>,
+) -> anyhow::Result<()> {
+    let mark = by(request.jid.trim());
+    let is_its = |stored: &Stored| stored.tag.is_some() && stored.waiver.reason.ends_with(&mark);
+    undo.mender.end_waivers(std::slice::from_ref(owner), is_its, request.user.as_deref()).await.map(drop)
+}
 
 impl Waivers<'_> {
     /// Of the states that reach the object, its own or from above, those that `pick` picks.
@@ -118,7 +136,7 @@ impl Waivers<'_> {
                 continue;
             }
             if !self.request.dry_run {
-                let reason = format!("job {} was undone", self.request.jid.trim());
+                let reason = format!("job {} was undone{}", self.request.jid.trim(), by(self.jid));
                 let terms = Terms { reason, length: LENGTH, ticket: None, user: self.request.user.clone() };
                 let waiving = self.undo.mender.waive_state(&owner, &waived.tag, terms).await;
                 waiving.map_err(|error| format!("{} cannot be waived: {error:#}", waived.state_id))?;
