@@ -169,6 +169,8 @@ def test_a_freeze_in_pillar_holds_mending(lab, switch):
     assert switch in event(lab, host, "held", reason="frozen")["detail"]
     assert lab.vc.get_option(host, OPTION) == 1
     edit(lab, "pillar", host, {})
+    assert "has gone from pillar" in lab.call(host, "drift.remediate")["detail"]
+    edit(lab, "pillar", host, {switch: False})
     wait_value(lab, host)
 
 

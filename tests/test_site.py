@@ -163,6 +163,10 @@ def test_a_blackout_refuses_all_but_its_whitelist(lab):
         assert alike(lab, "test.echo", "hello") == "hello"
     lab.call(HOST, "grains.setval", "minion_blackout", True)
     assert "blackout mode" in lab.job(HOST, "grains.delval", "other")["ret"]
+    lab.master.write_state("plain.sls", "plain: test.succeed_without_changes")
+    for extra in ([], ["whitelist=plain"]):
+        assert lab.master.salt("*", "state.apply", "plain", *extra).returncode == 0
+    assert lab.master.salt(HOST, "state.apply", "plain").returncode == 1
     lab.call(HOST, "grains.delval", "minion_blackout")
     assert lab.call(HOST, "test.ping") is True
 

@@ -90,8 +90,14 @@ impl Monitor {
         }
         tracked.desired = Some(desired.clone());
         // A pillar that is not whole says nothing about waivers, windows or a freeze.
-        tracked.freeze = (!compilation.pillar_failed).then(|| Freeze::of(&compilation.pillar.value, &grains));
+        tracked.is_pillar_known = !compilation.pillar_failed;
         if !compilation.pillar_failed {
+            let pillar = &compilation.pillar.value;
+            tracked.freeze = Some(Freeze::of(pillar, &grains).following(
+                tracked.freeze.as_ref(),
+                pillar,
+                crate::store::now(),
+            ));
             tracked.policy = Policy::read(&compilation.pillar.value).into();
         }
         for problem in &tracked.policy.problems {

@@ -96,7 +96,9 @@ impl Monitor {
 
     /// The switches in its pillar and grains that stop changes, or `None` while those are not known.
     pub fn freeze(&self, object: &Object) -> Option<Freeze> {
-        self.tracked(object).lock().freeze.clone()
+        let tracked = self.tracked(object);
+        let tracked = tracked.lock();
+        tracked.freeze.clone().filter(|_| tracked.is_pillar_known)
     }
 
     /// The objects that have moved away from a state that held since this was last asked, each with the time.
@@ -108,7 +110,7 @@ impl Monitor {
     pub fn forget_windows(&self, object: &Object) -> bool {
         let tracked = self.tracked(object);
         let mut tracked = tracked.lock();
-        let lost = tracked.freeze.is_some() && tracked.policy.lost_windows(&tracked.record);
+        let lost = tracked.is_pillar_known && tracked.policy.lost_windows(&tracked.record);
         if lost {
             Arc::make_mut(&mut tracked.record).had_windows = false;
             self.store.write(vec![store::objects::save_compliance(object.serial, &tracked.record)]);

@@ -55,8 +55,9 @@ struct Tracked {
     /// `None` until first compiled.
     desired: Option<Result<Arc<Desired>, String>>,
     policy: Arc<Policy>,
-    /// `None` while its pillar is not known.
+    /// From the last pillar that was whole.
     freeze: Option<Freeze>,
+    is_pillar_known: bool,
     record: Arc<Record>,
     /// A digest of the object's last row in the history.
     summary: Vec<u8>,

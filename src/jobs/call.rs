@@ -27,6 +27,9 @@ pub struct Call {
 /// Modules that minions have too, with more arguments than objects take.
 const SALTS_OWN: &[&str] = &["config", "grains", "pillar", "saltutil", "sys", "test"];
 
+/// The arguments of `state` functions that objects lack.
+const ONLY_MINIONS: &[&str] = &["whitelist", "localconfig"];
+
 impl Call {
     pub(super) fn freeze(&self) -> Freeze {
         freeze_of(&self.object)
@@ -45,8 +48,18 @@ impl Call {
         (freeze.blacks_out(name) && !exempt).then(|| {
             let refusal = "Minion in blackout mode. Set 'minion_blackout' to False in pillar or grains to resume \
                            operations. Only saltutil.refresh_pillar allowed in blackout mode.";
-            Reply::failed(format!("ERROR executing '{name}': {refusal}"), 1)
+            Reply::failed(format!("ERROR executing '{name}': {refusal}"), 1).for_minions(self.names_only_others_sls())
         })
+    }
+
+    /// Whether the job names SLS files, and the object's last highstate had none of them. It is all that can be
+    /// told of an object that may not, or cannot, compile them.
+    pub(super) fn names_only_others_sls(&self) -> bool {
+        let mods = self.args.get("mods", crate::input::list).ok().flatten().unwrap_or_default();
+        let record = self.services.monitor.compliance(&self.object).record;
+        let mut own = record.states.iter().filter_map(|state| state.declaration.label.sls.as_deref());
+        let is_named = |sls: &str| mods.iter().any(|name| format!("{sls}.").starts_with(&format!("{name}.")));
+        !mods.is_empty() && !own.any(is_named)
     }
 }
 
@@ -65,8 +78,10 @@ pub(super) async fn invoke(
         Ok(args) => args,
         Err(error) => {
             let is_salts = name.split_once('.').is_some_and(|(module, _)| SALTS_OWN.contains(&module));
+            let is_minions =
+                name.starts_with("state.") && ONLY_MINIONS.iter().any(|it| arguments.named.contains_key(*it));
             return Reply::failed(format!("Passed invalid arguments to {name}: {error}"), 1)
-                .for_minions(is_salts);
+                .for_minions(is_salts || is_minions);
         }
     };
     let call = Call { services: services.clone(), job: job.clone(), object: object.clone(), function, args };

@@ -142,7 +142,7 @@ impl Guards {
         let Some(freeze) = &target.freeze else {
             return Err(Hold::new(Reason::Unknown, format!("the pillar of {id} is not known")));
         };
-        if let Some(reason) = freeze.reason() {
+        if let Some(reason) = freeze.reason_not_to_mend(now) {
             return Err(Hold::new(Reason::Frozen, format!("{id} is frozen: {reason}")));
         }
         if target.in_maintenance && !in_maintenance {

@@ -8,6 +8,9 @@ use super::matcher::Glob;
 /// The one function that a blackout always allows, since it is the way out of one.
 const WAY_OUT: &str = "saltutil.refresh_pillar";
 
+/// In milliseconds.
+const EXPECTED_BACK: i64 = 300_000;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Freeze {
     /// Where `test: True` stands.
@@ -15,6 +18,8 @@ pub struct Freeze {
     blackouts: Vec<Blackout>,
     /// The grain `state_runs_disabled`, which `state.disable` keeps.
     disabled: Vec<String>,
+    /// Until when, in Unix milliseconds, a switch that has gone from pillar still counts.
+    expected_back: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,7 +42,29 @@ impl Freeze {
             test: test.filter(|(_, value)| **value == true).map(|(source, _)| source),
             blackouts: blackouts.collect(),
             disabled: disabled.filter_map(Value::as_str).map(Into::into).collect(),
+            expected_back: None,
         }
+    }
+
+    /// For mending, where `self` was read from `pillar` and follows `before`. A switch that is simply gone may be in
+    /// a file that is half saved, so it counts for a while yet. One that is set to false ends at once.
+    pub fn following(self, before: Option<&Freeze>, pillar: &Value, now: i64) -> Self {
+        let Some(before) = before else { return self };
+        let had_pillars =
+            before.test == Some("pillar") || before.blackouts.iter().any(|it| it.source == "pillar");
+        let is_said = [&pillar["test"], &pillar["master"]["test"], &pillar["minion_blackout"]]
+            .iter()
+            .any(|it| it.is_boolean());
+        let expected_back = if had_pillars { Some(now + EXPECTED_BACK) } else { before.expected_back };
+        Self { expected_back: expected_back.filter(|until| *until > now && !is_said), ..self }
+    }
+
+    /// As [`Freeze::reason`], for what nobody has asked for.
+    pub fn reason_not_to_mend(&self, now: i64) -> Option<String> {
+        self.reason().or_else(|| {
+            let until = crate::store::time(self.expected_back.filter(|until| *until > now)?);
+            Some(format!("its freeze has gone from pillar, and counts until {until}; set the key to False to end it now"))
+        })
     }
 
     /// Why nothing may write to the object unless a job that is aimed at it overrides the switch.
@@ -125,6 +152,18 @@ mod tests {
             Freeze::of(&pillar, &json!({"minion_blackout": 1, "minion_blackout_whitelist": "test.ping"}));
         assert!(both.blacks_out("test.echo") && !both.blacks_out("test.ping") && !both.blacks_out(WAY_OUT));
         assert_eq!(Freeze::of(&json!({"minion_blackout": false}), &json!({})), Freeze::default());
+    }
+
+    #[test]
+    fn a_freeze_that_is_simply_gone_holds_mending_for_a_while() {
+        let after = |before: &Freeze, pillar: Value, now| {
+            Freeze::of(&pillar, &json!({})).following(Some(before), &pillar, now)
+        };
+        let frozen = Freeze::of(&json!({"test": true}), &json!({}));
+        let gone = after(&after(&frozen, json!({}), 0), json!({}), 1000);
+        assert!(gone.reason().is_none() && gone.reason_not_to_mend(EXPECTED_BACK - 1).is_some());
+        assert_eq!(gone.reason_not_to_mend(EXPECTED_BACK), None);
+        assert_eq!(after(&gone, json!({"test": false}), 2000).reason_not_to_mend(2000), None);
     }
 
     #[test]

@@ -171,7 +171,9 @@ async fn compile(
     if !compiled.errors.is_empty() {
         // An SLS that a job names and that is broken for everyone fails on the minions too.
         let reply = Reply::highstate(compiled.errors.into(), if pillar_failed { 5 } else { 1 });
-        return Err(reply.for_minions(request.mods.is_some() && !pillar_failed));
+        return Err(
+            reply.for_minions(request.mods.is_some() && (!pillar_failed || call.names_only_others_sls()))
+        );
     }
     Ok((if compiled.no_top { Value::Null } else { compiled.value }, Context { pillar, sls: compiled.sls }))
 }
