@@ -59,8 +59,8 @@ impl Signature {
 enum Effect {
     /// The setting at this path gets this value.
     Value(String, Option<Setting>),
-    /// The setting at this path comes or goes with its item.
-    WithItem(String),
+    /// The setting at this path comes (true) or goes with its item.
+    WithItem(String, bool),
 }
 
 struct Expected {
@@ -87,7 +87,7 @@ impl Authors {
                     resource
                         .fields
                         .iter()
-                        .map(|field| Effect::WithItem(path(field.name)))
+                        .map(|field| Effect::WithItem(path(field.name), change.action() == Action::Create))
                         .chain(later)
                         .collect()
                 }
@@ -109,22 +109,28 @@ impl Authors {
         Writing(self.clone(), object)
     }
 
-    /// Who wrote exactly this, if we did. Each write explains one change.
+    /// Who wrote exactly this, if we did. Each write explains one change. `came` is `None` if the setting stayed.
     pub(super) fn claim(
         &self,
         object: i64,
         path: &str,
-        came_or_went: bool,
+        came: Option<bool>,
         is_new: impl Fn(Option<&Setting>) -> bool,
     ) -> Option<Signature> {
         let mut all = self.0.lock();
         let own = all.get_mut(&object)?;
         let explains = |write: &Expected| match &write.effect {
             Effect::Value(known, value) => known == path && is_new(value.as_ref()),
-            Effect::WithItem(known) => known == path && came_or_went,
+            Effect::WithItem(known, comes) => known == path && came == Some(*comes),
         };
         let index = own.iter().rposition(|write| write.is_fresh() && explains(write))?;
-        Some(own.remove(index).author)
+        let author = own.remove(index).author;
+        own.retain(|write| {
+            !(matches!(write.effect, Effect::WithItem(..))
+                && write.author.jid == author.jid
+                && explains(write))
+        });
+        Some(author)
     }
 }
 

@@ -137,7 +137,12 @@ impl Journal {
                     written.map(|value| disguise(key, value).unwrap_or(value.clone())).as_ref() == new
                 };
                 let path = family.path(key);
-                let ours = self.authors.claim(object.serial, &path, old.is_none() || new.is_none(), is_new);
+                let ours = self.authors.claim(
+                    object.serial,
+                    &path,
+                    (old.is_none() || new.is_none()).then_some(old.is_none()),
+                    is_new,
+                );
                 let while_down = ours.is_none() && (*stored || after_gap);
                 let is_traceable = ours.is_none() && !while_down && (pushed || family.is_polled());
                 changes.push(Change {

@@ -24,7 +24,7 @@ pub static ROLES: Resource = Resource {
             entries.item(role.text_at("name").ok_or(ReadError::Unset("name of a role"))?);
             entries.add("present", Some(Setting::Bool(true))).list("privilege_ids", entries::set(privileges.collect()));
         }
-        Ok(entries.table())
+        Some(entries.table()).filter(|table| !table.is_empty()).ok_or(ReadError::Unset("role, not even Admin,"))
     },
     context: &[Input::OfManager(ROLE_LIST), Input::OfManager("privilegeList"), Input::Property(OURS)],
     calls: |changes, now| changes.iter().map(|change| call(change, now)).collect(),
