@@ -307,6 +307,14 @@ def test_an_attestation_can_fail_be_mistyped_and_expire(lab):
     assert f"did you mean '{SHELL}'?" in attest({"ESXI-80-00236": SIGNED}, "not_checked")["problems"][0]
     report(lab, "--id", esx(1), code=1)
 
-    attest({SHELL: SIGNED | {"expires": now(seconds=15)}}, "compliant")
+    def is_seen_standing(seconds):
+        who = f"for {seconds} s"
+        lab.master.write_pillar(
+            "one.sls", pillar({SHELL: SIGNED | {"who": who, "expires": now(seconds=seconds)}})
+        )
+        return "attestation" in wait_until(lambda: who in str(row := states(lab, esx(1))["shell"]) and row)
+
+    # A busy master may first read it after it has ended.
+    assert any(map(is_seen_standing, (6, 20, 50)))
     lab.wait_status(esx(1), "shell", "not_checked")
     assert "expired" in states(lab, esx(1))["shell"]["reason"]

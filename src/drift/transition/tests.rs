@@ -155,3 +155,24 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn drift_that_stops_applying_is_over_and_what_never_applied_never_held() {
+    let inapplicable = || {
+        let verdict = || Verdict::NotApplicable("why".into());
+        Ok(judge("a1-").unwrap().into_iter().map(|it| Judged::new(it.declaration, verdict())).collect())
+    };
+    let (record, news) = advance(&after(&["a1-"]).0, inapplicable(), CLOCK);
+    assert_eq!((record.status, news), (Status::NotApplicable, vec![News::Compliant]));
+    let (record, _) = advance(&record, judge("a1-"), CLOCK);
+    assert_eq!(record.states[0].cause(), Cause::Initial);
+}
+
+#[test]
+fn a_found_value_comes_back_from_the_store_as_it_was_even_if_it_is_null() {
+    let found = |it| Judged { basis: Some(crate::drift::basis::Basis::found(json!(null))), ..it };
+    let (record, _) =
+        advance(&Record::default(), Ok(judge("a1+").unwrap().into_iter().map(found).collect()), CLOCK);
+    assert_eq!(record.states[0].row().get("actual"), Some(&json!(null)));
+    assert_eq!(serde_json::from_value::<Record>(json!(record)).unwrap(), record);
+}
