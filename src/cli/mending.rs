@@ -166,7 +166,7 @@ fn given(row: &Value) -> String {
     let replaced = |old: &Value| {
         format!("It replaces the waiver until {}: {}\n", plain(&old["expires"]), plain(&old["reason"]))
     };
-    waivers(row) + &String::from_iter(items(&row["replaces"]).iter().map(replaced))
+    waivers(row) + &String::from_iter(row["replaces"].as_array().into_iter().flatten().map(replaced))
 }
 
 fn some_of(names: impl Iterator<Item = String>) -> String {

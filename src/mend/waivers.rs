@@ -107,7 +107,10 @@ impl Mender {
         self.stored().await?;
         let mut row = self.describe_stored(&stored);
         let replaced = before.iter().filter(|old| objects.iter().any(|object| old.is_for(object)));
-        row["replaces"] = replaced.map(|old| old.waiver.describe()).collect();
+        let replaced = Vec::from_iter(replaced.map(|old| old.waiver.describe()));
+        if !replaced.is_empty() {
+            row["replaces"] = replaced.into();
+        }
         Ok(row)
     }
 

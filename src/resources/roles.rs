@@ -65,7 +65,9 @@ pub(super) fn is_ours(now: &Now, role_id: &str) -> bool {
 
 fn call(change: &Change, now: &Now) -> Result<Call, Refusal> {
     let name = change.item.as_str();
-    let known = Vec::from_iter(now.context.list("privilegeList").iter().filter_map(|it| it.text_at("privId")));
+    let listed = now.context.list("privilegeList").iter().filter_map(|it| it.text_at("privId"));
+    let in_roles = now.context.list(ROLE_LIST).iter().flat_map(|role| role.all("privilege")).map(|id| id.text.as_str());
+    let known = indexmap::IndexSet::<_>::from_iter(listed.chain(in_roles));
     let spelt = |id: &String| match known.iter().find(|known| known.eq_ignore_ascii_case(id)) {
         Some(id) => Ok(Element::leaf("privIds", id)),
         None => Err(Refusal::new(format!("'{id}' is not a privilege of this vCenter; {}", input::hint(id, known.iter().copied())))),
