@@ -50,13 +50,15 @@ pub async fn capture(inventory: &Inventory, id: &str, all: bool) -> Result<Value
                 continue;
             }
         };
-        let reads =
-            if let States::Written { capture_reads, .. } = resource.states { capture_reads } else { &[] };
+        let reads = match resource.states {
+            States::Written { capture_reads, .. } | States::Listed { capture_reads, .. } => capture_reads,
+            _ => &[],
+        };
         let context = &handle.context(resource, reads).await?;
         let peers = peers.iter().filter_map(|peer| peer.table(family).ok()).collect();
         let original = Original { family, table, peers, context, with_defaults: all };
         match resource.states {
-            States::Written { capture, .. } => capture(&mut sls, &original),
+            States::Written { capture, .. } | States::Listed { capture, .. } => capture(&mut sls, &original),
             States::Derived { present, noun, .. } => {
                 derived::capture(&mut sls, &original, resource, present, noun)
             }

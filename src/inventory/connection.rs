@@ -16,9 +16,9 @@ use super::tree::Tree;
 use super::watch::WAIT;
 use super::{Health, Inventory, VCenter, properties};
 use crate::kind::Kind;
-use crate::settings::Family;
 use crate::settings::live::PORTGROUP;
 use crate::settings::resource::{Manager, Source};
+use crate::settings::{Family, linked};
 use crate::store;
 use crate::vsphere::{Client, Error, MoRef, Selection, Update, Watcher, tags};
 
@@ -96,6 +96,7 @@ pub(super) async fn follow(
         connection.watch_audits(watcher).await?;
     }
     connection.load_more(watcher, &view).await?;
+    connection.read_names(false).await?;
     connection.commit(Vec::new(), false);
     inventory.read_untrusted(vcenter, client).await;
     inventory.set_health(vcenter, Health::Up);
@@ -106,9 +107,11 @@ pub(super) async fn follow(
             connection.next(watcher, WAIT).await?;
             if counted.elapsed() > inventory.config.sweep_interval {
                 connection.recount(watcher, &view).await?;
+                connection.read_names(true).await?;
                 counted = Instant::now();
             }
             connection.check_not_bare(bare_since)?;
+            connection.read_names(false).await?;
             connection.commit(Vec::new(), false);
         }
     };
@@ -172,6 +175,14 @@ impl Connection<'_> {
         listed.extend(unlisted.iter().map(|object| object.moref.clone()));
         *self.awaited.lock() = listed;
         self.load(watcher).await
+    }
+
+    /// Of the objects that settings refer to and that are not watched. Only with `again` is a new name noticed.
+    async fn read_names(&self, again: bool) -> Result<(), Error> {
+        let unnamed = self.view.lock().tree.unnamed(again);
+        let names = linked::names(self.client, unnamed).await?;
+        self.view.lock().tree.set_names(names);
+        Ok(())
     }
 
     fn take(&self, update: &Update) {

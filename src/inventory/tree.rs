@@ -9,11 +9,12 @@ use super::plan::VAPP;
 use super::profile::{Level, Profile, Runtime};
 use crate::kind::Kind;
 use crate::resources::attributes::{self, ATTRIBUTES};
+use crate::settings::linked::{self, Names};
 use crate::settings::live::{NO_CUSTOM_VALUES, PORTGROUP};
 use crate::settings::resource::Source;
 use crate::settings::{Family, ReadError, Reading, Snapshot};
 use crate::vsphere::tags::Attached;
-use crate::vsphere::{Content, Element, Properties, decode_name};
+use crate::vsphere::{Content, Element, MoRef, Properties, decode_name};
 
 /// Deeper than any real inventory; it ends a walk up through parents that form a loop.
 const MAX_DEPTH: usize = 64;
@@ -55,6 +56,10 @@ pub struct Tree {
     /// The families of the vCenter that are properties of its managers.
     of_managers: Snapshot,
     tags: Option<Attached>,
+    /// Of the objects that settings refer to.
+    names: Names,
+    /// Those among them that are no nodes, as VMs are not unless `kinds` lists them.
+    outside: HashSet<MoRef>,
     touched: HashSet<String>,
     /// Something changed that other objects inherit, so all must be looked at again.
     reshaped: bool,
@@ -72,6 +77,8 @@ impl Tree {
             field_names: Err(NO_CUSTOM_VALUES),
             of_managers: Snapshot::default(),
             tags: None,
+            names: Names::new(),
+            outside: HashSet::new(),
             touched: HashSet::new(),
             reshaped: true,
         }
@@ -101,6 +108,27 @@ impl Tree {
         self.touched.insert(self.root.clone());
     }
 
+    /// The objects that changed settings refer to, whose names must be read. With `again`, those read before too.
+    pub fn unnamed(&mut self, again: bool) -> Vec<MoRef> {
+        let mut unnamed = if again { self.outside.clone() } else { HashSet::new() };
+        let parts = self.touched.iter().filter_map(|moid| self.nodes.get(moid)).flat_map(|node| &node.parts);
+        for object in parts.flat_map(|(family, _, reading)| linked::references(family, reading)) {
+            match self.nodes.get(&object.id).and_then(|node| node.name.clone()) {
+                None if self.outside.contains(&object) => {}
+                None => drop(unnamed.insert(object)),
+                name => drop(self.names.insert(object.id, name)),
+            }
+        }
+        self.outside.extend(unnamed.iter().cloned());
+        unnamed.into_iter().collect()
+    }
+
+    pub fn set_names(&mut self, names: Names) {
+        for (moid, name) in names {
+            self.reshaped |= self.names.insert(moid, name.clone()).is_some_and(|before| before != name);
+        }
+    }
+
     pub fn remove(&mut self, moid: &str) {
         if let Some(node) = self.nodes.remove(moid) {
             self.reshaped |= !node.is_leaf();
@@ -118,6 +146,11 @@ impl Tree {
                 matches!(path, "name" | "parent" | "parentFolder" | "parentVApp") && !node.is_leaf();
             self.reshaped |= inherited || node.class == PORTGROUP;
             node.set(path, properties);
+        }
+        if let Some(name) = self.names.get_mut(moid).filter(|name| node.name.is_some() && **name != node.name)
+        {
+            name.clone_from(&node.name);
+            self.reshaped = true;
         }
         self.touched.insert(moid.clone());
     }
@@ -175,7 +208,7 @@ impl Tree {
     fn sighting(&self, moid: &str) -> Option<Sighting> {
         let node = self.nodes.get(moid)?;
         let kind = self.kind(moid, node)?;
-        let mut settings = node.settings(kind);
+        let mut settings = node.settings(kind, &self.names);
         let attributes = self.field_names.as_ref().map(|names| attributes::table(&node.custom, names));
         let mut profile = Profile {
             kind,
@@ -299,8 +332,9 @@ impl Node {
             _ => self.facts.extend(facts::of_host(path, value)),
         }
         let is_portgroup = self.class == PORTGROUP;
-        let Some(kind) = self.kind().or(is_portgroup.then_some(Kind::Switch)) else { return };
-        for family in Family::of(kind) {
+        let kinds =
+            if is_portgroup { [Some(Kind::Datacenter), Some(Kind::Switch)] } else { [self.kind(), None] };
+        for family in kinds.into_iter().flatten().flat_map(Family::of) {
             let paths = match family.source() {
                 Some(Source::Portgroups(paths)) if is_portgroup => paths.to_vec(),
                 _ if is_portgroup => continue,
@@ -314,13 +348,13 @@ impl Node {
         }
     }
 
-    /// The families whose every property has arrived.
-    fn settings(&self, kind: Kind) -> Snapshot {
+    /// The families whose every property has arrived. The parts are joined in the source's order, as in a live read.
+    fn settings(&self, kind: Kind, names: &Names) -> Snapshot {
         let whole = |family: &Family| {
-            let parts: Vec<_> =
-                self.parts.iter().filter(|part| part.0 == family).map(|part| part.2.clone()).collect();
-            (!parts.is_empty() && parts.len() == family.paths().len())
-                .then(|| (family.clone(), Family::join(parts)))
+            let part =
+                |path| Some(self.parts.iter().find(|part| (part.0, part.1) == (family, path))?.2.clone());
+            let parts: Vec<_> = family.paths().into_iter().map(part).collect::<Option<_>>()?;
+            (!parts.is_empty()).then(|| (family.clone(), linked::named(family, Family::join(parts), names)))
         };
         Family::of(kind).iter().filter_map(whole).collect()
     }

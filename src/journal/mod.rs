@@ -116,7 +116,10 @@ impl Journal {
     fn note(&self, reading: NewValues, inquiry: Inquiry) -> Option<Noted> {
         let NewValues { object, family, table: plain, pushed, after_gap } = reading;
         let family = Family::of(object.kind).iter().find(|known| **known == family)?;
-        let is_journalled = |key: &str| self.inventory.is_journalled(family, key);
+        let is_journalled = |key: &str| {
+            self.inventory.is_journalled(family, key)
+                && !family.field(key).is_some_and(|field| field.is_gauge)
+        };
         let mut baseline = self.baseline.lock();
         let (table, before) = baseline.replace(&object, family, &plain);
         let kept = baseline::only(&table, is_journalled);

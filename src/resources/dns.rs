@@ -1,5 +1,7 @@
 //! A host's name, name servers and domains.
 
+use super::addresses::is_on_default_stack;
+use super::vswitches::VMKERNEL;
 use crate::settings::prelude::*;
 
 pub static DNS: Resource = Resource {
@@ -20,7 +22,7 @@ pub static DNS: Resource = Resource {
     privileges: &["Host.Config.Network"],
     tasks: &["dns", "updatenetworkconfig"],
     read: |raw| Ok(table(raw.value)),
-    context: &[],
+    context: &[Input::Property(VMKERNEL)],
     calls,
     risk: |_, _| Risk::Disruptive,
     states: States::Written { capture, capture_reads: &[] },
@@ -39,17 +41,26 @@ fn uses_dhcp(table: &Table) -> bool {
 }
 
 fn calls(changes: &[Change], now: &Now) -> Result<Vec<Call>, Refusal> {
-    if uses_dhcp(now.table) {
+    let value = |field| changes[0].after(field, now.table);
+    let is_dhcp = value("dhcp").is_some_and(Setting::is_true);
+    if is_dhcp && !changes[0].edits_any(&["dhcp"]) {
         return Err(Refusal::new(
-            "this host takes its DNS settings from DHCP; change them there, or give the host static ones",
+            "this host takes its DNS settings from DHCP; change them there, or give the host static ones with `dhcp: false`",
         ));
     }
-    let value = |field| changes[0].after(field, now.table);
     let text = |name, field| Element::leaf(name, value(field).map(Setting::to_string).unwrap_or_default());
-    let mut config =
-        vec![Element::leaf("dhcp", false), text("hostName", "host_name"), text("domainName", "domain_name")];
-    config.extend(Setting::leaves(value("servers"), "address"));
-    config.extend(Setting::leaves(value("search_domains"), "searchDomain"));
+    let mut config = vec![Element::leaf("dhcp", is_dhcp)];
+    if is_dhcp {
+        let mut adapters = now.context.list(VMKERNEL).iter().filter(|adapter| is_on_default_stack(adapter));
+        let device = adapters.find(|adapter| adapter.flag_at("spec.ip.dhcp") == Some(true)).and_then(|adapter| adapter.text_at("device"));
+        let none = || Refusal::new("dhcp: no VMkernel adapter of this host uses DHCP; give one `network_type: dhcp` first");
+        config.push(Element::leaf("virtualNicDevice", device.ok_or_else(none)?));
+    }
+    config.extend([text("hostName", "host_name"), text("domainName", "domain_name")]);
+    if !is_dhcp {
+        config.extend(Setting::leaves(value("servers"), "address"));
+        config.extend(Setting::leaves(value("search_domains"), "searchDomain"));
+    }
     Ok(vec![Call::new("UpdateDnsConfig", [Element::node("config", config)])])
 }
 

@@ -56,6 +56,16 @@ pub(super) fn changed(change: &Change, fields: &[(&str, &str)]) -> Vec<Element> 
     fields.iter().filter_map(|(field, name)| Some(Element::leaf(name, change.new_value(field)?))).collect()
 }
 
+/// If any changes, the whole list, which is right whether vCenter merges it or replaces it.
+pub(super) fn advanced_options(change: &Change, now: &Now) -> Vec<Element> {
+    if !change.edits.iter().any(|edit| edit.field.starts_with(ADVANCED)) {
+        return Vec::new();
+    }
+    let kept = now.table.iter().filter(|(key, _)| change.edit(key).is_none()).map(|(key, value)| (key, Some(value)));
+    let all = kept.chain(change.edits.iter().map(|edit| (edit.field.as_str(), edit.new.as_ref())));
+    all.filter_map(|(key, value)| Some(options::value("option", key.strip_prefix(ADVANCED)?, value))).collect()
+}
+
 pub(super) fn reconfigure(config: Element) -> Call {
     let spec = Element::node("spec", [config]).typed("ClusterConfigSpecEx");
     Call::new("ReconfigureComputeResource_Task", [spec, Element::leaf("modify", true)])
@@ -71,27 +81,28 @@ fn calls(changes: &[Change], now: &Now) -> Result<Vec<Call>, Refusal> {
     if let Some(Setting::Int(rate)) = change.new_value("vmotion_rate") {
         config.push(Element::leaf("vmotionRate", 6 - rate));
     }
-    // The whole list is sent, which is right whether vCenter merges it or replaces it.
-    if change.edits.iter().any(|edit| edit.field.starts_with(ADVANCED)) {
-        let kept = now.table.iter().filter(|(key, _)| change.edit(key).is_none()).map(|(key, value)| (key, Some(value)));
-        let all = kept.chain(change.edits.iter().map(|edit| (edit.field.as_str(), edit.new.as_ref())));
-        config.extend(all.filter_map(|(key, value)| Some(options::value("option", key.strip_prefix(ADVANCED)?, value))));
-    }
+    config.extend(advanced_options(change, now));
     let danger = (switches_off(change) && !now.context.list("resourcePool").is_empty())
         .then(|| "switching DRS off deletes the cluster's resource pools".into());
     Ok(vec![reconfigure(Element::node("drsConfig", config)).dangerous(danger)])
 }
 
 fn capture(sls: &mut Sls, original: &Original) {
+    let arguments = captured(sls, original, &["enabled", "default_vm_behavior", "vmotion_rate"]);
+    sls.state("drs", "vmware_cluster.drs_configured", arguments);
+}
+
+/// These fields as arguments, and `advanced_settings`.
+pub(super) fn captured(sls: &mut Sls, original: &Original, fields: &[&str]) -> Value {
     // Empty text removes an option, which brings back a peer that has one more.
     let absent = Setting::Text(String::new());
     let theirs = original.peers.iter().flat_map(|peer| peer.keys()).map(|key| (key, &absent));
     let entries: Table = original.table.iter().chain(theirs).map(|(key, value)| (key, value.clone())).collect();
     let entries = entries.iter().filter_map(|(key, value)| Some((key.strip_prefix(ADVANCED)?, value)));
     let advanced = original.copyable(sls, entries);
-    let mut arguments = original.values(&["enabled", "default_vm_behavior", "vmotion_rate"]);
+    let mut arguments = original.values(fields);
     if !advanced.is_empty() {
         arguments["advanced_settings"] = advanced.into_iter().collect();
     }
-    sls.state("drs", "vmware_cluster.drs_configured", arguments);
+    arguments
 }

@@ -99,11 +99,15 @@ fn calls(changes: &[Change], now: &Now) -> Result<Vec<Call>, Refusal> {
     Ok(calls)
 }
 
+/// The glob that matches this text alone.
+pub(super) fn literal(text: &str) -> String {
+    text.chars().map(|c| if "*?[".contains(c) { format!("[{c}]") } else { c.into() }).collect()
+}
+
 /// The arguments of a state for the item `label`, which the glob that it is given as `name` matches alone.
 pub(super) fn arguments(original: &Original, label: &str, name: &str) -> Value {
-    let literal: String = name.chars().map(|c| if "*?[".contains(c) { format!("[{c}]") } else { c.into() }).collect();
     let values = names().map(|(field, _)| (field, original.value(&format!("{label}.{field}"))));
-    [("name", literal.into())].into_iter().chain(values).collect()
+    [("name", literal(name).into())].into_iter().chain(values).collect()
 }
 
 /// Switches come first, so that port groups which inherit from them go on doing so.

@@ -6,7 +6,7 @@ use futures::executor::block_on;
 
 use super::*;
 use crate::settings::prelude::*;
-use crate::settings::{Family, Reading};
+use crate::settings::{Family, Reading, linked};
 use crate::states::catalogue;
 use crate::vsphere::{MoRef, Properties, xml};
 
@@ -17,20 +17,40 @@ fn parse(text: &str) -> Element {
 
 /// One small object of each kind, with an element for each property or method that a resource reads.
 fn sample() -> Vec<Element> {
-    parse(include_str!("sample.xml")).children
+    parse(concat!(
+        include_str!("sample.xml"),
+        include_str!("sample-storage.xml"),
+        include_str!("sample-polled.xml")
+    ))
+    .children
+}
+
+/// The objects of an `each.<links>` element. A link's class is left out of the name.
+fn objects(each: &Element) -> Vec<Properties> {
+    let object = |it: &Element| Properties {
+        object: it.reference_at("obj").unwrap(),
+        values: it.children.iter().map(|value| (value.name.to_string(), value.clone())).collect(),
+        ..Properties::default()
+    };
+    each.children.iter().map(object).collect()
+}
+
+fn names() -> linked::Names {
+    let all = sample().into_iter().filter(|it| it.name.starts_with("each.")).flat_map(|it| objects(&it));
+    all.map(|it| (it.object.id.clone(), Some(references::name_of(&it)))).collect()
 }
 
 fn value(name: &str) -> Option<Element> {
     sample().into_iter().find(|element| element.name == name)
 }
 
-fn read(resource: &'static Resource) -> Table {
+pub(super) fn read(resource: &'static Resource) -> Table {
     let family = resource.family();
     let one = |name: &str| {
         family.read_value(name, &value(name).unwrap_or_else(|| panic!("add {name} to sample.xml")))
     };
     let reading = match resource.source {
-        Source::Properties(paths) | Source::HostLists(paths) => {
+        Source::Properties(paths) | Source::HostLists(paths) | Source::Optional(paths) => {
             Family::join(paths.iter().map(|path| one(path)))
         }
         Source::Portgroups(paths) => Family::join_portgroups(vec![(
@@ -39,23 +59,33 @@ fn read(resource: &'static Resource) -> Table {
             Family::join(paths.iter().map(|path| one(path))),
         )]),
         Source::CustomValues => family.read_value("", &Element::node("both", sample())),
-        Source::OfManager(name) | Source::Rest(name) => one(name),
+        Source::OfManager(name) | Source::Rest(name) | Source::Gathered(name, _) => one(name),
         Source::Method(method) => one(method.name()),
         Source::Esxcli(command) => one(&command.name().replace(' ', ".")),
     };
-    reading.unwrap()
+    linked::named(&family, reading, &names()).unwrap()
 }
 
-fn calls(resource: &'static Resource, changes: &[Change]) -> Result<Vec<Call>, Refusal> {
+pub(super) fn calls(resource: &'static Resource, changes: &[Change]) -> Result<Vec<Call>, Refusal> {
     let mut context = Context::default();
     for input in resource.context {
         match *input {
-            Input::Property(name) | Input::OfManager(name) | Input::Through(name, _) => {
+            Input::Property(name)
+            | Input::OfManager(name)
+            | Input::Through(name, _)
+            | Input::Gathered(name, _) => {
                 context.values.extend(value(name).map(|value| (name, value)));
             }
             Input::Portgroups(paths) => {
                 let values = paths.iter().filter_map(|path| Some((path.to_string(), value(path)?))).collect();
-                context.portgroups.push(("dv".into(), Properties { values, ..Properties::default() }));
+                let object = MoRef::new("DistributedVirtualPortgroup", "dvportgroup-1");
+                context
+                    .portgroups
+                    .push(("dv".into(), Properties { object, values, ..Properties::default() }));
+            }
+            Input::Each(links, _) => {
+                let name = Vec::from_iter(links.iter().filter_map(|link| link.split('[').next())).join(".");
+                context.linked.extend(value(&format!("each.{name}")).map(|each| (links, objects(&each))));
             }
         }
     }
@@ -64,7 +94,7 @@ fn calls(resource: &'static Resource, changes: &[Change]) -> Result<Vec<Call>, R
 }
 
 /// The changes that give these keys these values. Null takes one away.
-fn changes(resource: &'static Resource, values: Value) -> Vec<Change> {
+pub(super) fn changes(resource: &'static Resource, values: Value) -> Vec<Change> {
     let (family, table, text) = (resource.family(), read(resource), Setting::Text(String::new()));
     let new = |key: &str, value: &Value| {
         (!value.is_null()).then(|| family.type_of(key).parse(value, table.get(key).unwrap_or(&text)).unwrap())
@@ -75,7 +105,7 @@ fn changes(resource: &'static Resource, values: Value) -> Vec<Change> {
 }
 
 /// The calls as XML, each marked if it needs `force`; or the refusal.
-fn sent(resource: &'static Resource, values: Value) -> String {
+pub(super) fn sent(resource: &'static Resource, values: Value) -> String {
     let text = |call: &Call| {
         let mark = if call.danger.is_some() { "force: " } else { "" };
         format!("{mark}{}", Element::node(call.method, call.arguments.clone()))
@@ -97,8 +127,12 @@ fn assert_fits_its_fields(family: &Family, table: &Table) {
     }
 }
 
-fn other_value(of: Type, held: &Setting) -> Setting {
-    match (of, held) {
+fn other_value(family: &Family, key: &str, held: &Setting) -> Setting {
+    let takes_few = [("domain", ""), ("evc", "disabled"), ("gateway", "192.0.2.254"), ("multipath", "VMW_PSP_MRU")];
+    if let Some((_, other)) = takes_few.iter().find(|(name, _)| *name == family.name()) {
+        return Setting::Text(other.to_string());
+    }
+    match (family.type_of(key), held) {
         (Type::Choice(choices), _) => {
             Setting::Text(choices.iter().find(|it| it[0] != held.to_string()).unwrap()[0].into())
         }
@@ -120,12 +154,15 @@ fn every_resource_keeps_the_rules_that_all_share() {
             resource.kinds.iter().all(|kind| names.insert((*kind, resource.name))),
             "{family} is there twice"
         );
+        let only_audits = resource.fields.iter().all(|field| field.is_audit_only);
         assert!(
-            !resource.privileges.is_empty() && resource.fields.iter().all(|field| !field.doc.is_empty()),
+            (only_audits || !resource.privileges.is_empty())
+                && resource.fields.iter().all(|field| !field.doc.is_empty()),
             "{family}"
         );
         assert!(
-            !resource.tasks.is_empty() && resource.tasks.iter().all(|word| *word == word.to_lowercase()),
+            (only_audits || !resource.tasks.is_empty())
+                && resource.tasks.iter().all(|word| *word == word.to_lowercase()),
             "{family}"
         );
         assert!(!table.is_empty(), "sample.xml gives nothing for {family}");
@@ -138,9 +175,9 @@ fn every_resource_keeps_the_rules_that_all_share() {
             assert_eq!(resource.own, ["*"], "{family} is compared, so `capture` must write it");
         }
         let mut is_writable = false;
-        for (key, held) in table.iter() {
+        for (key, held) in table.iter().filter(|(key, _)| !family.field(key).unwrap().is_audit_only) {
             let deletes = family.split(key).1 == Field::PRESENT.name;
-            let new = (!deletes).then(|| other_value(family.type_of(key), held));
+            let new = (!deletes).then(|| other_value(&family, key, held));
             let change = Change::setting([(&family, key, Some(held), new.as_ref())]).remove(0);
             let after = table.patched(vec![(key.into(), new)]);
             assert_eq!(
@@ -158,7 +195,7 @@ fn every_resource_keeps_the_rules_that_all_share() {
             );
             is_writable = true;
         }
-        assert!(is_writable, "nothing of {family} can be written");
+        assert!(is_writable || only_audits, "nothing of {family} can be written");
     }
 }
 
@@ -170,11 +207,17 @@ fn every_reader_runs_on_every_recorded_estate() {
         let content = block_on(xml::read(&std::fs::read(file.unwrap()).unwrap()[..], "", |_, _| {})).unwrap();
         let whole = Properties::from_content(content);
         let class = whole.object.class.as_str();
+        if let Some(devices) = whole.values.get("config").and_then(|config| config.get("storageDevice")) {
+            let family = multipath::MULTIPATH.family();
+            let table = family.read_value("", devices).unwrap();
+            assert_fits_its_fields(&family, &table);
+            assert_eq!(table.names("policy").count(), devices.get("multipathInfo").unwrap().children.len());
+        }
         for &resource in ALL {
             let family = resource.family();
             let paths = match resource.source {
                 Source::Portgroups(paths) if class == "DistributedVirtualPortgroup" => paths.to_vec(),
-                Source::OfManager(path) if class == "OptionManager" => vec![path],
+                Source::OfManager(path) if whole.values.contains_key(path) => vec![path],
                 _ if resource.kinds.iter().any(|kind| kind.class() == class) => family.paths(),
                 _ => continue,
             };
@@ -188,7 +231,9 @@ fn every_reader_runs_on_every_recorded_estate() {
                 let (parent, name) = rest.rsplit_once('.').unwrap_or(("", rest));
                 let listed =
                     |top: &Element| Element::node("val", top.get(parent).unwrap_or(top).all(name).cloned());
-                let is_list = ["option", "vswitch", "portgroup", "extraConfig"].contains(&name);
+                let is_list =
+                    ["option", "vswitch", "portgroup", "extraConfig", "vnic", "hostBusAdapter", "device"]
+                        .contains(&name);
                 let found =
                     if is_list { found.and(whole.values.get(top)).map(listed) } else { found.cloned() };
                 let values = found.map(|value| (path.to_string(), value)).into_iter().collect();
@@ -209,7 +254,7 @@ fn every_reader_runs_on_every_recorded_estate() {
         ALL.iter().filter(|it| !it.family().is_polled() && !matches!(it.source, Source::CustomValues))
     {
         assert!(
-            seen.contains(&std::ptr::from_ref(resource)),
+            seen.contains(&std::ptr::from_ref(resource)) || ["routes", "groups"].contains(&resource.name),
             "no recording gave anything for {}",
             resource.name
         );

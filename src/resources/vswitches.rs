@@ -59,7 +59,7 @@ pub(super) const TEAMING_ORDER: &[&str] =
 const ADAPTERS: &str = "config.network.pnic";
 const DISTRIBUTED: &str = "config.network.proxySwitch";
 pub(super) const VMKERNEL: &str = "config.network.vnic";
-const ROLES: &str = "config.virtualNicManagerInfo";
+pub(super) const ROLES: &str = "config.virtualNicManagerInfo";
 pub(super) const NETWORK: &[Input] = &[
     Input::Property(SWITCHES),
     Input::Property(PORTGROUPS),

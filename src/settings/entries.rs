@@ -1,7 +1,7 @@
 //! What the resources' readers build their tables with.
 
 use super::{Setting, Table};
-use crate::vsphere::Element;
+use crate::vsphere::{Element, MoRef};
 
 /// Collects entries, leaving out those that vSphere did not send.
 #[derive(Default)]
@@ -45,6 +45,11 @@ impl Entries {
 
 pub fn one(key: &str, value: Setting) -> Table {
     [(key, value)].into_iter().collect()
+}
+
+/// What a reader gives for an object in a field that [names objects](super::Field::names_objects).
+pub fn reference(object: &MoRef) -> String {
+    format!("{}:{}", object.class, object.id)
 }
 
 /// Sorted, for lists whose order means nothing.

@@ -5,7 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
-use super::resource::{Layout, Live, Manager, Raw, ReadError, Resource, Source};
+use super::resource::{Layout, Live, Manager, Raw, ReadError, Resource, SIGN_OF_VM, Source};
 use super::{Change, Field, Path, Probe, Reading, Risk, Setting, Table, Type, entries};
 use crate::kind::Kind;
 use crate::resources;
@@ -110,6 +110,7 @@ impl Family {
         let required: &[&'static str] = match &resource.source {
             Source::Properties(paths) => paths,
             Source::HostLists(_) => &[SIGN_OF_CONFIG],
+            Source::Optional(_) => &[SIGN_OF_VM],
             Source::Portgroups(paths) => &paths[..1],
             Source::OfManager(path) => std::slice::from_ref(path),
             _ => &[],

@@ -23,6 +23,10 @@ pub struct Field {
     pub is_audit_only: bool,
     /// It is an object's own, and a captured SLS takes it from pillar.
     pub is_from_pillar: bool,
+    /// Its reader gives references, and the table has those objects' names.
+    pub names_objects: bool,
+    /// It moves by itself, or with another field, and is not journalled.
+    pub is_gauge: bool,
     /// Of a resource's first field: how the names of its items are brought to one form.
     pub item_spelling: Option<Spelling>,
 }
@@ -48,6 +52,8 @@ impl Field {
             is_later_addition: false,
             is_audit_only: false,
             is_from_pillar: false,
+            names_objects: false,
+            is_gauge: false,
             item_spelling: None,
         }
     }
@@ -64,6 +70,14 @@ impl Field {
     #[allow(clippy::wrong_self_convention)]
     pub const fn from_pillar(self) -> Self {
         Self { is_from_pillar: true, ..self }
+    }
+
+    pub const fn names_objects(self) -> Self {
+        Self { names_objects: true, ..self }
+    }
+
+    pub const fn gauge(self) -> Self {
+        Self { is_gauge: true, ..self }
     }
 
     pub const fn items_spelt(self, spelling: Spelling) -> Self {

@@ -8,13 +8,14 @@ use tokio::sync::OnceCell;
 use super::family::portgroup_labels;
 use super::resource::{Context, Input, Live, Manager, ReadError, Resource, Source};
 use super::sealed::Sealed;
-use super::{Family, Path, Reading, Snapshot};
+use super::{Family, Path, Reading, Snapshot, linked};
 use crate::kind::Kind;
 use crate::vsphere::{
     Client, Element, Error, MoRef, Properties, ReadMethod, Rest, Selection, decode_name, tags,
 };
 
 pub const PORTGROUP: &str = "DistributedVirtualPortgroup";
+const UPLINK: &str = "config.uplink";
 
 /// Those of a host's managers that resources use, read on first use.
 #[derive(Default)]
@@ -61,6 +62,10 @@ impl Handle<'_> {
         let name = match manager {
             Manager::Object => return Ok(self.moref.clone()),
             Manager::OfServer(name) => return self.client.session().await?.content.manager(name),
+            Manager::Returned(method) => {
+                let found = self.client.query(method, self.moref, []).await?.reference_at("returnval");
+                return found.ok_or_else(|| Error::Unsupported(format!("it has no {}", method.name())));
+            }
             Manager::OfHost(name) => name,
         };
         let fetch = async || {
@@ -114,11 +119,14 @@ impl Handle<'_> {
         let (plain, others): (Vec<_>, Vec<_>) = families.iter().cloned().partition(is_plain);
         let alone = others.iter().map(async |family| (family.clone(), self.read_alone(family).await));
         let (together, alone) = tokio::join!(self.read_properties(&plain), join_all(alone));
-        let with_sealed = |(family, reading): (Family, Reading)| {
+        let mut snapshot = Snapshot::default();
+        for (family, reading) in plain.into_iter().zip(together).chain(alone) {
+            let names = linked::names(self.client, linked::references(&family, &reading)).await;
+            let reading = names.map_err(Into::into).and_then(|names| linked::named(&family, reading, &names));
             let reading = self.sealed.added_to(&family, &reading);
-            (family, reading)
-        };
-        plain.into_iter().zip(together).chain(alone).map(with_sealed).collect()
+            snapshot.set(family, reading);
+        }
+        snapshot
     }
 
     async fn read_properties(&self, families: &[Family]) -> Vec<Reading> {
@@ -226,6 +234,9 @@ impl Handle<'_> {
                     });
                     context.values.push((name, found?));
                 }
+                Input::Each(links, paths) => {
+                    context.linked.push((links, linked::follow(self.client, self.moref, links, paths).await?))
+                }
                 Input::Portgroups(paths) => context.portgroups = self.portgroups(paths).await?,
             }
         }
@@ -242,15 +253,22 @@ impl Handle<'_> {
 
     /// Each port group's name as an item, with the properties asked for.
     async fn portgroups(&self, paths: &[&str]) -> Result<Vec<(String, Properties)>, Error> {
-        if self.portgroups.is_empty() {
-            return Ok(Vec::new());
-        }
         let session = self.client.session().await?;
-        let paths = paths.iter().filter(|path| session.content.knows(path));
-        let selection = Selection::default().properties(PORTGROUP, paths.chain(&["name"]));
-        let selection =
-            self.portgroups.iter().fold(selection, |all, moid| all.object(&MoRef::new(PORTGROUP, moid)));
-        let groups = self.client.retrieve(&selection).await?;
+        let mut paths: Vec<_> = paths.iter().copied().filter(|path| session.content.knows(path)).collect();
+        paths.push("name");
+        let groups = if self.moref.class == Kind::Switch.class() {
+            // Not the watched list, which may not yet show one that was just made or deleted.
+            paths.push(UPLINK);
+            let mut all = linked::follow(self.client, self.moref, &["portgroup"], &paths).await?;
+            all.retain(|group| group.values.get(UPLINK).and_then(Element::flag) != Some(true));
+            all
+        } else if self.portgroups.is_empty() {
+            Vec::new()
+        } else {
+            let selection = Selection::default().properties(PORTGROUP, paths);
+            let add = |all: Selection, moid: &String| all.object(&MoRef::new(PORTGROUP, moid));
+            self.client.retrieve(&self.portgroups.iter().fold(selection, add)).await?
+        };
         let name = |group: &Properties| {
             group.values.get("name").map(|name| decode_name(&name.text)).unwrap_or_default()
         };

@@ -5,6 +5,7 @@ pub mod compare;
 pub mod entries;
 mod family;
 mod field;
+pub mod linked;
 pub mod live;
 mod probe;
 mod property;

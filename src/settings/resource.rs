@@ -46,7 +46,12 @@ pub enum Manager {
     OfHost(&'static str),
     /// One of the server's, by its name in the service content.
     OfServer(&'static str),
+    /// The one that this method of the object returns.
+    Returned(ReadMethod),
 }
+
+/// Always set on a VM that has a `config`. Among [`Source::Optional`]'s paths, it tells unset from unreadable.
+pub const SIGN_OF_VM: &str = "config.template";
 
 #[derive(Clone, Copy)]
 pub enum Source {
@@ -109,6 +114,13 @@ pub enum States {
     },
     /// Its states keep other tools' names and arguments, and are in `crate::states::catalogue`.
     Written { capture: fn(&mut Sls, &Original), capture_reads: &'static [Input] },
+    /// As `Written`, with the function that lists it derived.
+    Listed {
+        getter: &'static str,
+        noun: &'static str,
+        capture: fn(&mut Sls, &Original),
+        capture_reads: &'static [Input],
+    },
     /// As `Written`, for what is wholly an object's own, and so is never captured.
     NotCaptured,
 }
@@ -121,6 +133,8 @@ pub enum Input {
     Through(&'static str, &'static str),
     /// These properties of each distributed port group in the object.
     Portgroups(&'static [&'static str]),
+    /// The second paths, of each object that the first lead to, one after another. `network[Network]` keeps one class.
+    Each(&'static [&'static str], &'static [&'static str]),
     /// What these reads give, found under the name.
     Gathered(&'static str, Gather),
 }
@@ -138,6 +152,8 @@ pub struct Context {
     pub values: Vec<(&'static str, Element)>,
     /// Each with its name as an item.
     pub portgroups: Vec<(String, Properties)>,
+    /// By the paths that lead to them.
+    pub linked: Vec<(&'static [&'static str], Vec<Properties>)>,
     /// The engine's own account, as vSphere names it.
     pub account: String,
 }
@@ -145,6 +161,11 @@ pub struct Context {
 impl Context {
     pub fn get(&self, path: &str) -> Option<&Element> {
         self.values.iter().find(|(known, _)| *known == path).map(|(_, value)| value)
+    }
+
+    /// The objects that an [`Input::Each`] led to.
+    pub fn each(&self, links: &[&str]) -> &[Properties] {
+        self.linked.iter().find(|(known, _)| *known == links).map_or(&[], |(_, objects)| objects)
     }
 
     /// The items of a property that is a list.

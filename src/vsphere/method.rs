@@ -5,7 +5,7 @@
 pub struct ReadMethod(&'static str);
 
 /// How vSphere names the methods that only read. A `Refresh…` call changes vCenter's copy, and not the host.
-const STARTS: [&str; 10] = [
+const STARTS: [&str; 11] = [
     "Query",
     "Retrieve",
     "Refresh",
@@ -15,6 +15,7 @@ const STARTS: [&str; 10] = [
     "Get",
     "fetch",
     "CurrentTime",
+    "EvcManager",
     "HostImageConfigGet",
 ];
 

@@ -2,21 +2,29 @@
 //! one resource's. The rest follow from their resources: see [`super::derived`].
 
 mod access;
+mod adapters;
 mod any_family;
 mod audit;
 mod cluster;
 pub mod consistent;
 mod current;
+mod each_item;
 mod firewall;
 mod host;
 mod host_name;
+mod iscsi;
+mod isolation;
+mod leftovers;
 pub mod lockdown;
 pub mod maintenance;
 pub mod options;
+mod placement;
 mod property;
 mod replies;
 mod security;
 pub mod services;
+mod storage;
+mod switch;
 mod syslog;
 mod vm;
 
@@ -29,8 +37,19 @@ use crate::input::{self, Fields};
 use crate::kind::Kind;
 
 pub static STATES: LazyLock<Vec<Definition>> = LazyLock::new(|| {
-    let written =
-        [MENDED_AT_ANY_RISK, OTHERS, access::STATES, replies::STATES, any_family::STATES, current::STATES];
+    let written = [
+        MENDED_AT_ANY_RISK,
+        OTHERS,
+        access::STATES,
+        replies::STATES,
+        any_family::STATES,
+        current::STATES,
+        adapters::STATES,
+        storage::STATES,
+        placement::STATES,
+        switch::STATES,
+        leftovers::STATES,
+    ];
     let written = written.into_iter().flatten().chain(super::review::STATES);
     written.copied().chain(super::derived::definitions()).collect()
 });
@@ -64,6 +83,8 @@ const OTHERS: &[Definition] = &[
     vm::POWER_STATE,
     consistent::HOSTS_CONSISTENT,
     property::PROPERTY_MATCHES,
+    iscsi::ISCSI_CONFIGURED,
+    isolation::TRAFFIC_ISOLATED,
 ];
 
 /// A state's `name`.
