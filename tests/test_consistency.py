@@ -121,7 +121,12 @@ def test_diff_exits_as_diff_does(lab):
     same = diff("diff", esx(1), esx(3).upper())
     assert (same.returncode, same.stdout) == (0, "")
     own = printed(diff("diff", esx(1), esx(3), "--all", "--json"))["differences"]
-    assert [row["setting"] for row in own] == ["options.Syslog.global.logDir", "dns.host_name"]
+    assert [row["setting"] for row in own] == [
+        "options.Syslog.global.logDir",
+        "dns.host_name",
+        "vmkernel_adapters.vmk0.network_ip_address",
+        "certificate.subject",
+    ]
     assert diff("diff", CLUSTER, RULED).returncode == 0
 
     lab.vc.set_option(esx(3), "Config.Etc.issue", "\u202eone\ntwo")

@@ -128,7 +128,8 @@ fn assert_fits_its_fields(family: &Family, table: &Table) {
 }
 
 fn other_value(family: &Family, key: &str, held: &Setting) -> Setting {
-    let takes_few = [("domain", ""), ("evc", "disabled"), ("gateway", "192.0.2.254"), ("multipath", "VMW_PSP_MRU")];
+    let takes_few =
+        [("domain", ""), ("evc", "disabled"), ("gateway", "192.0.2.254"), ("multipath", "VMW_PSP_MRU")];
     if let Some((_, other)) = takes_few.iter().find(|(name, _)| *name == family.name()) {
         return Setting::Text(other.to_string());
     }
