@@ -59,7 +59,7 @@ function gridTable(places, topics) {
     heading("row", data.places[place], data.places[place]), ...topics.map((topic) => gridCell(place, topic))));
   const attributes = { role: "grid", "aria-labelledby": "grid-title", "aria-describedby": "grid-help" };
   const table = element("table", attributes, element("thead", {}, head), element("tbody", {}, ...body));
-  table.style.width = `min(100%, ${180 + 70 * topics.length}px)`;
+  table.style.maxWidth = `${180 + 70 * topics.length}px`;
   return table;
 }
 

@@ -31,16 +31,17 @@ function sorted(order) {
 }
 
 function drawFindings() {
+  const minute = (time) => clock(time).slice(0, 16);
   const optional = (text) => cell(text && long(text));
   fill($("#findings"), list.page(), ({ object, check, status, since, confirmed, mark, expected, found, notes }) => {
     const main = check.controls || (check.isState ? check.id : "the whole object");
-    const control = cell(main, check.title, ...[check.id, check.name].filter((text) => text !== check.title));
+    const control = cell(main, check.title, [...new Set([check.id, check.name])].filter((text) => text !== main && text !== check.title).join(" · "));
     control.title = [check.fun, check.sls].filter(Boolean).join(" in ");
     return [
       cell(badge(status), check.severity, mark),
       cell(object.name, data.places[object.place], object.id),
       control, optional(expected), optional(found), optional(notes),
-      cell(clock(since), confirmed ? `read ${clock(confirmed)}` : check.isState && status <= UNKNOWN && "never read"),
+      cell(minute(since), confirmed ? `read ${minute(confirmed)}` : check.isState && status <= UNKNOWN && "never read"),
     ];
   });
 }

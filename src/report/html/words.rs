@@ -13,6 +13,12 @@ const TESTS: &[(&str, &str)] = &[
     ("one_of", "one of"),
     ("subset_of", "nothing but"),
     ("matches", "matching"),
+    ("before", "before"),
+    ("after", "after"),
+    ("min_age", "older than"),
+    ("max_age", "no older than"),
+    ("min_length", "a count of at least"),
+    ("max_length", "a count of at most"),
 ];
 
 /// What a state wants: a value, or the tests of an audit. A line for each field.
