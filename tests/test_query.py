@@ -69,9 +69,11 @@ def test_what_is_watched_is_answered_with_no_call_to_vcenter(lab):
 
 def test_what_is_not_watched_is_read_only_for_the_objects_asked_about(lab):
     lab.vc.reset_stats()
-    assert find(lab, f"{esx(1)} and SETTING@acceptance.level:PartnerSupported")["ids"] == [esx(1)]
-    assert calls(lab)["HostImageConfigGetAcceptance"] == 1
-    assert [row["acceptance.level"] for row in query(lab, "acceptance")] == ["partner"] * 3
+    assert find(lab, f"{esx(1)} and SETTING@packages.esx-base.version:8.*")["ids"] == [esx(1)]
+    assert calls(lab)["fetchSoftwarePackages"] == 1
+    # Nothing polls them, so the first reading must not have been kept.
+    assert [row["packages.esx-base.present"] for row in query(lab, "packages.esx-base")] == [True] * 3
+    assert calls(lab)["fetchSoftwarePackages"] == 4
 
 
 def test_a_spreadsheet_and_a_terminal_get_text(lab):
@@ -90,6 +92,13 @@ def test_a_vm_needs_no_key_and_a_secret_is_neither_shown_nor_compared(lab):
         assert (done.returncode, json.loads(done.stdout)) == (1, []) and "is a secret" in done.stderr
     answer = find(lab, "SETTING@power.state:on")
     assert answer["ids"] == [] and "2 more match but are no targets" in answer["notes"][0]
+
+
+def test_which_vms_have_a_snapshot(lab):
+    target = ("-C", "SETTING@snapshots.*:*", "grains.vsphere.name")
+    assert query(lab, *target) == []
+    wait(lab.vc.vm().CreateSnapshot("before: 1.2", "", False, False))
+    assert wait_until(lambda: query(lab, *target)) == [{"id": VM, "grains.vsphere.name": "vm0001"}]
 
 
 def test_drift_and_settings_are_targets(lab):
