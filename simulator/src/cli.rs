@@ -54,7 +54,8 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     cert_issuer: Option<String>,
     /// Let the certificate expire in this many days
-    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = clap::value_parser!(i32).range(-10_000..=10_000))]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(value_parser = clap::value_parser!(i32).range(-10_000..=10_000))]
     cert_days: Option<i32>,
     /// Stop when standard input closes, so as not to outlive the program that started it
     #[arg(long)]

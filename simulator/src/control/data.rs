@@ -161,11 +161,14 @@ pub fn host_profile(service: &mut Service, Profile { name, hosts, join_method }:
         .unwrap_or_else(|_| service.world.allocate("HostProfile", "hostprofile-"));
     let policy = data!("ProfilePolicy" {
         id: "JoinDomainMethodPolicy",
-        policyOption: data!("PolicyOption" { id: join_method.as_deref().unwrap_or("UserInputADConfigOption") }),
+        policyOption: data!("PolicyOption" {
+            id: join_method.as_deref().unwrap_or("UserInputADConfigOption"),
+        }),
     });
     let directory = data!("ActiveDirectoryProfile" { enabled: join_method.is_some(), policy: [policy] });
     let apply = data!("HostApplyProfile" {
-        enabled: true, authentication: data!("AuthenticationProfile" { enabled: true, activeDirectory: directory }),
+        enabled: true,
+        authentication: data!("AuthenticationProfile" { enabled: true, activeDirectory: directory }),
     });
     let world = &mut service.world;
     let properties = data!("HostProfile" {

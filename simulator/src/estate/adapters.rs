@@ -62,7 +62,8 @@ pub fn carries(config: &Value, service: &str, device: &str) -> bool {
     found.is_some_and(|it| it.get("selectedVnic").texts().any(|key| key.rsplit('-').next() == Some(device)))
 }
 
-/// `config` with every service's candidates listed anew. An adapter on a service's own stack always carries it.
+/// `config` with every service's candidates listed anew. An adapter on a service's own stack always carries
+/// it.
 pub fn with_services(config: &Value, selected: impl Fn(&str, &str) -> bool) -> Value {
     let adapters = config.get("network.vnic").items();
     let candidates = |service: &str, prefix: &str| -> (Value, Vec<Value>) {
@@ -110,7 +111,11 @@ pub fn device_towards<'a>(network: &'a Value, gateway: &str) -> Option<&'a Value
 
 /// `network` with its table of routes worked out anew. A gateway that no adapter reaches is dropped.
 pub fn with_routes(network: &Value) -> Value {
-    let route = |to: &str, length: i32, gateway: &str, device: &Value| data!("HostIpRouteEntry" { network: to, prefixLength: length, gateway: gateway, deviceName: device });
+    let route = |to: &str, length: i32, gateway: &str, device: &Value| {
+        data!("HostIpRouteEntry" {
+            network: to, prefixLength: length, gateway: gateway, deviceName: device,
+        })
+    };
     let gateway = network.get("ipRouteConfig.defaultGateway").text();
     let default = device_towards(network, gateway).map(|device| route(ON_LINK, 0, gateway, device));
     let config = network.get("ipRouteConfig").or(&data!("HostIpRouteConfig" {})).clone();

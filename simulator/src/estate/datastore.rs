@@ -68,13 +68,16 @@ fn mount_vmfs(world: &mut World, host: &Ref, datastore: &Ref) {
         type: "VMFS", name: world.get(datastore, "name"), capacity: world.get(datastore, "summary.capacity"),
         blockSizeMb: 1, maxBlocks: 63_963_136, majorVersion: 6, version: "6.82",
         uuid: mount_path(world, datastore).rsplit('/').next(),
-        extent: [data!("HostScsiDiskPartition" { diskName: disk, partition: 1 })], vmfsUpgradable: false, local: is_local,
+        extent: [data!("HostScsiDiskPartition" { diskName: disk, partition: 1 })], vmfsUpgradable: false,
+        local: is_local,
     });
     mount(world, host, datastore, &volume, "readWrite");
 }
 
 pub fn mount(world: &mut World, host: &Ref, datastore: &Ref, volume: &Value, mode: &str) {
-    let info = data!("HostMountInfo" { path: mount_path(world, datastore), accessMode: mode, mounted: true, accessible: true });
+    let info = data!("HostMountInfo" {
+        path: mount_path(world, datastore), accessMode: mode, mounted: true, accessible: true,
+    });
     let mounted = data!("HostFileSystemMountInfo" { mountInfo: info, volume: volume });
     world.set(host, VOLUMES, world.get(host, VOLUMES).upsert("mountInfo.path", mounted));
     let others = world.get(host, "datastore").references().filter(|other| *other != datastore);

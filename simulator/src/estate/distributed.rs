@@ -8,6 +8,7 @@ use crate::model::{Ref, Value, data};
 use crate::world::World;
 
 const UPLINKS: [&str; 4] = ["Uplink 1", "Uplink 2", "Uplink 3", "Uplink 4"];
+const HEALTH_CHECKS: [&str; 2] = ["VMwareDVSVlanMtuHealthCheckConfig", "VMwareDVSTeamingHealthCheckConfig"];
 const PROXIES: &str = "config.network.proxySwitch";
 
 /// Adds `dvs1`, with `dvpg1` and `dvpg2`. Every host is a member, and gives it no uplink.
@@ -36,7 +37,7 @@ pub fn add_switch(world: &mut World, folder: &Ref, name: &str) -> Ref {
         contact: data!("DVSContactInfo" {}),
         createTime: Utc::now(),
         networkResourceManagementEnabled: true,
-        healthCheckConfig: ["VMwareDVSVlanMtuHealthCheckConfig", "VMwareDVSTeamingHealthCheckConfig"].map(|ty| data!(ty { enable: false })),
+        healthCheckConfig: HEALTH_CHECKS.map(|ty| data!(ty { enable: false })),
         ipfixConfig: data!("VMwareIpfixConfig" {
             activeFlowTimeout: 60, idleFlowTimeout: 15, samplingRate: 4096, internalFlowsOnly: false,
         }),
@@ -156,7 +157,9 @@ fn port_setting(forged_transmits: bool) -> Value {
             policy: data!("StringPolicy" { inherited: inherited, value: "loadbalance_srcid" }),
             reversePolicy: flag(true), notifySwitches: flag(true), rollingOrder: flag(false),
             failureCriteria: data!("DVSFailureCriteria" { inherited: inherited, checkBeacon: flag(false) }),
-            uplinkPortOrder: data!("VMwareUplinkPortOrderPolicy" { inherited: inherited, activeUplinkPort: UPLINKS }),
+            uplinkPortOrder: data!("VMwareUplinkPortOrderPolicy" {
+                inherited: inherited, activeUplinkPort: UPLINKS,
+            }),
         }),
         securityPolicy: data!("DVSSecurityPolicy" {
             inherited: inherited,

@@ -113,7 +113,9 @@ fn build_template(release: Release) -> Value {
     });
     let runtime = data!("HostRuntimeInfo" {
         connectionState: "connected", powerState: "poweredOn", inMaintenanceMode: false,
-        stateEncryption: (release != Release::V6).then(|| data!("HostRuntimeInfoStateEncryptionInfo" { protectionMode: "none" })),
+        stateEncryption: (release != Release::V6).then(|| data!("HostRuntimeInfoStateEncryptionInfo" {
+            protectionMode: "none",
+        })),
     });
     entity("HostSystem", None, "")
         .with("runtime", runtime)

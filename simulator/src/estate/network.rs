@@ -53,7 +53,10 @@ pub fn standard() -> Value {
             spec: data!("HostPortGroupSpec" { name: name, vlanId: 0, vswitchName: "vSwitch0", policy: own }),
         })
     });
-    data!("HostNetworkInfo" { vswitch: [switch.prerendered()], portgroup: groups, netStackInstance: super::adapters::stacks(), ipRouteConfig: data!("HostIpRouteConfig" { defaultGateway: "198.18.0.1" }) })
+    data!("HostNetworkInfo" {
+        vswitch: [switch.prerendered()], portgroup: groups, netStackInstance: super::adapters::stacks(),
+        ipRouteConfig: data!("HostIpRouteConfig" { defaultGateway: "198.18.0.1" }),
+    })
 }
 
 /// A locally administered address: the number of an adapter, then that of its owner.

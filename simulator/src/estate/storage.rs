@@ -47,15 +47,19 @@ fn disk(index: usize, adapters: &[Value]) -> (Value, Value) {
     // SCSI pads both texts with spaces, and a host passes them on.
     let disk = data!("HostScsiDisk" {
         deviceName: file.as_str(), deviceType: "disk", key: format!("key-vim.host.ScsiDisk-{uuid}"),
-        uuid: uuid.as_str(), canonicalName: name, displayName: format!("{vendor} Disk ({name})"), lunType: "disk",
+        uuid: uuid.as_str(), canonicalName: name, displayName: format!("{vendor} Disk ({name})"),
+        lunType: "disk",
         vendor: format!("{vendor:8}"), model: format!("{model:16}"), operationalState: ["ok"],
-        capacity: data!("HostDiskDimensionsLba" { blockSize: 512, block: if is_local { 1_i64 << 30 } else { 1 << 34 } }),
+        capacity: data!("HostDiskDimensionsLba" {
+            blockSize: 512, block: if is_local { 1_i64 << 30 } else { 1 << 34 },
+        }),
         devicePath: file, localDisk: is_local,
     });
     let paths = Value::list(adapters.iter().enumerate().map(|(place, adapter)| {
         let name = format!("{}:C0:T0:L{index}", adapter.get("device").text());
         data!("HostMultipathInfoPath" {
-            key: format!("key-vim.host.MultipathInfo.Path-{name}"), name: name, pathState: "active", state: "active",
+            key: format!("key-vim.host.MultipathInfo.Path-{name}"), name: name, pathState: "active",
+            state: "active",
             isWorkingPath: place == 0, adapter: adapter.get("key"), lun: key.as_str(),
         })
     }));

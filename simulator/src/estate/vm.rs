@@ -11,7 +11,9 @@ const GROUPS: &str = "config.network.portgroup";
 
 static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
     let label = |text: &str| data!("Description" { label: text, summary: text });
-    let video = data!("VirtualMachineVideoCard" { key: 500, deviceInfo: label("Video card "), enable3DSupport: false });
+    let video = data!("VirtualMachineVideoCard" {
+        key: 500, deviceInfo: label("Video card "), enable3DSupport: false,
+    });
     let disk = data!("VirtualDisk" {
         key: 2000,
         deviceInfo: label("Hard disk 1"),
@@ -38,7 +40,9 @@ static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
         files: data!("VirtualMachineFileInfo" { vmPathName: "[datastore1] vm.vmx" }),
         flags: data!("VirtualMachineFlagInfo" { enableLogging: true }),
         defaultPowerOps: data!("VirtualMachineDefaultPowerOpInfo" {}),
-        hardware: data!("VirtualHardware" { numCPU: 2, numCoresPerSocket: 1, memoryMB: 4096, device: [video, disk, adapter] }),
+        hardware: data!("VirtualHardware" {
+            numCPU: 2, numCoresPerSocket: 1, memoryMB: 4096, device: [video, disk, adapter],
+        }),
         extraConfig: extra.map(|(key, value)| data!("OptionValue" { key: key, value: value }).prerendered()),
         firmware: "efi",
         bootOptions: data!("VirtualMachineBootOptions" { bootDelay: 0, efiSecureBootEnabled: false }),

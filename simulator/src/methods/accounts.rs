@@ -83,8 +83,8 @@ pub fn put(world: &mut World, host: &Ref, spec: &Value, is_new: bool) -> Outcome
     esxcli::store(world, host, ACCOUNTS, rows.into())
 }
 
-/// `rule` is passwdqc's: `min` gives the least length for one class of characters, two, a phrase, three and four.
-/// A capital at the start and a digit at the end count for no class.
+/// `rule` is passwdqc's: `min` gives the least length for one class of characters, two, a phrase, three and
+/// four. A capital at the start and a digit at the end count for no class.
 fn is_strong(password: &str, rule: &str) -> bool {
     let setting = |name: &str| rule.split_whitespace().find_map(|word| word.strip_prefix(name));
     let least: Vec<_> = setting("min=").unwrap_or("disabled,disabled,disabled,7,7").split(',').collect();

@@ -91,7 +91,8 @@ fn put(world: &mut World, host: &Ref, old: &Value, patch: &Value) -> Outcome {
     store(world, host, world.get(host, ADAPTERS).upsert("device", adapter))
 }
 
-/// The `ip` that an adapter ends up with. DHCP leaves it the address that it has, and gives a new one no lease.
+/// The `ip` that an adapter ends up with. DHCP leaves it the address that it has, and gives a new one no
+/// lease.
 fn address(adapter: &Value, wanted: &Value, others: &Value) -> Outcome {
     let old = adapter.get("spec.ip");
     if wanted.get("dhcp").is_true() {

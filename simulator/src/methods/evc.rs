@@ -27,7 +27,10 @@ pub fn modes() -> Value {
     let of = |vendor: &'static str, names: &'static [&'static str]| {
         names.iter().enumerate().map(move |(tier, name)| {
             let key = format!("{vendor}-{name}");
-            data!("EVCMode" { label: key.as_str(), summary: key.as_str(), key: key, vendor: vendor, track: [vendor], vendorTier: tier })
+            data!("EVCMode" {
+                label: key.as_str(), summary: key.as_str(), key: key, vendor: vendor, track: [vendor],
+                vendorTier: tier,
+            })
         })
     };
     Value::list(of("intel", &INTEL).chain(of("amd", &AMD)))
@@ -43,7 +46,9 @@ pub fn manager(world: &mut World, call: &Call) -> Outcome {
 
 /// The `evcState` of a cluster's manager.
 pub fn state(world: &World, cluster: &Ref) -> Value {
-    data!("ClusterEVCManagerEVCState" { supportedEVCMode: modes(), currentEVCModeKey: world.get(cluster, CURRENT) })
+    data!("ClusterEVCManagerEVCState" {
+        supportedEVCMode: modes(), currentEVCModeKey: world.get(cluster, CURRENT),
+    })
 }
 
 pub fn configure(world: &mut World, call: &Call) -> Outcome {
@@ -53,7 +58,9 @@ pub fn configure(world: &mut World, call: &Call) -> Outcome {
     for host in world.hosts(&call.this) {
         let Some(best) = all.find("key", world.get(host, "summary.maxEVCModeKey").text()) else { continue };
         if best.get("vendor") != mode.get("vendor") {
-            let detail = data!("EVCModeIllegalByVendor" { clusterCPUVendor: best.get("vendor"), modeCPUVendor: mode.get("vendor") });
+            let detail = data!("EVCModeIllegalByVendor" {
+                clusterCPUVendor: best.get("vendor"), modeCPUVendor: mode.get("vendor"),
+            });
             return Err(Fault::new(detail, format!("The EVC mode {key} is for another vendor's CPUs.")));
         }
         if best.get("vendorTier").number() < mode.get("vendorTier").number() {

@@ -111,7 +111,8 @@ pub fn set_chap(world: &mut World, call: &Call) -> Outcome {
     let shown = data!("HostInternetScsiHbaAuthenticationProperties" {
         chapAuthEnabled: secret.is_some(), chapName: secret.is_some().then_some(given.get("chapName")),
         chapSecret: storage::masked_secret(), chapAuthenticationType: level,
-        mutualChapName: is_mutual.then_some(given.get("mutualChapName")), mutualChapSecret: storage::masked_secret(),
+        mutualChapName: is_mutual.then_some(given.get("mutualChapName")),
+        mutualChapSecret: storage::masked_secret(),
         mutualChapAuthenticationType: if is_mutual { "chapRequired" } else { PROHIBITED },
     });
     let chap = &mut extras(world, &call.this)?.secrets.chap;
@@ -175,7 +176,8 @@ pub fn bind(world: &mut World, host: &Ref, name: &str, device: &str) -> Outcome 
         "Adapter": name, "CompliantStatus": "compliant", "IPv4": nic.get("spec.ip.ipAddress").text(),
         "IPv4SubnetMask": nic.get("spec.ip.subnetMask").text(), "MACAddress": nic.get("spec.mac").text(),
         "MTU": nic.get("spec.mtu").number(), "PathStatus": "unused", "PhysicalNic": uplink,
-        "PortGroup": nic.get("portgroup").text(), "Vmknic": device, "Vswitch": group.get("spec.vswitchName").text(),
+        "PortGroup": nic.get("portgroup").text(), "Vmknic": device,
+        "Vswitch": group.get("spec.vswitchName").text(),
     }));
     esxcli::store(world, host, PORTALS, rows.into())
 }

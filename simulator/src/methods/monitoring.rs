@@ -1,4 +1,4 @@
-//! What a distributed switch does with its traffic: discovery, I/O control, health checks, NetFlow and mirroring.
+//! A distributed switch's discovery, I/O control, health checks, NetFlow and mirroring.
 
 use std::net::IpAddr;
 

@@ -26,9 +26,7 @@ pub fn check(world: &mut World, host: &Ref, before: &Value) -> Outcome<()> {
     let name = before.get("name").text();
     Err(Fault::new(
         data!("NetworkDisruptedAndConfigRolledBack" { host: name }),
-        format!(
-            "Network configuration change disconnected the host '{name}' from vCenter Server and has been rolled back."
-        ),
+        format!("Network configuration change disconnected the host '{name}' and has been rolled back."),
     ))
 }
 

@@ -78,7 +78,9 @@ pub fn remove_datastore(world: &mut World, call: &Call) -> Outcome {
 
 pub fn path_policies(_: &mut World, _: &Call) -> Outcome {
     Ok(Value::list(POLICIES.map(|key| {
-        data!("HostPathSelectionPolicyOption" { policy: data!("ElementDescription" { label: key, summary: key, key: key }) })
+        data!("HostPathSelectionPolicyOption" {
+            policy: data!("ElementDescription" { label: key, summary: key, key: key }),
+        })
     })))
 }
 

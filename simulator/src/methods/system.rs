@@ -22,9 +22,11 @@ pub fn modules(world: &mut World, call: &Call) -> Outcome {
     Ok(Value::list(rows.iter().enumerate().map(|(index, row)| {
         let name = text(&row["Name"]);
         data!("KernelModuleInfo" {
-            id: index + 1, name: name.as_str(), version: "1.0", filename: format!("/usr/lib/vmware/vmkmod/{name}"),
+            id: index + 1, name: name.as_str(), version: "1.0",
+            filename: format!("/usr/lib/vmware/vmkmod/{name}"),
             optionString: options.get(&name).cloned().unwrap_or_default(), loaded: row["IsLoaded"] == true,
-            enabled: row["IsEnabled"] == true, useCount: 0, readOnlySection: &section, writableSection: &section,
+            enabled: row["IsEnabled"] == true, useCount: 0, readOnlySection: &section,
+            writableSection: &section,
             textSection: &section, dataSection: &section, bssSection: &section,
         })
     })))
@@ -48,7 +50,8 @@ pub fn packages(world: &mut World, call: &Call) -> Outcome {
     Ok(Value::list(esxcli::rows(world, &call.this, "software.vib.list")?.iter().map(|row| {
         let level = esxcli::LEVELS.iter().find(|(_, shown)| row["AcceptanceLevel"] == *shown);
         data!("SoftwarePackage" {
-            name: text(&row["Name"]), version: text(&row["Version"]), type: "bootbank", vendor: text(&row["Vendor"]),
+            name: text(&row["Name"]), version: text(&row["Version"]), type: "bootbank",
+            vendor: text(&row["Vendor"]),
             acceptanceLevel: level.map_or("community", |level| level.0), summary: text(&row["Name"]),
             description: text(&row["Name"]), capability: data!("SoftwarePackageCapability" {}),
         })

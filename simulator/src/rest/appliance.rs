@@ -119,7 +119,8 @@ fn host_name(value: &Value) -> Result<Value, Refusal> {
 
 fn collector(given: &Value) -> Result<Value, Refusal> {
     let (name, port) = (host_name(&given["hostname"])?, parse::<std::num::NonZeroU16>(&given["port"])?);
-    Ok(
-        json!({ "hostname": name, "port": port, "protocol": one_of(&given["protocol"], &["TLS", "UDP", "TCP", "RELP"])? }),
-    )
+    Ok(json!({
+        "hostname": name, "port": port,
+        "protocol": one_of(&given["protocol"], &["TLS", "UDP", "TCP", "RELP"])?,
+    }))
 }

@@ -1,5 +1,5 @@
-//! What esxcli's reading commands return. A reply is stored, or follows from the host's properties, or is that
-//! of a new host.
+//! What esxcli's reading commands return. A reply is stored, or follows from the host's properties, or is
+//! that of a new host.
 
 use std::sync::LazyLock;
 
@@ -117,7 +117,10 @@ fn derived(world: &World, host: &Ref, command: &str) -> Option<Json> {
             let dns = at("config.network.dnsConfig")?;
             let (name, domain) = (dns.get("hostName").text(), dns.get("domainName").text());
             let whole = format!("{name}.{domain}");
-            json!({ "HostName": name, "DomainName": domain, "FullyQualifiedDomainName": whole.trim_end_matches('.') })
+            json!({
+                "HostName": name, "DomainName": domain,
+                "FullyQualifiedDomainName": whole.trim_end_matches('.'),
+            })
         }
         "system.settings.encryption.get" => {
             let state = at("runtime.stateEncryption")?;
@@ -150,11 +153,15 @@ fn made_up(world: &World, host: &Ref, command: &str) -> Option<Json> {
             let folder = option("Syslog.global.logDir").trim_start_matches("[] ");
             let remote = option("Syslog.global.logHost");
             Some(json!({
-                "DefaultNetworkRetryTimeout": 180, "DroppedLogFileRotationSize": 100, "DroppedLogFileRotations": 10,
-                "EnforceSSLCertificates": true, "LocalLogOutput": if folder.is_empty() { "/scratch/log" } else { folder },
+                "DefaultNetworkRetryTimeout": 180, "DroppedLogFileRotationSize": 100,
+                "DroppedLogFileRotations": 10,
+                "EnforceSSLCertificates": true,
+                "LocalLogOutput": if folder.is_empty() { "/scratch/log" } else { folder },
                 "LocalLogOutputIsConfigured": !["", "/scratch/log"].contains(&folder),
-                "LocalLogOutputIsPersistent": !folder.starts_with("/tmp"), "LocalLoggingDefaultRotationSize": 1024,
-                "LocalLoggingDefaultRotations": 8, "LogToUniqueSubdirectory": option("Syslog.global.logDirUnique") == "true",
+                "LocalLogOutputIsPersistent": !folder.starts_with("/tmp"),
+                "LocalLoggingDefaultRotationSize": 1024,
+                "LocalLoggingDefaultRotations": 8,
+                "LogToUniqueSubdirectory": option("Syslog.global.logDirUnique") == "true",
                 "MessageQueueDropMark": 90, "RemoteHost": if remote.is_empty() { "<none>" } else { remote },
             }))
         }
@@ -171,8 +178,10 @@ fn made_up(world: &World, host: &Ref, command: &str) -> Option<Json> {
             ];
             Some(Json::from_iter(packages.map(|(name, version, vendor)| {
                 json!({
-                    "AcceptanceLevel": "VMwareCertified", "CreationDate": "2024-09-01", "InstallDate": "2024-10-01",
-                    "ID": format!("{vendor}_bootbank_{name}_{version}"), "Name": name, "Status": "", "Vendor": vendor,
+                    "AcceptanceLevel": "VMwareCertified", "CreationDate": "2024-09-01",
+                    "InstallDate": "2024-10-01",
+                    "ID": format!("{vendor}_bootbank_{name}_{version}"), "Name": name, "Status": "",
+                    "Vendor": vendor,
                     "Version": version,
                 })
             })))
