@@ -29,8 +29,13 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// Whether this master's own engine gives the whole answer.
+    pub fn is_local(&self, master: &Master) -> anyhow::Result<bool> {
+        Ok(self.local || !master.is_top()?)
+    }
+
     pub async fn ask(&self, master: &Master, mut request: Request) -> anyhow::Result<Value> {
-        if self.local || !master.is_top()? {
+        if self.is_local(master)? {
             return master.ask(request).await;
         }
         // Each master gives its part, and only the one at the very top can tell what none of them has.

@@ -55,7 +55,7 @@ impl Master {
         Ok(options)
     }
 
-    fn run_dir(&self) -> anyhow::Result<PathBuf> {
+    pub fn run_dir(&self) -> anyhow::Result<PathBuf> {
         let options = self.options()?;
         let root = options.root_dir.unwrap_or_else(|| "/".into());
         let sockets = options.sock_dir.unwrap_or_else(|| "/var/run/salt/master".into());

@@ -7,17 +7,18 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::fleet::Scope;
 use super::master::Master;
 use super::output;
 use crate::drift::Query;
 use crate::drift::query::Filter;
-use crate::engine::Request;
+use crate::engine::{Request, control};
 use crate::report::text::printable;
-use crate::report::{By, Format, Report, Style, USUAL_WIDTH, checklists, render_within};
+use crate::report::{
+    self, By, Format, Packed, Report, Style, USUAL_WIDTH, checklists, render, render_findings,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "A filter takes several values with commas between them.\n\
@@ -81,22 +82,41 @@ impl Args {
     }
 
     async fn ask(&self, master: &Master, query: Query) -> anyhow::Result<Value> {
-        let is_narrowed = query.since.is_some() || Filter::new(&query)?.describe() != json!({});
-        let answer = self.scope.ask(master, Request::Report(query)).await?;
-        ensure!(
-            !is_narrowed || answer.get("filters").is_some(),
-            "a running engine is too old for --since and the filters; restart every master after an upgrade"
-        );
-        if let Some(error) = answer["unmatched"].as_object().and_then(|all| all.values().next()) {
-            let problems = answer["problems"].as_array().into_iter().flatten();
-            bail!("{}", Vec::from_iter([error].into_iter().chain(problems).map(output::plain)).join("\n"));
-        }
+        let answer = self.scope.ask(master, Request::Report(query.clone())).await?;
+        check(answer.as_object().context("the engine's report is empty")?, &query)?;
         Ok(answer)
+    }
+
+    /// As `ask`, in a fraction of the memory where one engine answers.
+    async fn findings(&self, master: &Master, query: Query) -> anyhow::Result<Report<'static>> {
+        let request = Request::Report(query.clone());
+        let packed: Packed = match self.scope.is_local(master)? {
+            true => control::ask_for(&master.run_dir()?, request).await?,
+            false => {
+                serde_json::from_value(self.scope.ask(master, request).await?).map_err(report::Error::from)?
+            }
+        };
+        check(&packed.rest, &query)?;
+        Ok(packed.report()?)
     }
 }
 
+/// That the filters were applied, and that each has matched something.
+fn check(answer: &Map<String, Value>, query: &Query) -> anyhow::Result<()> {
+    let is_narrowed = query.since.is_some() || Filter::new(query)?.describe() != json!({});
+    ensure!(
+        !is_narrowed || answer.contains_key("filters"),
+        "a running engine is too old for --since and the filters; restart every master after an upgrade"
+    );
+    if let Some(error) = answer.get("unmatched").and_then(|all| all.as_object()?.values().next()) {
+        let problems = answer.get("problems").into_iter().flat_map(crate::input::items);
+        bail!("{}", Vec::from_iter([error].into_iter().chain(problems).map(output::plain)).join("\n"));
+    }
+    Ok(())
+}
+
 pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
-    let format = args.format();
+    let (format, by) = (args.format(), args.by.unwrap_or(By::Object));
     let is_clean = match format.checklist() {
         Some(style) => write_checklists(master, &args, style).await?,
         None => {
@@ -104,8 +124,10 @@ pub async fn run(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
                 args.out.is_none(),
                 "--out is for --format ckl, cklb and xccdf; redirect any other with >"
             );
-            let answer = args.ask(master, args.query()).await?;
-            let report = render_within(&answer, format, args.by.unwrap_or(By::Object), width())?;
+            let report = match format {
+                Format::Json => render(&args.ask(master, args.query()).await?, format, by)?,
+                _ => render_findings(&args.findings(master, args.query()).await?, format, by, width())?,
+            };
             output::print(&report.text)?;
             report.clean
         }
@@ -127,8 +149,7 @@ async fn write_checklists(master: &Master, args: &Args, style: Style) -> anyhow:
     let filter = Filter::new(&query)?;
     // A control's result takes all of its states, so the engine narrows only by id.
     let whole = Query { as_of: query.as_of, id: query.id, with_parts: true, ..Query::default() };
-    let answer = args.ask(master, whole).await?;
-    let report = Report::deserialize(&answer).map_err(crate::report::Error::from)?;
+    let report = args.findings(master, whole).await?;
     let mut all = checklists(&report, &filter)?.peekable();
     let mut problems = Vec::from_iter(report.problems.iter().map(ToString::to_string));
     if all.peek().is_none() {

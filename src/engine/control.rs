@@ -85,6 +85,11 @@ where
 
 /// Asks the engine whose run folder this is.
 pub async fn ask(run_dir: &Path, request: Request) -> anyhow::Result<Value> {
+    ask_for(run_dir, request).await
+}
+
+/// As [`ask`], for an answer that is too large to hold as a `Value`.
+pub async fn ask_for<T: serde::de::DeserializeOwned>(run_dir: &Path, request: Request) -> anyhow::Result<T> {
     let path = run_dir.join(SOCKET);
     let mut stream = UnixStream::connect(&path).await.map_err(|error| match error.kind() {
         std::io::ErrorKind::PermissionDenied => anyhow::anyhow!("cannot open {}; run this as the master's user", path.display()),
@@ -100,11 +105,21 @@ pub async fn ask(run_dir: &Path, request: Request) -> anyhow::Result<Value> {
     unless_silent(stream.write_all(&line)).await?;
     line.clear();
     while line.last() != Some(&b'\n') && unless_silent(stream.read_buf(&mut line)).await? > 0 {}
-    let mut reply: Value = serde_json::from_slice(&line).context("the engine stopped before it answered")?;
-    match reply["error"].as_str() {
-        Some(error) => anyhow::bail!("{error}"),
-        None => Ok(reply["ok"].take()),
+    match serde_json::from_slice::<Reply<T>>(&line) {
+        Ok(Reply::Ok(answer)) => Ok(answer),
+        Ok(Reply::Error(error)) => anyhow::bail!("{error}"),
+        Err(error) if error.is_data() => {
+            Err(error).context("cannot read the engine's answer; restart the master after an upgrade")
+        }
+        Err(error) => Err(error).context("the engine stopped before it answered"),
     }
+}
+
+#[derive(serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Reply<T> {
+    Ok(T),
+    Error(String),
 }
 
 async fn unless_silent<T>(step: impl Future<Output = std::io::Result<T>>) -> anyhow::Result<T> {

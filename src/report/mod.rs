@@ -8,6 +8,7 @@ mod html;
 mod json;
 mod junit;
 mod model;
+mod packed;
 mod summary;
 mod table;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use serde_json::Value;
 
 pub use checklist::{Checklist, Style, checklists};
 pub use model::Report;
+pub use packed::Packed;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -64,8 +66,8 @@ pub enum Error {
     Read(#[from] serde_json::Error),
     #[error("cannot write the report as CSV")]
     Csv(#[from] ::csv::Error),
-    #[error("that format has one document for each object")]
-    Checklist,
+    #[error("that format is not made from the findings alone")]
+    Format,
 }
 
 pub const USUAL_WIDTH: usize = 80;
@@ -77,20 +79,22 @@ pub struct Rendered {
 }
 
 pub fn render(answer: &Value, format: Format, by: By) -> Result<Rendered, Error> {
-    render_within(answer, format, by, USUAL_WIDTH)
+    let report = Report::deserialize(answer)?;
+    match format {
+        Format::Json => Ok(Rendered { text: json::render(&report, answer)?, clean: report.is_clean() }),
+        _ => render_findings(&report, format, by, USUAL_WIDTH),
+    }
 }
 
-/// The summary keeps to `width` columns.
-pub fn render_within(answer: &Value, format: Format, by: By, width: usize) -> Result<Rendered, Error> {
-    let report = Report::deserialize(answer)?;
+/// Any format but JSON, which repeats the whole answer, and the checklists. The summary keeps to `width` columns.
+pub fn render_findings(report: &Report, format: Format, by: By, width: usize) -> Result<Rendered, Error> {
     let text = match format {
-        Format::Ckl | Format::Cklb | Format::Xccdf => return Err(Error::Checklist),
-        Format::Summary => brief::render(&report, width),
-        Format::Table => table::render(&report, by),
-        Format::Json => json::render(&report, answer)?,
-        Format::Csv => csv::render(&report, by)?,
-        Format::Junit => junit::render(&report, by),
-        Format::Html => html::render(&report, by),
+        Format::Json | Format::Ckl | Format::Cklb | Format::Xccdf => return Err(Error::Format),
+        Format::Summary => brief::render(report, width),
+        Format::Table => table::render(report, by),
+        Format::Csv => csv::render(report, by)?,
+        Format::Junit => junit::render(report, by),
+        Format::Html => html::render(report, by),
     };
     Ok(Rendered { text, clean: report.is_clean() })
 }

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::{By, Format, render, render_within};
+use super::{By, Format, Packed, render, render_findings};
 
 const FORMATS: [Format; 6] =
     [Format::Summary, Format::Table, Format::Json, Format::Csv, Format::Junit, Format::Html];
@@ -114,6 +114,10 @@ fn a_null_value_and_a_negative_number_are_kept() {
     assert!(text(&answer, Format::Table, By::Object).contains("expected -1; found null"));
 }
 
+fn packed(answer: &Value) -> super::Report<'static> {
+    serde_json::from_str::<Packed>(&answer.to_string()).unwrap().report().unwrap()
+}
+
 fn audited() -> Value {
     let waiver = json!({"reason": "agreed", "expires": "2099-01-31", "owner": "ops", "ticket": "CHG-7"});
     let attestation = json!({"result": "pass", "who": "sec", "when": "2026-03-01", "evidence": "photo", "expires": "2027-03-01"});
@@ -156,7 +160,8 @@ fn released_columns_keep_their_places() {
 
 #[test]
 fn the_summary_fits_its_width_and_puts_the_gravest_control_first() {
-    let within = |width| render_within(&audited(), Format::Summary, By::Object, width).unwrap().text;
+    let report = packed(&audited());
+    let within = |width| render_findings(&report, Format::Summary, By::Object, width).unwrap().text;
     for width in 20..130 {
         assert!(
             within(width).lines().all(|line| console::measure_text_width(line) <= width),
@@ -189,6 +194,16 @@ pub(super) fn nasty() -> impl Strategy<Value = String> {
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, ..crate::seeded() })]
+
+    #[test]
+    fn an_answer_that_is_read_in_pieces_gives_the_same_report(given in nasty()) {
+        for answer in [hostile(&given), audited()] {
+            for format in [Format::Table, Format::Csv] {
+                let in_pieces = render_findings(&packed(&answer), format, By::Object, 80).unwrap().text;
+                prop_assert_eq!(in_pieces, text(&answer, format, By::Object));
+            }
+        }
+    }
 
     #[test]
     fn any_text_stays_text_in_every_format(given in nasty(), by in prop::sample::select(&WAYS[..])) {
