@@ -2,10 +2,28 @@
 
 use std::fmt::Write;
 
+use indexmap::{IndexMap, IndexSet};
+
 use super::functions::{self, On};
 use crate::input::join;
 use crate::kind::Kind;
 use crate::states::{catalogue, testing};
+use crate::vsphere::esxcli::ReadCommand;
+
+/// A line for each state and judge that it has passed. `tests/test_outside_judges.py` writes it from the tests' tables.
+const JUDGES: &str = include_str!("judges.txt");
+
+const KEY_TO_JUDGES: &str = "\
+No state has run against a real vCenter. Each one that reads vSphere is tested against Halosphere's own [simulator](simulator.md).
+The column \"Also checked by\" names the checks that were not written for this project:
+
+| Check | Means |
+|---|---|
+| pyvmomi | Each write that the state sends in the tests is the request that VMware's Python SDK makes for that call |
+| pyvmomi in part | The same, except for its esxcli commands. pyvmomi has neither esxcli nor the REST API |
+| recordings | Its reader gives the right values on recordings of real hosts and vCenters, which hold an example of what it reads |
+| govmomi | It predicts, makes and keeps a change on the simulator in VMware's Go SDK |
+";
 
 pub struct Entry {
     pub names: Vec<String>,
@@ -18,6 +36,19 @@ impl Entry {
     pub fn text(&self, name: &str) -> String {
         let kind = self.kind.map_or("any object".into(), |kind| format!("a {}", kind.noun()));
         format!("{name}({})\n\n{}\n\nFor {kind}.", join(&self.arguments), self.doc)
+    }
+
+    /// Its cells, in a table of the page.
+    fn row(&self) -> String {
+        let names = join(self.names.iter().map(|name| format!("`{name}`")));
+        let arguments = join(self.arguments.iter().map(|name| format!("`{name}`")));
+        format!("| {names} | {} | {arguments} | {} |", self.kind.map_or("any", Kind::as_str), self.doc)
+    }
+
+    fn judges(&self) -> String {
+        let passed = JUDGES.lines().filter_map(|line| line.split_once(' '));
+        let own = passed.filter(|(state, _)| self.names.iter().any(|name| name == state));
+        join(IndexSet::<_>::from_iter(own.map(|(_, judge)| judge)))
     }
 }
 
@@ -54,18 +85,25 @@ pub fn page() -> String {
         "# Reference\n\nEvery state and function that vSphere objects have. [States](states.md) explains `accept`, scope and results.\n\
          `halosphere reference` prints this page from the definitions that also give `sys.doc` and `sys.state_doc`.\n",
     );
-    for (title, entries) in [("State", states()), ("Function", functions())] {
-        let _ = write!(page, "\n## {title}s\n\n| {title} | For | Arguments | Meaning |\n|---|---|---|---|\n");
-        for entry in entries {
-            let names = join(entry.names.iter().map(|name| format!("`{name}`")));
-            let arguments = join(entry.arguments.iter().map(|name| format!("`{name}`")));
-            let _ = writeln!(
-                page,
-                "| {names} | {} | {arguments} | {} |",
-                entry.kind.map_or("any", Kind::as_str),
-                entry.doc
-            );
-        }
+    let _ = write!(page, "\n## States\n\n{KEY_TO_JUDGES}");
+    page.push_str("\n| State | For | Arguments | Meaning | Also checked by |\n|---|---|---|---|---|\n");
+    for state in states() {
+        let _ = writeln!(page, "{} {} |", state.row(), state.judges());
+    }
+    page.push_str("\n## Functions\n\n| Function | For | Arguments | Meaning |\n|---|---|---|---|\n");
+    for function in functions() {
+        let _ = writeln!(page, "{}", function.row());
+    }
+    page.push_str(
+        "\n## esxcli commands that only read\n\n`vmware_esxi.esxcli` and `vmware_esxi.esxcli_matches` take these \
+         and no others. They also run under `read_only`.\n\n| Under | Commands |\n|---|---|\n",
+    );
+    let mut namespaces = IndexMap::<&str, Vec<String>>::new();
+    for (namespace, rest) in ReadCommand::all().filter_map(|command| command.split_once(' ')) {
+        namespaces.entry(namespace).or_default().push(format!("`{rest}`"));
+    }
+    for (namespace, commands) in namespaces {
+        let _ = writeln!(page, "| `{namespace}` | {} |", join(commands));
     }
     page
 }
