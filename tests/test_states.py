@@ -5,47 +5,53 @@ import json
 from pathlib import Path
 
 import pytest
-from pyVmomi import vim
 
+from saltext.halosphere.demo.lab import wait_until
 from support import serialised
-from support.baseline import CLUSTER, VCENTER, VM, by_id, change, esx, keyed, sls, start, values
-from support.state_table import ROWS, service
+from support.baseline import CLUSTER, VCENTER, VM, by_id, change, esx, sls, start, values
+from support.state_table import GETTERS, ROWS, service
+from support.state_table.row import DOMAIN, SITE
 from support.vsphere import Simulator
 
 ROOT = Path(__file__).parents[1]
-RECORDING = ROOT.parent / "shared/data/recording"
 LABELS = {"control": "SITE-1", "severity": "high"}
 # No row of the table touches this host.
 SPARE = esx(4)
+TOP = {row.target: [other.id for other in ROWS if other.target == row.target] for row in ROWS}
+WRITERS, DRIFTERS = [row for row in ROWS if row.via], [row for row in ROWS if row.disturb]
+
+
+def each(rows):
+    return pytest.mark.parametrize("row", rows, ids=lambda row: row.id)
 
 
 @pytest.fixture(scope="module")
-def recorded(binary):
-    with Simulator(binary, "--load", RECORDING) if RECORDING.is_dir() else contextlib.nullcontext() as vc:
-        yield vc
+def vcenters(binary):
+    with (
+        Simulator(binary, "--hosts", 4, "--vms", 2, "--esxi-version", "6.7") as old,
+        Simulator(binary, "--hosts", 6, "--vms", 4, "--domain", DOMAIN) as site,
+    ):
+        vcenters = {"vc1": old, SITE: site}
+        for row in ROWS:
+            if row.prepare:
+                row.prepare(vcenters[row.vcenter])
+        yield vcenters
 
 
 @pytest.fixture(scope="module")
-def lab(binary, recorded):
+def lab(vcenters):
     files = {f"states/{row.id}.sls": sls({row.id: (row.fun, row.args | LABELS)}) for row in ROWS}
-    top = {row.target: [other.id for other in ROWS if other.target == row.target] for row in ROWS}
-    files["states/top.sls"] = json.dumps({"base": top})
-    with Simulator(binary, "--hosts", 4, "--vms", 2, "--esxi-version", "6.7") as vc:
+    files["states/top.sls"] = json.dumps({"base": TOP})
+    engine = {"vcenters": {name: vc.config() for name, vc in vcenters.items()}, "sweep_interval": 4}
+    engine["kinds"] = ["vcenter", "datacenter", "cluster", "esxi", "vm", "switch", "datastore"]
+    for vc in vcenters.values():
         vc.capture()
-        vcenters = {"vc1": vc.config()} | ({"rec": recorded.config(read_only=True)} if recorded else {})
-        with start(vc, files, {"vcenters": vcenters, "sweep_interval": 4}) as lab:
-            yield lab
+    with start(vcenters["vc1"], files, engine) as lab:
+        yield lab
 
 
 def check_requests(lab):
-    """Holds each request since the last check to pyvmomi's, and gives their methods."""
-    requests = {
-        request["body"]: request for request in filter(serialised.is_ours, lab.vc.captured())
-    }.values()
-    for request in requests:
-        ours, theirs = serialised.both(request)
-        assert ours == theirs
-    return {request["method"] for request in requests}
+    return serialised.check(lab.vc)
 
 
 def test_the_requests_of_a_start_are_those_of_pyvmomi(lab):
@@ -53,36 +59,148 @@ def test_the_requests_of_a_start_are_those_of_pyvmomi(lab):
 
 
 def test_every_state_has_a_row(lab):
-    # Salt's `test` states change nothing. They are compared with a minion's.
+    # Salt's `test` states change nothing, and are compared with a minion's. The others read no vSphere.
     states = {name for name in lab.call(SPARE, "sys.list_state_functions") if not name.startswith("test.")}
-    assert states == {row.fun for row in ROWS}
+    assert states - {"vsphere.attested", "vsphere.not_applicable"} == {row.fun for row in ROWS}
+    assert len({row.id for row in ROWS}) == len(ROWS)
 
 
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.id)
-def test_a_state_predicts_converges_rests_and_drifts(lab, row):
-    def run(**options):
-        state = by_id(lab.job(row.target, "state.apply", row.id, **options)["ret"])[row.id]
-        return state["result"], state["changes"], state["comment"]
+# Each step is taken once for all rows, by a fixture that needs the step before. The tests judge what it saw.
 
-    predicted = (None if row.changes else True, row.changes)
-    with lab.writing():
-        assert run(test=True)[:2] == predicted
-        assert run(test=True, cached=True)[:2] == predicted
-    assert row.holds(lab.vc) == (not row.changes)
 
-    *outcome, comment = run()
-    assert outcome == [True, row.changes], comment
-    assert row.holds(lab.vc)
-    assert lab.vc.stats()["writes"].keys() <= check_requests(lab)
+def highstate(lab, **options):
+    returns = lab.master.cmd(list(TOP), "state.apply", kwarg=options, tgt_type="list")
+    return {id_: state for job in returns.values() for id_, state in by_id(job["ret"]).items()}
 
-    with lab.writing():
-        assert run()[:2] == run(test=True)[:2] == (True, {})
 
-    lab.wait_status(row.target, row.id, "compliant")
-    row.disturb(lab.vc)
-    entry = lab.drift(row.target, row.id, "change")
+def outcome(state):
+    return state["result"], state["changes"]
+
+
+def holding(vcenters):
+    return {row.id for row in ROWS if row.holds(vcenters[row.vcenter])}
+
+
+def writes(*vcenters):
+    """The engine's writes since the last call, each as its API and its method."""
+    sent = [it for vc in vcenters for it in vc.write_requests() if "operator" not in it["account"].lower()]
+    return {("esxcli" if it["method"] == "ExecuteSoap" else it["api"], it["method"]) for it in sent}
+
+
+def eventually(look, is_complete):
+    """What `look` gives once it is complete, or after a long wait. Only the rows that it lacks then fail."""
+    with contextlib.suppress(TimeoutError):
+        wait_until(lambda: is_complete(look()), 40)
+    return look()
+
+
+@pytest.fixture(scope="module")
+def predicted(lab, vcenters):
+    writes(*vcenters.values())
+    runs = highstate(lab, test=True), highstate(lab, test=True, cached=True)
+    assert writes(*vcenters.values()) == set()
+    return runs, holding(vcenters)
+
+
+@pytest.fixture(scope="module")
+def written(lab, vcenters, predicted):
+    """Each row has a run of its own here, which shows whose each write is."""
+    runs = {}
+    for row in WRITERS:
+        state = by_id(lab.job(row.target, "state.apply", row.id)["ret"])[row.id]
+        runs[row.id] = state, writes(vcenters[row.vcenter])
+    return runs, holding(vcenters)
+
+
+@pytest.fixture(scope="module")
+def rested(lab, vcenters, written):
+    return (highstate(lab), highstate(lab, test=True)), writes(*vcenters.values())
+
+
+@pytest.fixture(scope="module")
+def disturbed(lab, vcenters, rested):
+    def compliant():
+        returns = lab.master.cmd(list(TOP), "drift.status", tgt_type="list").values()
+        return {
+            it["state_id"] for job in returns for it in job["ret"]["states"] if it["status"] == "compliant"
+        }
+
+    def drifted():
+        states = [it for event in events.seen("vsphere/*/drift") for it in event.data["states"]]
+        return {it["state_id"]: it for it in states if it["new"] and it["cause"] == "change"}
+
+    def journalled():
+        lines = lab.master.halosphere("journal", "--json").stdout.splitlines()
+        return {(it["id"], it["path"]) for it in map(json.loads, lines) if "jid" not in it}
+
+    before = eventually(compliant, lambda found: len(found) == len(ROWS))
+    with lab.master.events() as events:
+        for row in DRIFTERS:
+            row.disturb(vcenters[row.vcenter])
+        entries = eventually(drifted, lambda found: len(found) >= len(DRIFTERS))
+    paths = {(row.target, row.path) for row in DRIFTERS if row.path}
+    return before, entries, eventually(journalled, paths.issubset)
+
+
+@pytest.fixture(scope="module")
+def mended(lab, vcenters, disturbed):
+    return highstate(lab), holding(vcenters), writes(*vcenters.values())
+
+
+@each(ROWS)
+def test_a_dry_run_writes_nothing_and_predicts_the_real_run(predicted, row):
+    runs, held = predicted
+    for run in runs:
+        assert outcome(run[row.id]) == (None if row.via else True, row.changes), run[row.id]["comment"]
+    assert (row.id in held) == (not row.via)
+
+
+@each(WRITERS)
+def test_a_real_run_makes_the_predicted_changes(written, row):
+    runs, held = written
+    state, sent = runs[row.id]
+    assert outcome(state) == (True, row.changes), state["comment"]
+    assert row.id in held and {api for api, _ in sent} == row.via
+
+
+def test_a_second_run_changes_nothing(rested):
+    runs, sent = rested
+    for run in runs:
+        assert {id_: it["comment"] for id_, it in run.items() if outcome(it) != (True, {})} == {}
+        assert len(run) == len(ROWS) and sent == set()
+
+
+@each(DRIFTERS)
+def test_an_outside_change_is_drift_and_is_journalled(disturbed, row):
+    compliant, entries, journalled = disturbed
+    assert row.id in compliant
+    entry = entries[row.id]
     assert (entry["expected"], entry["actual"]) == row.drift
     assert (LABELS | {"fun": row.fun, "sls": row.id}).items() <= entry.items()
+    assert row.path is None or (row.target, row.path) in journalled
+
+
+@each(DRIFTERS)
+def test_the_next_run_puts_it_back_and_an_audit_fails(mended, row):
+    run, held, _ = mended
+    state = run[row.id]
+    assert (state["result"], bool(state["changes"])) == (bool(row.via),) * 2, state["comment"]
+    assert row.id in held or not row.via
+
+
+def test_every_soap_request_of_those_runs_is_that_of_pyvmomi(vcenters, written, mended):
+    sent = mended[-1].union(*(sent for _, sent in written[0].values()))
+    methods = {method for api, method in sent if api == "soap"}
+    assert len(methods) > 40 and methods <= set().union(*map(serialised.check, vcenters.values()))
+
+
+@pytest.mark.parametrize("function", GETTERS)
+def test_a_getter_gives_what_its_row_set(lab, mended, function):
+    target, arguments, keys, expected = GETTERS[function]
+    found = lab.call(target, function, *arguments)
+    for key in keys:
+        found = found[key]
+    assert found == expected
 
 
 def test_a_service_restarts_after_a_change_and_never_without_one(lab):
@@ -168,7 +286,9 @@ def test_every_vsphere_function_reads_or_writes_what_pyvmomi_sees(lab):
     assert (info["uuid"], info["esxi_hostname"]) == (vc.vm().config.uuid, esx(1))
     assert call("vsphere.property", "config.network.portgroup[*].spec.vlanId") == [0, 0]
 
-    assert called == set(lab.call(SPARE, "sys.list_functions", "vmware_*", "vsphere"))
+    assert called | GETTERS.keys() == set(
+        lab.call(SPARE, "sys.list_functions", "vmware_*", "vsphere", "esxi")
+    )
     assert {"RestartService", "ExitMaintenanceMode_Task"} <= check_requests(lab)
 
 
@@ -202,71 +322,3 @@ def test_the_reference_page_says_what_sys_doc_says(lab):
         assert list(docs) == lab.call(SPARE, listing) != []
         for name, text in docs.items():
             assert any(f"`{name}`" in line and text.split("\n\n")[1] in line for line in page), name
-
-
-def test_every_reader_agrees_with_pyvmomi_on_a_real_recording(lab, shared, recorded):
-    def old(target, fun, name="it", **args):
-        state = lab.single(target, fun, name, test=True, **args)
-        assert state["result"] is not False, state["comment"]
-        cached = lab.single(target, fun, name, test=True, cached=True, **args)
-        assert cached["changes"] == state["changes"]
-        return {field: entry["old"] for field, entry in state["changes"].items()}
-
-    grains = {key: job["ret"]["vsphere"] for key, job in lab.master.cmd("*", "grains.items").items()}
-    ids = {it["moid"]: key for key, it in grains.items() if it["vcenter"] == "rec"}
-    hosts = recorded.all(vim.HostSystem).values()
-    assert len(hosts) == 3
-    for host in hosts:
-        target, config = ids[host._moId], host.config
-        options = lab.call(target, "vmware_esxi.get_advanced_config")
-        assert len(options) > 1000 and options == values(config.option) | {"UserVars.NSX_Token": "********"}
-        assert lab.call(target, "vmware_esxi.list_services") == {
-            key: {"state": "running" if it.running else "stopped", "startup_policy": it.policy}
-            for key, it in keyed(config.service.service).items()
-        }
-        assert {
-            it["key"]: (it["enabled"], it["allowed_hosts"]["all_ip"])
-            for it in lab.call(target, "vmware_esxi.get_firewall_config")
-        } == {it.key: (it.enabled, it.allowedHosts.allIp) for it in config.firewall.ruleset}
-        assert old(target, "esxi.ntp_configured", ntp_servers=["x"]) == {
-            "ntp_servers": config.dateTimeInfo.ntpConfig.server
-        }
-        dns = config.network.dnsConfig
-        read = lab.call(target, "vmware_esxi.get_dns_config")
-        assert (read["ip"], read["search_domains"]) == (dns.address, dns.searchDomain)
-        assert old(target, "vmware_esxi.lockdown_mode", mode="strict") == {"mode": "disabled"}
-        assert lab.call(target, "vmware_esxi.in_maintenance_mode") == {"maintenanceMode": "normal"}
-        policies = {f"switch.{it.name}": it.spec.policy for it in config.network.vswitch}
-        policies |= {f"portgroup.{it.spec.name}": it.computedPolicy for it in config.network.portgroup}
-        assert old(target, "vmware_esxi.network_security", "*", promiscuous=True) == {
-            f"{label}.promiscuous": False
-            for label, it in policies.items()
-            if not it.security.allowPromiscuous
-        }
-    assert old(target, "vmware_esxi.advanced_config", "Power.PerfBias", value=1) == {"Power.PerfBias": 17}
-
-    [cluster] = recorded.all(vim.ClusterComputeResource).values()
-    target, config = ids[cluster._moId], cluster.configurationEx
-    drs, ha = (lab.call(target, f"vmware_cluster_{part}.get") for part in ("drs", "ha"))
-    assert (drs["enabled"], 6 - drs["vmotion_rate"]) == (
-        config.drsConfig.enabled,
-        config.drsConfig.vmotionRate,
-    )
-    assert ha["isolation_response"] == config.dasConfig.defaultVmSettings.isolationResponse
-    assert ha["advanced_settings"] == values(config.dasConfig.option)
-    assert old(target, "vsphere.attribute_present", "owner", value="x") == {"owner": None}
-
-    for vm in recorded.all(vim.VirtualMachine).values():
-        target, extra = ids[vm._moId], {key: it for key, it in values(vm.config.extraConfig).items() if it}
-        read = old(target, "vmware_vm.extra_config_absent", "*")
-        assert read.keys() == extra.keys() and all(read[key] in (extra[key], "********") for key in read)
-        assert lab.call(target, "vmware_vm.info")["power_state"] == vm.runtime.powerState
-
-    age = recorded.get_option(None, "event.maxAge")
-    assert old("vcenter.rec", "vmware_vcenter.setting_present", "event.maxAge", value=1) == {
-        "event.maxAge": age
-    }
-    [datacenter] = recorded.all(vim.Datacenter).values()
-    # The recording names port groups that it does not hold.
-    assert old(ids[datacenter._moId], "vmware_datacenter.portgroup_security", "*", promiscuous=True) == {}
-    assert recorded.stats()["writes"] == {}

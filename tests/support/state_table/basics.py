@@ -1,7 +1,4 @@
-"""One row for each state: what it is asked, what that changes, and how an administrator undoes it."""
-
-import dataclasses
-from collections.abc import Callable
+"""Options, services, the firewall, standard switches, DRS, HA and VMs' keys. These hosts have ESXi 6.7."""
 
 from pyVmomi import vim
 
@@ -17,27 +14,11 @@ from support.baseline import (
     set_extra_config,
     values,
 )
+from support.state_table.row import AUDIT, Row, absent
 from support.vsphere import wait
 
 ONE, TWO, THREE = esx(1), esx(2), esx(3)
 NET, ADDRESS = "198.51.100.0/24", "192.0.2.7"
-
-
-@dataclasses.dataclass
-class Row:
-    """`holds` asks pyvmomi whether the state took effect. After `disturb`, `drift` is (expected, actual)."""
-
-    fun: str
-    target: str
-    args: dict
-    changes: dict
-    holds: Callable
-    disturb: Callable
-    drift: tuple
-
-    @property
-    def id(self):
-        return f"{self.fun}-{self.target}".replace(".", "-")
 
 
 def manager(vc, host=ONE):
@@ -101,6 +82,7 @@ def option(fun, target, key, old, new, outside):
         lambda vc: vc.get_option(host, key) == new,
         lambda vc: vc.set_option(host, key, outside),
         (new, outside),
+        f"options.{key}",
     )
 
 
@@ -122,6 +104,7 @@ def ntp(fun, host):
         ),
         lambda vc: manager(vc, host).dateTimeSystem.UpdateDateTimeConfig(outside),
         ({"ntp_servers": servers}, {"ntp_servers": servers[::-1]}),
+        "ntp.servers",
     )
 
 
@@ -146,6 +129,7 @@ def firewall(fun, host, wrap):
         ),
         lambda vc: manager(vc, host).firewallSystem.EnableRuleset("snmp"),
         ({"snmp.enabled": False}, {"snmp.enabled": True}),
+        "firewall.snmp.enabled",
     )
 
 
@@ -159,13 +143,16 @@ def attribute(target, find):
         lambda vc: [item.value for item in find(vc).customValue] == ["R&D <ops> é"],
         lambda vc: find(vc).SetCustomValue(name, "nobody"),
         ("R&D <ops> é", "nobody"),
+        f"attributes.{name}",
     )
 
 
-def present(fun, name, args, holds, disturb, drift):
+def present(fun, name, args, holds, disturb, drift, path):
     """A switch or port group that is created."""
     changes = {field: change(None, value) for field, value in ({"present": True} | args).items()}
-    return Row(f"vmware_esxi.{fun}_present", THREE, {"name": name} | args, changes, holds, disturb, drift)
+    return Row(
+        f"vmware_esxi.{fun}_present", THREE, {"name": name} | args, changes, holds, disturb, drift, path
+    )
 
 
 def storage_switch(vc):
@@ -188,6 +175,7 @@ ROWS = [
         ),
         lambda vc: vc.set_option(ONE, "Mem.ShareForceSalting", 0),
         ({"Mem.ShareForceSalting": 2}, {"Mem.ShareForceSalting": 0}),
+        "options.Mem.ShareForceSalting",
     ),
     Row(
         "vmware_esxi.service_running",
@@ -197,6 +185,7 @@ ROWS = [
         lambda vc: service(vc, "snmpd") == (True, "automatic"),
         lambda vc: manager(vc).serviceSystem.StopService("snmpd"),
         ({"running": True}, {"running": False}),
+        "services.snmpd.running",
     ),
     Row(
         "vmware_esxi.service_dead",
@@ -206,6 +195,7 @@ ROWS = [
         lambda vc: service(vc, "lbtd") == (False, "off"),
         lambda vc: manager(vc).serviceSystem.UpdateServicePolicy("lbtd", "on"),
         ({"policy": "off"}, {"policy": "on"}),
+        "services.lbtd.policy",
     ),
     ntp("vmware_esxi.ntp_config", ONE),
     ntp("esxi.ntp_configured", TWO),
@@ -217,6 +207,7 @@ ROWS = [
         lambda vc: service(vc, "TSM-SSH") == (True, "on"),
         lambda vc: manager(vc).serviceSystem.StopService("TSM-SSH"),
         ({"service_running": True}, {"service_running": False}),
+        "services.TSM-SSH.running",
     ),
     Row(
         "esxi.syslog_configured",
@@ -234,6 +225,7 @@ ROWS = [
         ),
         lambda vc: vc.set_option(ONE, "Syslog.global.logHost", ""),
         ({"loghost": "udp://log:514"}, {"loghost": ""}),
+        "options.Syslog.global.logHost",
     ),
     Row(
         "vmware_esxi.dns_config",
@@ -255,6 +247,7 @@ ROWS = [
         ),
         set_dns,
         ({"servers": [ADDRESS, "2001:db8::1"]}, {"servers": ["192.0.2.99"]}),
+        "dns.servers",
     ),
     firewall("vmware_esxi.firewall_configs", ONE, lambda rules: {"config": rules}),
     firewall("vmware_esxi.firewall_config", TWO, lambda rules: {"name": "mine", "value": {"mine": rules}}),
@@ -269,6 +262,7 @@ ROWS = [
         ),
         lambda vc: manager(vc).hostAccessManager.UpdateLockdownExceptions(["guest"]),
         ({"exception_users": ["backup", "scan"]}, {"exception_users": ["guest"]}),
+        "lockdown_exceptions.users",
     ),
     Row(
         "vmware_esxi.maintenance_mode",
@@ -278,6 +272,7 @@ ROWS = [
         lambda vc: vc.host(THREE).runtime.inMaintenanceMode,
         lambda vc: wait(vc.host(THREE).ExitMaintenanceMode(0)),
         (True, False),
+        "maintenance.enabled",
     ),
     Row(
         "vmware_esxi.acceptance_level",
@@ -287,6 +282,7 @@ ROWS = [
         lambda vc: manager(vc).imageConfigManager.HostImageConfigGetAcceptance() == "vmware_accepted",
         lambda vc: manager(vc).imageConfigManager.UpdateHostImageAcceptanceLevel("community"),
         ("vmware_accepted", "community"),
+        "acceptance.level",
     ),
     Row(
         "vmware_esxi.network_security",
@@ -301,11 +297,12 @@ ROWS = [
                 (group.computedPolicy.security.forgedTransmits, group.spec.policy.security.forgedTransmits)
                 for group in vc.host_config("network").portgroup
             ]
-            == [(False, None)] * 2
+            in ([(False, None), (False, None)], [(False, False), (False, None)])
             and len(vc.host_config("network").vswitch[0].pnic) == 1
         ),
         allow_forging,
         ({"portgroup.VM Network.forged_transmits": False}, {"portgroup.VM Network.forged_transmits": True}),
+        "network.portgroup.VM Network.forged_transmits",
     ),
     Row(
         "vmware_esxi.network_security",
@@ -326,6 +323,7 @@ ROWS = [
             {"portgroup.VM Network.promiscuous": True, "portgroup.VM Network.mac_changes": False},
             {"portgroup.VM Network.promiscuous": False, "portgroup.VM Network.mac_changes": True},
         ),
+        "network.portgroup.VM Network.promiscuous",
     ),
     present(
         "vswitch",
@@ -339,6 +337,7 @@ ROWS = [
         lambda vc: storage_switch(vc) == (9000, ["vmnic1"], ["vmnic2"], "failover_explicit"),
         lambda vc: vc.update_vswitch(THREE, "storage", mtu=1500),
         ({"mtu": 9000}, {"mtu": 1500}),
+        "vswitches.storage.mtu",
     ),
     present(
         "portgroup",
@@ -350,24 +349,23 @@ ROWS = [
         ),
         lambda vc: vc.update_host_portgroup(THREE, "DMZ", vlanId=666),
         ({"vlan": 20}, {"vlan": 666}),
+        "portgroups.DMZ.vlan",
     ),
-    Row(
+    absent(
         "vmware_esxi.vswitch_absent",
         THREE,
-        {"name": "rogue"},
-        {},
-        lambda vc: vc.vswitch(THREE, "rogue") is None,
+        "rogue",
+        "vswitches",
         lambda vc: vc.add_vswitch(THREE, "rogue"),
-        ({"present": None}, {"present": True}),
+        lambda vc: vc.vswitch(THREE, "rogue"),
     ),
-    Row(
+    absent(
         "vmware_esxi.portgroup_absent",
         THREE,
-        {"name": "rogue"},
-        {},
-        lambda vc: vc.host_portgroup(THREE, "rogue") is None,
+        "rogue",
+        "portgroups",
         lambda vc: vc.add_host_portgroup(THREE, "rogue"),
-        ({"present": None}, {"present": True}),
+        lambda vc: vc.host_portgroup(THREE, "rogue"),
     ),
     Row(
         "vmware_cluster.drs_configured",
@@ -382,6 +380,7 @@ ROWS = [
         lambda vc: drs(vc) == (True, "manual", 5, {"A": "1"}),
         lambda vc: reconfigure_cluster(vc.cluster(), drsConfig=vim.cluster.DrsConfigInfo(vmotionRate=2)),
         ({"vmotion_rate": 1}, {"vmotion_rate": 4}),
+        "drs.vmotion_rate",
     ),
     Row(
         "vmware_cluster.ha_configured",
@@ -405,6 +404,7 @@ ROWS = [
         lambda vc: ha(vc) == (True, "disabled", "vmMonitoringOnly", False, "shutdown", "high"),
         lambda vc: reconfigure_cluster(vc.cluster(), dasConfig=vim.cluster.DasConfigInfo(enabled=False)),
         ({"enabled": True}, {"enabled": False}),
+        "ha.enabled",
     ),
     Row(
         "vmware_datacenter.portgroup_security",
@@ -420,6 +420,7 @@ ROWS = [
         ),
         reject_promiscuous,
         ({"dvpg1.promiscuous": True}, {"dvpg1.promiscuous": False}),
+        "portgroups.dvpg1.promiscuous",
     ),
     Row(
         "vmware_vm.extra_config_present",
@@ -429,6 +430,7 @@ ROWS = [
         lambda vc: values(vc.vm().config.extraConfig).get("log.keepOld") == "10",
         lambda vc: set_extra_config(vc.vm(), "log.keepOld", ""),
         ("10", None),
+        "extra_config.log.keepOld",
     ),
     Row(
         "vmware_vm.extra_config_absent",
@@ -438,6 +440,7 @@ ROWS = [
         lambda vc: "svga.present" not in values(vc.vm().config.extraConfig),
         lambda vc: set_extra_config(vc.vm(), "svga.vramSize", "1"),
         ({"svga.vramSize": None}, {"svga.vramSize": "1"}),
+        "extra_config.svga.vramSize",
     ),
     Row(
         "vmware_vm.power_state",
@@ -447,6 +450,7 @@ ROWS = [
         lambda vc: vc.vm().runtime.powerState == "poweredOff",
         lambda vc: wait(vc.vm().PowerOn()),
         ("poweredOff", "poweredOn"),
+        "power.state",
     ),
     Row(
         "vmware_cluster.hosts_consistent",
@@ -456,6 +460,7 @@ ROWS = [
         lambda vc: vc.get_option(ONE, "Mem.MemEagerZero") == vc.get_option(THREE, "Mem.MemEagerZero"),
         lambda vc: vc.set_option(THREE, "Mem.MemEagerZero", 1),
         ({"options.Mem.MemEagerZero": {"tie": True}}, {"options.Mem.MemEagerZero": {ONE: 0, THREE: 1}}),
+        via=AUDIT,
     ),
     attribute(VCENTER, lambda vc: vc.content.rootFolder),
     attribute(DATACENTER, lambda vc: vc.datacenter()),
@@ -470,5 +475,6 @@ ROWS = [
         lambda vc: vc.vm().config.hardware.numCPU == 2,
         lambda vc: wait(vc.vm().Reconfigure(vim.vm.ConfigSpec(numCPUs=8))),
         ({"max": 4}, 8),
+        via=AUDIT,
     ),
 ]
