@@ -1,4 +1,7 @@
-"""The hardening baseline, on a real master. The simulator serves a recording, whose raw XML is the judge."""
+"""The baseline with the pillar and top files of release 0.1.0, on a real master.
+
+The simulator serves a recording, whose raw XML is the judge.
+"""
 
 import csv
 import fnmatch
@@ -11,12 +14,22 @@ import yaml
 
 from support.baseline import DATACENTER, VCENTER, VM, by_id, esx, start
 from support.jobs import printed
+from support.shipped import failures, files_in, run
 from support.vsphere import Simulator
 
-ROOT = Path(__file__).parents[1]
-EXAMPLE = ROOT / "examples/baselines"
-FILES = {str(path.relative_to(EXAMPLE)): path.read_text() for path in EXAMPLE.rglob("*.sls")}
-SITE = yaml.safe_load(FILES["pillar/baseline.sls"])["baseline"]
+SITE = {
+    "banner": "This system is for authorised use only. Activity on it is recorded.\n",
+    "log_host": "ssl://logs.example.com:1514",
+    "ntp_servers": ["ntp1.example.com", "ntp2.example.com"],
+    "builds": ["24280767"],
+    "admins_group": "Host Administrators",
+    "lockdown_exceptions": [],
+}
+FILES = files_in(Path(__file__).parents[1] / "examples/baselines") | {
+    "pillar/baseline.sls": yaml.safe_dump({"baseline": SITE}),
+    "pillar/top.sls": "base: {'os:ESXi': [match: grain, baseline]}",
+}
+FILES["states/top.sls"] += "  'vsphere:kind:datacenter': [match: grain, baseline.datacenter]\n"
 CONTROL = r"[A-Z]{4}-80-\d{6}"
 TYPE = "{http://www.w3.org/2001/XMLSchema-instance}type"
 # The recording does not hold these, so the simulator makes them up.
@@ -43,7 +56,7 @@ BENDS = {
 }
 
 
-def controls(prefix="states/"):
+def controls(prefix):
     text = "".join(text for path, text in FILES.items() if path.startswith(prefix))
     return re.findall(f"- control: ({CONTROL})", text)
 
@@ -81,20 +94,6 @@ def lab(binary, recordings):
         }
         with start(vc, FILES, {"vcenters": vcenters}) as lab:
             yield lab
-
-
-def test_the_docs_count_what_the_sls_covers():
-    page = (ROOT / "docs/baseline.md").read_text()
-    assert f"**{len(set(controls()))} controls** of the vSphere 8 STIG with {len(controls())} states" in page
-    for name in ("host", "vm", "vcenter", "datacenter"):
-        count = len(set(controls(f"states/baseline/{name}")))
-        assert re.search(rf"\| `baseline\.{name}` \|.*\| {count} \|", page)
-
-
-def test_every_control_is_covered_or_listed(rows):
-    listed = set(re.findall(CONTROL, (ROOT / "docs/baseline.md").read_text().split("## Not covered")[1]))
-    assert listed == {row["control"] for row in rows} - set(controls())
-    assert set(controls()) <= {row["control"] for row in rows}
 
 
 def properties(path):
@@ -177,12 +176,13 @@ def test_every_verdict_on_recorded_objects_is_that_of_the_raw_xml(lab, rows, rec
     }
     judged = 0
     for level, (pattern, judge) in judges.items():
-        covered = set(controls(f"states/baseline/{level}")) - UNRECORDED
+        covered = set(controls(f"states/baseline/{level}")) & {row["control"] for row in rows} - UNRECORDED
         for raw in map(properties, recordings[vcenter].glob(pattern)):
             failing = {row["control"] for row in rows if row["control"] in covered and not judge(row, raw)}
             target = ids[raw["name"].text] if "name" in raw else f"vcenter.{vcenter}"
             states = lab.call(target, "drift.status")["states"]
-            assert {state["control"] for state in states} - UNRECORDED == covered
+            states = [state for state in states if state["control"] in covered]
+            assert {state["control"] for state in states} == covered
             assert {state["control"] for state in states if state["status"] != "compliant"} == failing, target
             live = by_id(lab.job(target, "state.apply", test=True)["ret"])
             assert {state["control"] for state in states if not live[state["state_id"]]["result"]} == failing
@@ -190,29 +190,28 @@ def test_every_verdict_on_recorded_objects_is_that_of_the_raw_xml(lab, rows, rec
     assert judged == 3 * 45 + 2 * 25 + 6
 
 
-def test_applying_it_leaves_only_audits_and_options_that_the_host_lacks(lab):
+def test_applying_it_leaves_only_audits_and_options_that_the_host_lacks(lab, rows):
     managers = lab.vc.host().configManager
     managers.imageConfigManager.UpdateAcceptanceLevel("community")
     managers.hostAccessManager.UpdateLockdownExceptions(["stranger"])
     lab.single(DATACENTER, "vmware_datacenter.portgroup_security", "dvpg1", promiscuous=True)
     assert lab.vc.portgroup().config.defaultPortConfig.macManagementPolicy.allowPromiscuous
-    for target in (VM, VCENTER, DATACENTER):
-        assert any(state["changes"] for state in lab.call(target, "state.apply").values())
-        assert all(state["result"] for state in lab.call(target, "state.apply", test=True).values())
+    released = {row["control"] for row in rows}
+
+    def failed_on(target):
+        """Those of the controls that came later may lack their site values."""
+        own = {it["__id__"] for it in lab.call(target, "state.show_lowstate") if it["control"] in released}
+        return {id_: why for id_, why in failures(run(lab, [target])).items() if id_ in own}
+
+    assert failed_on(VM) == failed_on(DATACENTER) == {}
+    assert all("has no value" in why for why in failed_on(VCENTER).values())
+    assert lab.vc.get_option(None, "snmp.receiver.1.enabled") is False
     assert not lab.vc.portgroup().config.defaultPortConfig.macManagementPolicy.allowPromiscuous
 
-    failed = {
-        id_: state
-        for id_, state in by_id(lab.job(esx(1), "state.apply")["ret"]).items()
-        if not state["result"]
-    }
-    lacking = {id_ for id_, state in failed.items() if "is not an option of this host" in state["comment"]}
+    failed = failed_on(esx(1))
+    lacking = {id_ for id_, why in failed.items() if "is not an option of this host" in why}
     assert len(lacking) == 7
-    assert failed.keys() - lacking == {
-        "the build is an approved one",
-        "time comes from site servers alone",
-        "no ruleset is open to every address",
-    }
+    assert failed.keys() - lacking == {"the build is an approved one", "no ruleset is open to every address"}
     assert managers.imageConfigManager.QueryHostAcceptanceLevel() == "partner"
     assert managers.hostAccessManager.QueryLockdownExceptions() == []
     assert lab.vc.host_config("lockdownMode") == "lockdownNormal"

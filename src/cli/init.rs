@@ -22,6 +22,10 @@ macro_rules! shipped {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Bundle {
+    /// The vSphere 8 STIG, as DIR/states and DIR/pillar
+    Stig,
+    /// Audits of snapshots, media, certificates, licences, paths and free space, as DIR/states and DIR/pillar
+    Health,
     /// The reactor rules
     Reactors,
 }
@@ -29,6 +33,36 @@ enum Bundle {
 impl Bundle {
     fn files(self) -> Files {
         match self {
+            Bundle::Stig => shipped!("examples/baselines":
+                "pillar/attestations.sls",
+                "pillar/baseline.sls",
+                "pillar/top.sls",
+                "states/baseline/appliance.sls",
+                "states/baseline/attested.sls",
+                "states/baseline/datacenter.sls",
+                "states/baseline/host/accounts.sls",
+                "states/baseline/host/init.sls",
+                "states/baseline/host/lockdown.sls",
+                "states/baseline/host/logging.sls",
+                "states/baseline/host/network.sls",
+                "states/baseline/host/platform.sls",
+                "states/baseline/host/services.sls",
+                "states/baseline/host/ssh.sls",
+                "states/baseline/site.jinja",
+                "states/baseline/switches.sls",
+                "states/baseline/vcenter.sls",
+                "states/baseline/vm.sls",
+                "states/top.sls"
+            ),
+            Bundle::Health => shipped!("examples/health":
+                "pillar/health.sls",
+                "pillar/top.sls",
+                "states/health/expiry.sls",
+                "states/health/host.sls",
+                "states/health/vcenter.sls",
+                "states/health/vm.sls",
+                "states/top.sls"
+            ),
             Bundle::Reactors => {
                 shipped!("reactors": "inconsistent.sls", "new-host.sls", "remediate.sls", "webhook.sls")
             }
@@ -37,6 +71,16 @@ impl Bundle {
 
     fn next_step(self) -> &'static str {
         match self {
+            Bundle::Stig => {
+                "Replace each CHANGE_ME in pillar/baseline.sls. Then put states in the master's file_roots and pillar \
+                 in its pillar_roots; if it has top files already, add the lines of these to them. \
+                 VMs are judged once the engine's `kinds` has vm."
+            }
+            Bundle::Health => {
+                "The limits are in pillar/health.sls. Put states in the master's file_roots and pillar in its \
+                 pillar_roots; if it has top files already, add the lines of these to them. \
+                 VMs are judged once the engine's `kinds` has vm."
+            }
             Bundle::Reactors => {
                 "List the rules that you want under `reactor` in the master's config. Each names its tags."
             }
@@ -121,11 +165,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_rule_of_the_project_ships() {
-        let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/reactors")).unwrap();
-        let there: BTreeSet<_> =
-            folder.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
-        assert_eq!(there, Bundle::Reactors.files().iter().map(|(name, _)| name.to_string()).collect());
+    fn every_file_of_each_folder_ships() {
+        for (bundle, folder) in [
+            (Bundle::Stig, "examples/baselines"),
+            (Bundle::Health, "examples/health"),
+            (Bundle::Reactors, "reactors"),
+        ] {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
+            let all = glob::glob(&format!("{}/**/*", glob::Pattern::escape(folder.to_str().unwrap())));
+            let there: BTreeSet<_> = all.unwrap().map(Result::unwrap).filter(|path| path.is_file()).collect();
+            assert_eq!(there, bundle.files().iter().map(|(name, _)| folder.join(name)).collect());
+        }
     }
 
     #[test]

@@ -1,4 +1,6 @@
 base:
-  'os:ESXi':
-    - match: grain
+  # VMs need no site value.
+  'G@vsphere:kind:esxi or G@vsphere:kind:vcenter':
+    - match: compound
     - baseline
+    - attestations

@@ -5,9 +5,6 @@ base:
   'vsphere:kind:vcenter':
     - match: grain
     - baseline.vcenter
-  'vsphere:kind:datacenter':
-    - match: grain
-    - baseline.datacenter
   # vSphere manages its own VMs, and a template cannot be changed.
   'G@vsphere:kind:vm and not G@vsphere:system_vm:true and not G@vsphere:template:true':
     - match: compound

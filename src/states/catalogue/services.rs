@@ -8,7 +8,7 @@ use crate::kind::Kind;
 use crate::resources::ntp::NTP;
 use crate::resources::services::SERVICES;
 use crate::settings::{Change, Family, Setting, Table};
-use crate::states::{Difference, Result, Seen, State, Want};
+use crate::states::{Difference, Result, Rule, Seen, State, Want};
 
 pub const SERVICE_RUNNING: Definition = Definition {
     names: &["vmware_esxi.service_running"],
@@ -55,13 +55,21 @@ pub const SSH_CONFIGURED: Definition = Definition {
 pub const NTP_CONFIG: Definition = Definition {
     names: &["vmware_esxi.ntp_config", "esxi.ntp_configured"],
     kind: Some(Kind::Esxi),
-    arguments: &["service_running", "ntp_servers", "service_policy", "service_restart"],
+    arguments: &["service_running", "ntp_servers", "service_policy", "service_restart", "accept"],
     inherited: &["update_datetime"],
     doc: "The host has these `ntp_servers`, in this order, and `ntpd` runs or not, with its start-up policy. \
-          `service_restart` restarts it after a change.",
+          `service_restart` restarts it after a change. `accept` takes tests for `ntp_servers`.",
     parse: &|_, fields| {
         fields.only("update_datetime", false.into())?;
-        Ok(Box::new(Service::classic("ntpd", ntp_servers(fields)?, fields, NTP_CONFIG.arguments)?))
+        let by_field =
+            |accept| Fields::of(accept, &["ntp_servers"], "a field; write accept: {field: {test: …}}");
+        let accept = fields.get("accept", by_field)?.unwrap_or_default();
+        let mut servers = ntp_servers(fields)?;
+        if let Some(tests) = accept.raw("ntp_servers") {
+            let rule = Rule::new(servers.and_then(|want| want.rule.value), Some(tests))?;
+            servers = Some(Want::new(NTP.family(), "servers", rule).called("ntp_servers"));
+        }
+        Ok(Box::new(Service::classic("ntpd", servers, fields, &NTP_CONFIG.arguments[..4])?))
     },
 };
 

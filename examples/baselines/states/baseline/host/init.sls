@@ -2,6 +2,7 @@ include:
   - baseline.host.accounts
   - baseline.host.logging
   - baseline.host.services
+  - baseline.host.ssh
   - baseline.host.network
   - baseline.host.platform
   - baseline.host.lockdown
