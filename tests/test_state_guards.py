@@ -6,6 +6,7 @@ import signal
 from xml.etree import ElementTree
 
 import pytest
+from pyVmomi import vim
 
 from saltext.halosphere.demo.lab import wait_until
 from support.baseline import CLUSTER, VCENTER, VM, by_id, change, esx, sls, start
@@ -174,32 +175,38 @@ def test_a_feature_that_the_version_lacks_fails_its_state_alone(lab, old):
     assert lab.single(OLD, "vmware_esxi.hardening_configured", ssh_fips=True)["result"] is True
 
 
-def test_what_could_cut_off_vcenter_or_storage_needs_force(lab):
-    engine = lab.vc.user
-    on_host = [
-        (ADAPTER, {"name": "vmk0", "network_ip_address": "198.18.9.9"}),
-        (ADAPTER, {"name": "vmk0", "mtu": 1400}),
-        (ADAPTER, {"name": "vmk0", "enable_management_traffic": False}),
-        ("vmware_esxi.vmkernel_adapter_absent", {"name": "vmk1"}),
-        ("vmware_esxi.gateway_configured", {"gateway": "198.18.0.254"}),
-        ("vmware_esxi.route_present", {"name": "192.0.2.128/25", "gateway": "198.18.0.2"}),
-        ("vmware_esxi.nfs_datastore_absent", {"name": "vms"}),
-    ]
-    refusals(lab, lab.vc, TWO, [(*case, "force: true") for case in on_host])
-    for target, fun, args in [
-        (VCENTER, "vsphere.permission_absent", {}),
-        (VCENTER, "vsphere.permission_present", {"role": "ReadOnly"}),
-        (CLUSTER, "vsphere.permission_present", {"role": "NoAccess"}),
-    ]:
-        refusals(
-            lab,
-            lab.vc,
-            target,
-            [
-                (fun, args | {"name": name}, "force: true")
-                for name in (engine, r"VSPHERE.LOCAL\Administrator")
-            ][target == VCENTER :],
-        )
+def test_what_could_cut_off_vcenter_or_storage_or_lock_the_engine_out_needs_force(lab):
+    vc = lab.vc
+    storage.storage(vc, TWO).UpdateSoftwareInternetScsiEnabled(True)
+    storage.add_target(vc, TWO, "192.0.2.141")
+    path = "config.storageDevice.multipathInfo.lun[1].path[0].adapter"
+    vc.set_property(TWO, path, storage.initiator(vc, TWO).key)
+    port = vim.dvs.PortConnection(switchUuid=vc.switch().uuid, portgroupKey=vc.portgroup("dvpg2").key)
+    spec = vim.host.VirtualNic.Specification(ip=vim.host.IpConfig(dhcp=True), distributedVirtualPort=port)
+    vc.network_system(TWO).AddVirtualNic("", spec)
+    iscsi, permission = "vmware_esxi.iscsi_configured", "vsphere.permission_present"
+    cases = {
+        TWO: [
+            (ADAPTER, {"name": "vmk0", "network_ip_address": "198.18.9.9"}),
+            (ADAPTER, {"name": "vmk0", "mtu": 1400}),
+            (ADAPTER, {"name": "vmk0", "enable_management_traffic": False}),
+            ("vmware_esxi.vmkernel_adapter_absent", {"name": "vmk1"}),
+            ("vmware_esxi.gateway_configured", {"gateway": "198.18.0.254"}),
+            ("vmware_esxi.route_present", {"name": "192.0.2.128/25", "gateway": "198.18.0.2"}),
+            ("vmware_esxi.nfs_datastore_absent", {"name": "vms"}),
+            (iscsi, {"enabled": False}),
+            (iscsi, {"targets": []}),
+            (USER, {"name": "root", "role": "read_only"}),
+        ],
+        SWITCH: [(GROUP, {"name": "dvpg2", "vlan": 5}), ("vmware_dvswitch.configured", {"mtu": 1400})],
+        CLUSTER: [(permission, {"name": vc.user, "role": "NoAccess"})],
+        VCENTER: [
+            (permission, {"name": r"VSPHERE.LOCAL\Administrator", "role": "ReadOnly"}),
+            ("vsphere.permission_absent", {"name": vc.user}),
+        ],
+    }
+    for target, states in cases.items():
+        refusals(lab, vc, target, [(*state, "force: true") for state in states])
     assert lab.single(TWO, ADAPTER, "vmk0", mtu=1400, force=True)["changes"] == {"mtu": change(1500, 1400)}
 
 
