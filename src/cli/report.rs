@@ -82,14 +82,14 @@ impl Args {
     }
 
     async fn ask(&self, master: &Master, query: Query) -> anyhow::Result<Value> {
-        let answer = self.scope.ask(master, Request::Report(query.clone())).await?;
+        let answer = self.scope.ask(master, Request::Report(query.clone().into())).await?;
         check(answer.as_object().context("the engine's report is empty")?, &query)?;
         Ok(answer)
     }
 
     /// As `ask`, in a fraction of the memory where one engine answers.
     async fn findings(&self, master: &Master, query: Query) -> anyhow::Result<Report<'static>> {
-        let request = Request::Report(query.clone());
+        let request = Request::Report(query.clone().into());
         let packed: Packed = match self.scope.is_local(master)? {
             true => control::ask_for(&master.run_dir()?, request).await?,
             false => {

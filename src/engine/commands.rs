@@ -52,7 +52,7 @@ pub enum Request {
     PlanProgress {
         name: String,
     },
-    Report(crate::drift::Query),
+    Report(Box<crate::drift::Query>),
     #[serde(skip)]
     Mending(mend::Order),
 }
@@ -108,7 +108,7 @@ pub(super) async fn answer(services: Arc<Services>, request: Request) -> anyhow:
                 false => serde_json::to_string(&found.into_table()?)?,
             }));
         }
-        Request::Report(query) => return Ok(Box::new(services.monitor.clone().report(query).await?)),
+        Request::Report(query) => return Ok(Box::new(services.monitor.clone().report(*query).await?)),
         Request::Plan(request) => {
             return Ok(whole(serde_json::to_string(&crate::plan::plan(&services, request).await?)?));
         }

@@ -46,7 +46,7 @@ fn what_a_host_lacks_is_refused_with_what_it_has() {
     assert!(sent(&kernel::KERNEL, json!({"disableHwrng.value": 3})).contains("true or false"));
     assert!(sent(&modules::MODULES, json!({"lpfx.options": "a=1"})).contains("lpfc"));
     assert!(sent(&hardening::HARDENING, json!({"key_persistence": false})).contains("this version"));
-    assert!(sent(&coredump::COREDUMP, json!({"enabled": true})).contains("`dump_ip`"));
+    assert!(sent(&coredump::COREDUMP, json!({"host_vnic": "vmk9"})).contains("vmk0"));
     assert!(sent(&roles::ROLES, json!({"Salt.privilege_ids": ["Folder.Delet"]})).contains("Folder.Delete"));
 }
 

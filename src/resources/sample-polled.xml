@@ -7,7 +7,7 @@
 <config.authenticationManagerInfo><authConfig xsi:type="HostActiveDirectoryInfo"><enabled>true</enabled><joinedDomain>LAB.TEST</joinedDomain><domainMembershipStatus>ok</domainMembershipStatus></authConfig></config.authenticationManagerInfo>
 <configManager.authenticationManager><store type="HostActiveDirectoryAuthentication">ad-1</store></configManager.authenticationManager>
 <configuration><enabled>true</enabled><port>161</port><readOnlyCommunities>one</readOnlyCommunities><trapTargets><hostName>nms</hostName><port>162</port><community>traps</community></trapTargets></configuration>
-<system.coredump.network.get><Enabled>false</Enabled><HostVNic/><NetworkServerIP/><NetworkServerPort>0</NetworkServerPort></system.coredump.network.get>
+<system.coredump.network.get><Enabled>false</Enabled><HostVNic>vmk0</HostVNic><NetworkServerIP>192.0.2.20</NetworkServerIP><NetworkServerPort>0</NetworkServerPort></system.coredump.network.get>
 <system.ssh.server.config.list><DataObject><Key>PermitTunnel</Key><Value>no</Value></DataObject></system.ssh.server.config.list>
 <system.settings.kernel.list><DataObject><Name>disableHwrng</Name><Configured>FALSE</Configured><Runtime>FALSE</Runtime><Default>FALSE</Default></DataObject></system.settings.kernel.list>
 <modules><returnval><name>lpfc</name><optionString/><loaded>true</loaded><configured><returnval>b=2 a=1</returnval></configured></returnval></modules>

@@ -91,9 +91,9 @@ mod tests {
 
     #[test]
     fn a_key_of_json_stays_only_if_it_is_made_of_vspheres_own_words() {
-        let reply = json!({"alice": {"max_days": 9, "esx1.corp.example": true, "192.0.2.7": "s3cret"}});
+        let reply = json!({"alice": {"max_count": 9, "esx1.corp.example": true, "192.0.2.7": "s3cret"}});
         let expected =
-            ["reply", "  (key)", "    max_days: whole number", "    (key): flag", "    (key): text"];
+            ["reply", "  (key)", "    max_count: whole number", "    (key): flag", "    (key): text"];
         assert_eq!(lines(&Element::from_json("reply", &reply), Names::Doubtful), expected);
     }
 
