@@ -1,4 +1,4 @@
-//! The sources that no shipped resource reads from yet, against the simulator.
+//! The polled sources, against the simulator, with no master.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,6 +55,7 @@ async fn esxcli_rest_and_a_hosts_manager_are_polled_sources() {
         rest: &Arc::default(),
         moref: &host,
         managers: &Managers::default(),
+        sealed: &Default::default(),
         portgroups: Vec::new(),
     };
     let families = [&VERSION, &TAGS, &ZONE].map(Resource::family);

@@ -238,8 +238,7 @@ pub fn capture(sls: &mut Sls, original: &Original, resource: &'static Resource, 
     let values = |prefix: &str| {
         let fields = arguments(resource).filter(|field| !field.is_audit_only);
         let keys = fields.map(|field| (field.name, format!("{prefix}{}", field.name)));
-        let keys = keys
-            .filter(|(_, key)| family.lists(key) && (original.is_from_pillar(key) || !is_own(family, key)));
+        let keys = keys.filter(|(_, key)| original.is_from_pillar(key) || !is_own(family, key));
         Vec::from_iter(keys.map(|(field, key)| (field, original.value(&key))))
     };
     if !has_items(resource) {
