@@ -190,7 +190,9 @@ def test_a_furnished_host_is_copied_to_a_blank_one_in_one_run(lab, site):
     assert networks.adapter(site, blank, "vmk2").spec.ip.ipAddress == "198.51.100.12"
     assert [row["Vmknic"] for row in site.esxcli(blank, "iscsi networkportal list")] == ["vmk1"]
     assert {id_: state["comment"] for id_, state in dry.items() if state["result"] is False} == {}
-    assert {id_ for id_, state in dry.items() if state["changes"]} == written
+    # That setting is also an option under `VMkernel.Boot`, which the real run has written by then.
+    twice = "kernel setting execInstalledOnly is present"
+    assert {id_ for id_, state in dry.items() if state["changes"]} == written | {twice}
 
 
 def test_all_writes_every_option_that_can_be_copied(lab):
