@@ -164,7 +164,11 @@ pub fn join(items: impl IntoIterator<Item = impl Display>) -> String {
 pub fn nearest<'a>(given: &str, known: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
     let given: String = given.to_lowercase().chars().take(200).collect();
     let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&given, &name.to_lowercase());
-    let best = known.clone().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
+    // In an id such as ESXI-80-000005, the likeliest slip is in the number of zeros.
+    let but_for_zeros = |name: &str| name.to_lowercase().replace('0', "") == given.replace('0', "");
+    let rated = known.clone().map(|name| (likeness(name), name));
+    let best =
+        rated.max_by(|a, b| a.0.total_cmp(&b.0).then_with(|| but_for_zeros(a.1).cmp(&but_for_zeros(b.1))));
     let holding: Vec<_> =
         known.filter(|name| given.len() > 2 && name.to_lowercase().contains(&given)).collect();
     best.filter(|(likeness, _)| *likeness > 0.55)

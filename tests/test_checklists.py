@@ -294,6 +294,19 @@ def test_a_condition_also_holds_back_a_restart_and_a_scope_may_be_empty(lab):
     assert (result["result"], result["comment"]) == (True, "Not applicable: no VM")
 
 
+def test_a_plan_shows_an_attestation_that_changes_and_leaves_others_slips_to_them(lab, tmp_path):
+    shutil.copytree(lab.master.pillar, tmp_path, dirs_exist_ok=True)
+    slips = {"VCSA-80-00074": SIGNED, "VCSA-80-000196": {"result": "maybe"}}
+    (tmp_path / "one.sls").write_text(pillar({SHELL: SIGNED | {"result": "fail"}} | slips))
+    done = lab.master.halosphere("plan", "--pillar", str(tmp_path), "--json")
+    plan = printed(done)
+    assert (done.returncode, plan["errors"]) == (1, [])
+    assert [(it["id"], it["what"], it["change"], "failing" in it["text"]) for it in plan["policy"]] == [
+        (esx(1), "attestation", "removed", False),
+        (esx(1), "attestation", "added", True),
+    ]
+
+
 def test_an_attestation_can_fail_be_mistyped_and_expire(lab):
     def attest(attestations, expected):
         lab.master.write_pillar("one.sls", pillar(attestations))

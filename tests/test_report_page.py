@@ -130,6 +130,7 @@ def test_the_address_and_back_give_the_same_list(page, address):
     assert rows(other).all_inner_texts() == second
     other.goto(f"{address}#control=C-999")
     expect(listed(other)).to_have_text("0 findings on 0 objects")
+    expect(other.locator("#matching")).to_contain_text("This report has no such control")
 
     page.goto("about:blank")
     page.go_back()

@@ -46,10 +46,18 @@ fn describe(Step { time: at, id, before, after }: &Step) -> Value {
         look_up(&mut change);
     }
     (change["from"], change["to"]) = (before["status"].clone(), after["status"].clone());
-    if let Some(reason) = after.get("reason") {
-        change["reason"] = reason.clone();
+    if let Some(reason) = why(after) {
+        change["reason"] = reason.into();
     }
     change
+}
+
+/// What gave a state its status.
+fn why(entry: &Value) -> Option<String> {
+    let attested = entry["attestation"]["who"].as_str().map(|who| format!("attested by {who}"));
+    let waived = || entry["waiver"]["reason"].as_str().map(|reason| format!("waived: {reason}"));
+    let found = || entry.get("actual").map(|value| format!("found {value}"));
+    attested.or_else(|| entry["reason"].as_str().map(Into::into)).or_else(waived).or_else(found)
 }
 
 #[cfg(test)]
@@ -64,6 +72,12 @@ mod tests {
         assert!(is_news(&Value::Null, &state("drifted", 1)));
         assert!(is_news(&state("compliant", 1), &state("not_applicable", 1)));
         assert!(is_news(&state("compliant", 1), &Value::Null));
+    }
+
+    #[test]
+    fn a_change_says_what_gave_the_new_status() {
+        assert_eq!(why(&json!({"actual": 3})).unwrap(), "found 3");
+        assert_eq!(why(&json!({"actual": 3, "waiver": {"reason": "a move"}})).unwrap(), "waived: a move");
     }
 
     #[test]

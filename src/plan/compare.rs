@@ -6,6 +6,7 @@ use super::found::Rehearsed;
 use super::model::{Dropped, Edit, Plan, PolicyChange, Problem, Row, Unknown};
 use super::readings::Readings;
 use super::rehearsal::Rehearsal;
+use crate::drift::record::Label;
 use crate::drift::{Desired, Policy};
 use crate::inventory::Object;
 use crate::jobs::Services;
@@ -37,6 +38,10 @@ impl Side {
         Self { policy: Policy::read(&pillar.value), pillar, desired, sls: compiled.sls }
     }
 
+    fn labels(&self) -> impl Iterator<Item = &Label> {
+        self.desired.iter().flat_map(|desired| &desired.states).map(|state| &state.declaration.label)
+    }
+
     fn policy_lines(&self) -> Vec<(&'static str, String)> {
         let pillar = &self.pillar.value;
         let switches = SWITCHES.into_iter().filter_map(|key| {
@@ -46,7 +51,9 @@ impl Side {
                 pillar.get(key).or_else(nested).filter(|value| key != "test" || value.is_boolean())?;
             Some(("switch", format!("{key}: {value}")))
         });
-        self.policy.described().into_iter().chain(switches).collect()
+        let attested =
+            self.policy.attested(self.labels()).into_iter().flatten().map(|line| ("attestation", line));
+        self.policy.described().into_iter().chain(attested).chain(switches).collect()
     }
 }
 
@@ -67,9 +74,8 @@ pub(super) async fn object(services: &Services, object: &Arc<Object>, today: &Si
     plan.reached = 1;
     plan.errors.extend(only_in(&planned.policy.problems, &today.policy.problems).map(problem));
     let [misattested, already] = [planned, today].map(|side| {
-        let states = side.desired.iter().flat_map(|desired| &desired.states);
-        let stray = side.policy.stray_attestations(states.map(|state| &state.declaration.label));
-        [side.policy.attestations.errors(), stray].concat()
+        let unreadable = side.policy.attested(side.labels()).into_iter().filter_map(Result::err);
+        Vec::from_iter(unreadable.chain(side.policy.stray_attestations(side.labels())))
     });
     plan.errors.extend(only_in(&misattested, &already).map(problem));
     if !today.pillar.has_errors() {

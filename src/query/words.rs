@@ -16,7 +16,7 @@ const MAX_COLONS: usize = 16;
 
 /// A state's id and its controls.
 fn names(label: &Label) -> Vec<String> {
-    let mut names = label.control.as_ref().and_then(|control| input::list(control).ok()).unwrap_or_default();
+    let mut names = crate::states::review::stig::all_names(label.control.as_ref());
     names.push(label.state_id.clone());
     names
 }

@@ -14,6 +14,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 pub mod text;
+mod words;
 
 use serde::Deserialize;
 use serde_json::Value;

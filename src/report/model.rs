@@ -267,12 +267,24 @@ impl<'a> Finding<'a> {
 
     /// What was found, and why it has its status. Values are JSON, so that `5`, `"5"` and `""` can be told apart.
     pub fn facts(&self) -> Vec<String> {
+        self.facts_with(Value::to_string, Value::to_string)
+    }
+
+    /// The same, for a reader who knows no JSON.
+    pub fn facts_in_words(&self) -> Vec<String> {
+        self.facts_with(
+            |value| super::words::expected(value).join(", "),
+            |value| super::words::found(value).join(", "),
+        )
+    }
+
+    fn facts_with(&self, expected: fn(&Value) -> String, found: fn(&Value) -> String) -> Vec<String> {
         let mut parts: Vec<String> = self.reason.iter().map(|reason| reason.to_string()).collect();
         match self.state {
             Some(State { attestation: Some(attestation), .. }) => parts = vec![attestation.to_string()],
             Some(state) => {
-                parts.extend(state.expected.iter().map(|value| format!("expected {value}")));
-                parts.extend(state.actual.iter().map(|value| format!("found {value}")));
+                parts.extend(state.expected.iter().map(|value| format!("expected {}", expected(value))));
+                parts.extend(state.actual.iter().map(|value| format!("found {}", found(value))));
             }
             None => {}
         }

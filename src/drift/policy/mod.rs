@@ -13,7 +13,7 @@ pub use window::Window;
 use super::record::{Label, Record, Waiver};
 use crate::input::{self, Fields, Result};
 use crate::salt::matcher::Glob;
-use crate::states::review::{ATTESTED_NAME, Attestations, own_entries};
+use crate::states::review::{ATTESTED_NAME, Attestations, own_entries, stig};
 use crate::store::time;
 use crate::{dates, invalid};
 
@@ -51,7 +51,15 @@ impl Covers {
         if self.states {
             texts.extend([state.state_id.clone(), state.name.clone()]);
         }
-        self.patterns.iter().any(|pattern| texts.iter().any(|text| matches(pattern, text)))
+        // Only a whole id counts under its other forms: a released glob such as `*-25*` must not come to waive more.
+        let is_same_control = |pattern: &str| {
+            stig::find(pattern).is_some_and(|it| {
+                controls.is_some_and(|own| stig::named(own).iter().any(|own| own.id == it.id))
+            })
+        };
+        self.patterns
+            .iter()
+            .any(|pattern| texts.iter().any(|text| matches(pattern, text)) || is_same_control(pattern))
     }
 }
 
@@ -139,6 +147,14 @@ impl Policy {
             self.attestations.unclaimed(states.map(|it| (it.subject(), it.fun == ATTESTED_NAME)));
         problems.extend(self.misplaced_attestations.clone());
         problems
+    }
+
+    /// A line for each attestation that one of these states takes, or what is wrong with it.
+    pub fn attested<'a>(
+        &self,
+        states: impl Iterator<Item = &'a Label>,
+    ) -> Vec<std::result::Result<String, String>> {
+        self.attestations.taken_by(states.filter(|it| it.fun == ATTESTED_NAME).map(Label::subject))
     }
 
     /// Whether the object had change windows, and pillar now has none without saying so.

@@ -35,6 +35,17 @@ fn a_waiver_covers_its_control_or_state_until_it_expires() {
 }
 
 #[test]
+fn a_control_of_the_stig_is_waived_under_any_of_its_ids() {
+    let state = Label { control: Some(json!("ESXI-80-000014")), ..label() };
+    let waives = |name| {
+        policy(json!({"waivers": {name: {"reason": "why", "expires": "2027-01-04"}}}))
+            .waiver(&state, 0)
+            .is_some()
+    };
+    assert!(waives("v-258732") && !waives("V-258737") && !waives("V-*"));
+}
+
+#[test]
 fn a_bad_waiver_waives_nothing_and_is_named() {
     let bad =
         policy(json!({"waivers": [{"control": "A-1", "reason": "why", "expires": "01/02/2027"}, "B-2"]}));

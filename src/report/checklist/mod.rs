@@ -159,7 +159,7 @@ fn rule<'a>(control: &'static Control, findings: &[Finding<'a>], objects: &[&'a 
         None => finding.object.id.to_owned(),
     };
     let detail = |finding: &Finding| {
-        let mut facts = finding.facts();
+        let mut facts = finding.facts_in_words();
         let is_read =
             finding.state.is_some_and(|state| state.actual.is_some() && state.attestation.is_none());
         facts.extend(finding.confirmed.filter(|_| is_read).map(|at| format!("confirmed {}", time(Some(at)))));

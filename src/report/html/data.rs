@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::words;
 use crate::input::join;
 use crate::report::model::{Change, Finding, Registered, Report, word};
 use crate::report::text::{printable, time};
+use crate::report::words;
 use crate::report::{By, summary};
 
 /// Each distinct text once. Everything else refers to one by its position.

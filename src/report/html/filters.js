@@ -44,6 +44,9 @@ function filter(page) {
   const words = chosen.map((id) => `${id} ${id === "search" ? `“${$("#search").value}”` : $(`#${id}`).selectedOptions[0].text}`);
   const total = `${counted(matching.length, "finding")} on ${counted(objectsOf(matching), "object")}`;
   $("#matching").replaceChildren(element("b", {}, total), words.length ? `, out of ${number(findings.length)}, with ${words.join("; ")}` : "");
+  for (const id of chosen.filter((id) => $(`#${id}`).selectedOptions?.[0].className === "lacking")) {
+    $("#matching").append(element("strong", {}, `. This report has no such ${id}, so choose one from the menu`));
+  }
 }
 
 /** Puts what the menus say into the address. */
@@ -62,7 +65,9 @@ function choose(wanted) {
   for (const id of FILTERS) {
     const [field, value] = [$(`#${id}`), wanted[id] ?? ""];
     // A link may name what this report lacks. That lists nothing, where ignoring it would list everything.
-    if (field.options && ![...field.options].some((option) => option.value === value)) field.append(element("option", { value }, value));
+    if (field.options && ![...field.options].some((option) => option.value === value)) {
+      field.append(element("option", { value, class: "lacking" }, value));
+    }
     field.value = value;
   }
 }

@@ -4,7 +4,6 @@
 //! policy lets that one script run and nothing be fetched.
 
 mod data;
-mod words;
 
 use base64::Engine;
 

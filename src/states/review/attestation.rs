@@ -204,9 +204,19 @@ impl Attestations {
         }
     }
 
-    /// The entries that cannot be read, whichever object has them.
+    /// What is wrong with the entries that cannot be read.
     pub fn errors(&self) -> Vec<String> {
         self.entries.iter().filter_map(|entry| entry.attestation.clone().err()).collect()
+    }
+
+    /// Each entry that one of these states takes, in words, or why it cannot be read.
+    pub fn taken_by<'a>(
+        &self,
+        states: impl Iterator<Item = Subject<'a>>,
+    ) -> Vec<std::result::Result<String, String>> {
+        let keys = Vec::from_iter(states.flat_map(|state| state.keys()));
+        let taken = self.entries.iter().filter(|entry| keys.contains(&entry.key));
+        taken.map(|entry| entry.attestation.clone().map(|it| format!("{} is {it}", entry.name))).collect()
     }
 
     /// What is wrong with the entries that no state takes. Each state comes with whether it is one to attest.
@@ -219,6 +229,13 @@ impl Attestations {
         }
         let (attested, judged): (Vec<_>, Vec<_>) = states.partition(|(_, is_attested)| *is_attested);
         let claimed: Vec<_> = attested.iter().flat_map(|(state, _)| state.keys()).collect();
+        // A slip in the id of a vCenter's control is no host's problem.
+        let own = Vec::from_iter(attested.iter().chain(&judged).flat_map(|(state, _)| state.keys()));
+        let is_for_others = |key: &str| {
+            let start = key.split_inclusive('-').next().unwrap_or_default();
+            stig::CONTROLS.iter().any(|it| it.id.to_lowercase().starts_with(start) && start.ends_with('-'))
+                && !own.iter().any(|key| key.starts_with(start))
+        };
         let judged = judged.iter().filter(|_| !attested.is_empty());
         let judged: Vec<_> = judged.flat_map(|(state, _)| state.keys()).collect();
         for Entry { name, key, is_of_stig, .. } in &self.entries {
@@ -229,7 +246,7 @@ impl Attestations {
                     "{KEY}:{name}: the engine judges this control, so the attestation counts for nothing; \
                      remove it, or add a vsphere.attested state for the part that needs a person"
                 ));
-            } else if !is_of_stig {
+            } else if !is_of_stig && !is_for_others(key) {
                 let own: Vec<_> = attested.iter().flat_map(|(state, _)| state.names()).collect();
                 // Of two that are as near, the later wins.
                 let known = stig::CONTROLS.iter().map(|it| it.id).chain(own.iter().map(String::as_str));

@@ -39,6 +39,15 @@ pub fn find(id: &str) -> Option<&'static Control> {
     BY_ID.get(&id.trim().to_uppercase()).copied()
 }
 
+/// The controls that a state's `control` names, each of the STIG's under all its ids.
+pub fn all_names(control: Option<&Value>) -> Vec<String> {
+    let mut names = control.and_then(|control| input::list(control).ok()).unwrap_or_default();
+    let others = names.iter().filter_map(|name| find(name)).flat_map(|it| [it.id, it.group_id, it.rule_id]);
+    let others = Vec::from_iter(others.filter(|id| !names.iter().any(|name| name == id)).map(String::from));
+    names.extend(others);
+    names
+}
+
 /// Those that a state's `control` names.
 pub fn named(control: &Value) -> Vec<&'static Control> {
     input::list(control).unwrap_or_default().iter().filter_map(|id| find(id)).collect()
