@@ -135,13 +135,19 @@ def test_an_error_of_an_sls_quotes_no_secret(site, text):
     assert SECRET not in str(errors)
 
 
+@pytest.mark.parametrize("line", ["password:{{ pillar.password }}", "password: !{{ pillar.password }}"])
+def test_a_slip_beside_a_password_does_not_log_it(site, line, caplog):
+    assert compiled(site, f"a:\n  test.nop:\n    - {line}", {"password": SECRET})["errors"]
+    assert SECRET not in caplog.text
+
+
 @pytest.mark.parametrize("name", ["p", "top"])
-def test_an_error_of_pillar_is_told_to_the_log_alone(tmp_path, name, caplog):
+def test_an_error_of_pillar_gives_the_log_its_place_and_no_secret(tmp_path, name, caplog):
     files = {**TOP, f"pillar/{name}.sls": f"password: !{SECRET}"}
     answer = Site(tmp_path, files, {"pillar_safe_render_error": False}).call("pillar")
     assert answer["errors"]
     assert SECRET not in str(answer)
-    assert SECRET in caplog.text
+    assert "line 1" in caplog.text and SECRET not in caplog.text
 
 
 def with_ext_pillar(root, body, options=None):

@@ -1,5 +1,6 @@
 """The site standard and what `halosphere init health` writes, on a real master and simulated vCenters."""
 
+import json
 import re
 from collections import Counter
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 import yaml
 
 from support.baseline import VCENTER, VM, esx, start
+from support.jobs import printed
 from support.shipped import failures, files_in, run, settle, shipped
 from support.stig import add_device
 from support.vsphere import Simulator, wait
@@ -110,6 +112,18 @@ def test_one_run_brings_a_new_estate_to_the_standard(lab):
     assert lab.vc.host_config("network.vnic", esx(2))[1].spec.ip.ipAddress == "198.51.100.12"
     assert lab.vc.portgroup("Production").config.defaultPortConfig.vlan.vlanId == 100
     assert len(lab.vc.cluster().configurationEx.rule) == 2
+
+
+def test_that_run_is_undone_but_for_what_has_no_inverse(lab):
+    """It follows the test above."""
+    for target in (esx(2), STAGES[0][0]):
+        entries = lab.master.halosphere("journal", "--id", target, "--json").stdout.splitlines()
+        [jid] = {json.loads(line).get("jid") for line in entries} - {None}
+        steps = printed(lab.master.halosphere("undo", jid, "--id", target, "--yes", "--force", "--json"))[
+            "changes"
+        ]
+        assert [step for step in steps if step["status"] == "failed"] == []
+        assert sum(step["status"] == "undone" for step in steps) > len(steps) / 2, steps
 
 
 def test_each_health_audit_finds_its_fault_and_writes_nothing(lab, other):

@@ -30,7 +30,7 @@ use std::process::ExitCode;
 pub enum Command {
     /// Show the product on a private master, minion and simulated vCenter
     Demo(demo::Args),
-    /// Write the reactor rules that ship with Halosphere into a folder
+    /// Write the STIG baseline, the health audits or the reactor rules into a folder
     Init(init::Args),
     /// Show the engine's health
     Status(status::Args),

@@ -52,6 +52,9 @@ fn address(text: &str) -> Result<String, String> {
 /// esxcli takes the collector and the switch in separate commands.
 fn calls(change: &Change, now: &Now) -> Result<Vec<Call>, Refusal> {
     let after = |field| change.after(field, now.table).map(Setting::to_string);
+    if change.edits.iter().any(|edit| edit.new.is_none()) {
+        return Err(Refusal::new("esxcli cannot take a collector away; it does nothing while `enabled` is false"));
+    }
     let mut calls = Vec::new();
     if let Some(collector) = after("dump_ip").filter(|_| change.edits_any(&["dump_ip", "host_vnic", "dump_port"])) {
         let adapter = after("host_vnic").unwrap_or("vmk0".into()).to_lowercase();
@@ -66,7 +69,7 @@ fn calls(change: &Change, now: &Now) -> Result<Vec<Call>, Refusal> {
     let switch = change.new_value("enabled").filter(|on| !on.is_true() || after("dump_ip").is_some());
     calls.extend(switch.map(|on| Call::esxcli(SET, [("enable", on)])));
     if calls.is_empty() {
-        return Err(Refusal::new("there must be a collector, and esxcli cannot take one away; give `dump_ip`"));
+        return Err(Refusal::new("there is no collector yet; give `dump_ip`"));
     }
     Ok(calls)
 }

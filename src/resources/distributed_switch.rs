@@ -78,7 +78,8 @@ fn read(raw: &Raw) -> Result<Table, ReadError> {
         entries.add(ours, Some(Setting::Bool(check(config, class).is_some_and(|check| check.flag_at("enable") == Some(true)))));
     }
     let collector = entries::address(config.text_at("ipfixConfig.collectorIpAddress").unwrap_or_default());
-    entries.add("netflow_collector", Some(Setting::Text(collector))).number("netflow_port", config, "ipfixConfig.collectorPort");
+    let port = config.text_at("ipfixConfig.collectorPort").and_then(|port| port.trim().parse().ok()).unwrap_or(0);
+    entries.add("netflow_collector", Some(Setting::Text(collector))).add("netflow_port", Some(Setting::Int(port)));
     let sessions = config.all("vspanSession").map(|it| it.text_at("name").filter(|name| !name.trim().is_empty()).unwrap_or("unnamed").into());
     entries.list("mirror_sessions", entries::set(sessions.collect())).list("uplinks", uplinks(config));
     config.get("defaultPortConfig").inspect(|ports| read_security(&mut entries, ports));

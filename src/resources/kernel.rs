@@ -49,5 +49,9 @@ fn call(change: &Change, now: &Now) -> Result<Call, Refusal> {
     if is_flag(held) && !is_flag(wanted) {
         return Err(Refusal::new(format!("{name} takes true or false, not '{wanted}'")));
     }
+    let is_number = |value: &Setting| value.to_string().starts_with(|c: char| c.is_ascii_digit() || c == '-');
+    if held.to_string().parse::<i64>().is_ok() && !is_number(wanted) {
+        return Err(Refusal::new(format!("{name} takes a number, not '{wanted}'")));
+    }
     Ok(Call::esxcli("system settings kernel set", [("setting", name.clone()), ("value", wanted.to_string())]))
 }

@@ -79,6 +79,9 @@ const IN_FORCE: &str = "permissions";
 
 /// vCenter shows `domain\name`, and ignores letter case.
 fn principal(text: &str) -> Result<String, String> {
+    if text.contains(char::is_control) {
+        return Err(format!("{text:?} holds a control character; in double quotes YAML reads a backslash so, so use single ones"));
+    }
     let text = text.to_lowercase();
     Ok(match text.rsplit_once('@') {
         Some((name, domain)) if !text.contains('\\') => format!("{domain}\\{name}"),

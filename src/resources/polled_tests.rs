@@ -44,6 +44,7 @@ fn a_trap_target_keeps_its_community_and_a_new_one_takes_the_first() {
 fn what_a_host_lacks_is_refused_with_what_it_has() {
     assert!(sent(&sshd::SSHD, json!({"permittunel.value": "no"})).contains("did you mean 'permittunnel'"));
     assert!(sent(&kernel::KERNEL, json!({"disableHwrng.value": 3})).contains("true or false"));
+    assert!(sent(&kernel::KERNEL, json!({"entropySources.value": "lots"})).contains("takes a number"));
     assert!(sent(&modules::MODULES, json!({"lpfx.options": "a=1"})).contains("lpfc"));
     assert!(sent(&hardening::HARDENING, json!({"key_persistence": false})).contains("this version"));
     assert!(sent(&coredump::COREDUMP, json!({"host_vnic": "vmk9"})).contains("vmk0"));

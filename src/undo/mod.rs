@@ -22,7 +22,7 @@ use crate::outbox::Outbox;
 use crate::salt::freeze::Freeze;
 use crate::salt::job::{Job, Reply, new_jid};
 use crate::salt::matcher::Glob;
-use crate::settings::{Change, Family, Snapshot, Table};
+use crate::settings::{Action, Change, Family, Snapshot, Table};
 use crate::states::Runtime;
 use crate::store::{Store, writes};
 
@@ -250,6 +250,9 @@ impl Undo<'_> {
         for change in &changes {
             steps.extend(step::of(&object.id(), change, &now, |edit| match after.table(&family) {
                 Ok(table) if change.holds_in(edit, edit.new.as_ref(), table) => (Status::Undone, None),
+                Ok(_) if error.is_none() && edit.new.is_none() && change.action() == Action::Update => {
+                    (Status::Skipped, Some("vSphere has no way to unset it again".into()))
+                }
                 read => {
                     let reason = error.as_ref().map(ToString::to_string).or(read.err());
                     (

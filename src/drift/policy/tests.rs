@@ -37,7 +37,7 @@ fn a_waiver_covers_its_control_or_state_until_it_expires() {
 #[test]
 fn a_control_of_the_stig_is_waived_under_any_of_its_ids() {
     let state = Label { control: Some(json!("ESXI-80-000014")), ..label() };
-    let waives = |name| {
+    let waives = |name: &str| {
         policy(json!({"waivers": {name: {"reason": "why", "expires": "2027-01-04"}}}))
             .waiver(&state, 0)
             .is_some()

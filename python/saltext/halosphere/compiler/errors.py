@@ -1,7 +1,7 @@
 """The errors that the compiler raises itself, and how others' are worded so that they hold no secret.
 
-Salt, Jinja and YAML quote the text that they failed on, which may be a password. That goes to the master's
-log. Returns, events, reports and plans get the kind of fault and its place.
+Salt, Jinja and YAML quote the text that they failed on, which may be a password. Returns, events, reports,
+plans and the log get the kind of fault and its place. Only an error of an unknown kind is logged as it is.
 """
 
 import json
@@ -44,7 +44,6 @@ def parse_error(error: Exception, where: str) -> RenderError:
         cause = cause.__context__
     if cause is None:
         return RenderError(f"It cannot be parsed: {withheld(error, where)}")
-    log.error("%s cannot be parsed: %s", where, error)
     if isinstance(cause, json.JSONDecodeError):
         return RenderError(f"{cause.msg}; line {cause.lineno}")
     problem, mark = str(cause.problem), cause.problem_mark
@@ -63,8 +62,6 @@ def without_secrets(errors: Iterable[object], secrets: object, public: Iterable[
         hidden = text
         for value in sorted((value for value in values if value in text), key=len, reverse=True):
             hidden = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", HIDDEN, hidden)
-        if hidden != text:
-            log.error("%s", text)
         shown.append(hidden)
     return shown
 
