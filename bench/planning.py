@@ -12,6 +12,7 @@ from typing import Any
 from estate import Estate
 from jobs import TIMEOUT, WrongAnswerError
 from saltext.halosphere.demo.processes import environment
+from workload import host_ids
 
 BASELINE = Path(__file__).parents[1] / "examples" / "baselines"
 EDITED = "baseline/host/platform.sls"
@@ -19,12 +20,23 @@ OPTION = "Mem.ShareForceSalting"
 OLD, NEW = (f"- name: {OPTION}\n    - value: {value}\n" for value in (2, 1))
 
 
+def _apply_baseline(ours: Estate) -> None:
+    """The options that the first host needs go to all in one write each, which saves minutes."""
+    client, [first] = ours.master.client, host_ids(1)
+    states = client.cmd(first, "state.apply", timeout=TIMEOUT)[first]
+    changed = [state["changes"] for tag, state in states.items() if tag.endswith("advanced_config_present")]
+    configs = {key: change["new"] for changes in changed for key, change in changes.items()}
+    job = ["vmware_esxi.advanced_configs", "options"]
+    client.cmd("esx*", "state.single", job, kwarg={"configs": configs}, timeout=TIMEOUT)
+    client.cmd("esx*", "state.apply", timeout=TIMEOUT)
+
+
 def measure(ours: Estate, rounds: int) -> dict[str, Any]:
     """The hosts are brought to the baseline first, so that neither side has other changes to work out."""
     master = ours.master
     for tree, root in (("pillar", master.pillar), ("states", master.states)):
         shutil.copytree(BASELINE / tree, root, dirs_exist_ok=True)
-    master.client.cmd("esx*", "state.apply", timeout=TIMEOUT)
+    _apply_baseline(ours)
     candidate = Path(shutil.copytree(master.states, master.root / "candidate"))
     edited = (candidate / EDITED).read_text().replace(OLD, NEW)
     (candidate / EDITED).write_text(edited)
