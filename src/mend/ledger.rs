@@ -60,6 +60,11 @@ impl Pending {
         matches!(self.stage, Stage::Held | Stage::Failed)
     }
 
+    /// An item that its last run mended may show as drift for a moment yet.
+    pub fn holds_back(&self, item: &Item) -> bool {
+        self.stage == Stage::Failed || self.waits_for(item)
+    }
+
     fn waits_for(&self, item: &Item) -> bool {
         self.waiting.as_ref().is_none_or(|waiting| waiting.contains(&item.key))
     }

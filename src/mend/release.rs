@@ -164,7 +164,7 @@ impl Mender {
             Decision::Hold(hold, _) if pending.stage != Stage::Failed => (Some(hold.reason), hold.detail),
             _ => (pending.reason, pending.detail.clone()),
         };
-        let picked = plan.picked.iter().map(|item| (item, reason));
+        let picked = plan.picked.iter().filter(|item| pending.holds_back(item)).map(|item| (item, reason));
         let states = picked.chain(plan.left.iter().map(|(item, hold)| (item, Some(hold.reason)))).map(|(item, reason)| {
             let member = item.member.and_then(|serial| self.inventory.find_serial(serial));
             json!({"state_id": item.state_id, "member": member.map(|member| member.id()), "reason": reason})
