@@ -9,7 +9,7 @@
 <configuration><enabled>true</enabled><port>161</port><readOnlyCommunities>one</readOnlyCommunities><trapTargets><hostName>nms</hostName><port>162</port><community>traps</community></trapTargets></configuration>
 <system.coredump.network.get><Enabled>false</Enabled><HostVNic>vmk0</HostVNic><NetworkServerIP>192.0.2.20</NetworkServerIP><NetworkServerPort>0</NetworkServerPort></system.coredump.network.get>
 <system.ssh.server.config.list><DataObject><Key>PermitTunnel</Key><Value>no</Value></DataObject></system.ssh.server.config.list>
-<system.settings.kernel.list><DataObject><Name>disableHwrng</Name><Configured>FALSE</Configured><Runtime>FALSE</Runtime><Default>FALSE</Default></DataObject><DataObject><Name>entropySources</Name><Configured>0</Configured><Runtime>0</Runtime><Default>0</Default></DataObject></system.settings.kernel.list>
+<system.settings.kernel.list><DataObject><Name>disableHwrng</Name><Configured>FALSE</Configured><Runtime>FALSE</Runtime><Default>FALSE</Default></DataObject><DataObject><Name>entropySources</Name><Configured>0</Configured><Runtime>0</Runtime><Default>0</Default></DataObject><DataObject><Name>logPort</Name><Configured>none</Configured><Runtime>none</Runtime><Default>none</Default></DataObject></system.settings.kernel.list>
 <modules><returnval><name>lpfc</name><optionString/><loaded>true</loaded><configured><returnval>b=2 a=1</returnval></configured></returnval></modules>
 <hardening><ssh_fips><Enabled>true</Enabled></ssh_fips><log_filtering><LogFilteringEnabled>false</LogFilteringEnabled></log_filtering></hardening>
 <fetchSoftwarePackages><returnval><name>esx-base</name><version>8.0.3-0.0.1</version><vendor>VMware</vendor><acceptanceLevel>vmware_certified</acceptanceLevel></returnval></fetchSoftwarePackages>
