@@ -350,7 +350,10 @@ def test_the_runners_answer_as_the_commands_do(master):
         ("lowstate.find", ["SLS@tls", "all", "true", True], "find SLS@tls --source all"),
         ("halosphere.inventory", [], "inventory"),
     ]:
-        assert runners[function](*args) == json.loads(master.halosphere(*command.split(), "--json").stdout)
+        answers = runners[function](*args), json.loads(master.halosphere(*command.split(), "--json").stdout)
+        # A second may pass between the two.
+        by_runner, by_command = (it | {"age_seconds": 0} if "age_seconds" in it else it for it in answers)
+        assert by_runner == by_command
     assert runners["lowstate.files"]("s/postgres.sls,s/tuning.sls", root="s") == ["db1", "web2"]
     assert runners["halosphere.status"]()["ready"]
     assert runners["lowstate.refresh"]([]) == {"queued": 0}

@@ -15,7 +15,19 @@ ACTIVE, IDLE = "127.0.0.1", "127.0.0.2"
 pytestmark = pytest.mark.skipif(salt.version.__saltstack_version__.major < 3007, reason="no master clusters")
 
 
+class NotFormedError(Exception):
+    """The two masters run, and a job from one is not answered on the other."""
+
+
 def test_one_event_causes_one_mend_though_both_masters_have_the_rule(binary, tmp_path):
+    # Now and then a new pair never passes jobs on. Only that set-up is tried again, and no check of the mend.
+    for attempt in ("first", "second"):
+        with contextlib.suppress(NotFormedError):
+            return mend_in_a_new_cluster(binary, tmp_path / attempt)
+    return mend_in_a_new_cluster(binary, tmp_path / "last")
+
+
+def mend_in_a_new_cluster(binary, tmp_path):
     host = esx(1)
     with contextlib.ExitStack() as stack:
         vc = stack.enter_context(Simulator(binary, "--hosts", 1))
@@ -49,7 +61,10 @@ def test_one_event_causes_one_mend_though_both_masters_have_the_rule(binary, tmp
             return sink.seen("hello", lambda data: "__peer_id" in data)
 
         wait_until(lambda: reaches(here, there) and reaches(there, here), what="the peers to meet")
-        wait_until(lambda: is_answered(idle, there, host), what="a job from the idle master to be answered")
+        try:
+            wait_until(lambda: is_answered(idle, there, host), 45, what="an answer to the idle master's job")
+        except TimeoutError as error:
+            raise NotFormedError(idle.log()[-2000:]) from error
 
         vc.reset_stats()
         vc.set_option(host, OPTION, 1)

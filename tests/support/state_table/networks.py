@@ -130,7 +130,7 @@ SETTINGS = {
     "health_check_vlan_mtu": (False, True),
     "health_check_teaming": (False, True),
     "netflow_collector": ("", "192.0.2.30"),
-    "netflow_port": (None, 2055),
+    "netflow_port": (0, 2055),
 }
 
 ROWS = [
