@@ -1,6 +1,8 @@
 """Halosphere on a real master, over a simulated vCenter."""
 
 import os
+import statistics
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,9 +12,10 @@ from typing import Any
 import psutil
 from salt.exceptions import SaltRunnerError
 
-from jobs import Job, Times
+from jobs import Job, Times, WrongAnswerError
 from saltext.halosphere import binary, control
 from saltext.halosphere.demo.lab import Master, wait_until
+from saltext.halosphere.demo.processes import environment
 from support.vsphere import Simulator
 from usage import cpu, family
 from workload import Workload, host_ids
@@ -110,6 +113,30 @@ class Estate:
     @property
     def states(self) -> Job:
         return Job("esx*", self.hosts, states=True, witness=self.workload.own_state)
+
+    def run(self, name: str, *args: str) -> str:
+        """What one of the master's programs prints."""
+        command = [self.master.program(name), "-c", str(self.master.config_dir), *args]
+        return subprocess.run(command, env=environment(), capture_output=True, text=True).stdout
+
+    def time_answer(
+        self, work: Callable[[], int], rounds: int, counts: Callable[[str], bool]
+    ) -> tuple[float, int]:
+        """The median seconds, and the most calls to vCenter among those that `counts` picks.
+
+        `work` gives the number of hosts for which its answer was right, which must be all.
+        """
+        taken, calls = [], 0
+        for _ in range(rounds):
+            self.settle()
+            self.vcenter.reset_stats()
+            began, found = time.perf_counter(), work()
+            taken.append(time.perf_counter() - began)
+            if found != self.hosts:
+                raise WrongAnswerError(f"{work.__name__} was right for {found} of {self.hosts} hosts")
+            made = self.vcenter.stats()["calls"]
+            calls = max(calls, sum(count for name, count in made.items() if counts(name)))
+        return statistics.median(taken), calls
 
     def time_ping(self, rounds: int) -> Times:
         return self.ping.time(self.master, rounds, self.settle)

@@ -2,16 +2,12 @@
 
 import json
 import shutil
-import statistics
-import subprocess
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from estate import Estate
-from jobs import TIMEOUT, WrongAnswerError
-from saltext.halosphere.demo.processes import environment
+from jobs import TIMEOUT
 from workload import host_ids
 
 BASELINE = Path(__file__).parents[1] / "examples" / "baselines"
@@ -41,16 +37,12 @@ def measure(ours: Estate, rounds: int) -> dict[str, Any]:
     edited = (candidate / EDITED).read_text().replace(OLD, NEW)
     (candidate / EDITED).write_text(edited)
 
-    def run(name: str, *args: str) -> str:
-        command = [master.program(name), "-c", str(master.config_dir), *args]
-        return subprocess.run(command, env=environment(), capture_output=True, text=True).stdout
-
     def plan() -> int:
-        changes = json.loads(run("halosphere", "plan", "--states", str(candidate), "--json"))["changes"]
+        changes = json.loads(ours.run("halosphere", "plan", "--states", str(candidate), "--json"))["changes"]
         return len(changes) if all(change["path"].endswith(OPTION) for change in changes) else 0
 
     def through_cli() -> int:
-        return run("salt", "-t", str(TIMEOUT), "esx*", "state.apply", "test=True").count(f" {OPTION}:\n")
+        return ours.run("salt", "-t", str(TIMEOUT), "esx*", "state.apply", "test=True").count(f" {OPTION}:\n")
 
     def through_client() -> int:
         returns = master.client.cmd("esx*", "state.apply", ["test=True"], timeout=TIMEOUT)
@@ -59,16 +51,8 @@ def measure(ours: Estate, rounds: int) -> dict[str, Any]:
     calls: dict[str, int] = {}
 
     def timed(work: Callable[[], int]) -> float:
-        taken = []
-        for _ in range(rounds):
-            ours.settle()
-            ours.vcenter.reset_stats()
-            began, found = time.perf_counter(), work()
-            taken.append(time.perf_counter() - began)
-            if found != ours.hosts:
-                raise WrongAnswerError(f"{work.__name__} found the change on {found} of {ours.hosts} hosts")
-            calls[work.__name__] = max(calls.get(work.__name__, 0), _reads(ours))
-        return statistics.median(taken)
+        seconds, calls[work.__name__] = ours.time_answer(work, rounds, _is_read)
+        return seconds
 
     figures: dict[str, Any] = {"hosts": ours.hosts, "plan": timed(plan)}
     master.write_state(EDITED, edited)
@@ -78,6 +62,5 @@ def measure(ours: Estate, rounds: int) -> dict[str, Any]:
     return figures | {"reads": calls["plan"], "dry_run_reads": calls["through_client"]}
 
 
-def _reads(ours: Estate) -> int:
-    calls = ours.vcenter.stats()["calls"]
-    return sum(count for name, count in calls.items() if name.startswith(("Retrieve", "Query", "Refresh")))
+def _is_read(call: str) -> bool:
+    return call.startswith(("Retrieve", "Query", "Refresh"))

@@ -1,17 +1,13 @@
 """`halosphere query`, beside a job that asks each host and one bulk read with pyvmomi."""
 
 import json
-import statistics
-import subprocess
-import time
 from collections.abc import Callable
 from typing import Any
 
 from pyVmomi import vim, vmodl
 
 from estate import Estate
-from jobs import TIMEOUT, WrongAnswerError
-from saltext.halosphere.demo.processes import environment
+from jobs import TIMEOUT
 from support.vsphere import Simulator
 from workload import OPTIONS
 
@@ -23,26 +19,24 @@ WATCHING = ("WaitForUpdatesEx",)
 
 def measure(ours: Estate, rounds: int) -> dict[str, Any]:
     """Each way gives the number of hosts for which its answer was right."""
-    master, wanted = ours.master, OPTIONS[OPTION]
-
-    def run(name: str, *args: str) -> str:
-        command = [master.program(name), "-c", str(master.config_dir), *args]
-        return subprocess.run(command, env=environment(), capture_output=True, text=True).stdout
+    wanted = OPTIONS[OPTION]
 
     def query() -> int:
-        rows = json.loads(run("halosphere", "query", "--json", SSH, "grains.osbuild", f"options.{OPTION}"))
+        rows = json.loads(
+            ours.run("halosphere", "query", "--json", SSH, "grains.osbuild", f"options.{OPTION}")
+        )
         return sum(row[f"options.{OPTION}"] == wanted and "unvouched" not in row for row in rows)
 
     def glob() -> int:
-        lines = run("halosphere", "query", "-C", "G@os:ESXi", "options.Security.*").splitlines()
+        lines = ours.run("halosphere", "query", "-C", "G@os:ESXi", "options.Security.*").splitlines()
         return sum(str(wanted) in line.split() for line in lines)
 
     def find() -> int:
-        return len(run("halosphere", "find", f"SETTING@options.{OPTION}:{wanted}").split())
+        return len(ours.run("halosphere", "find", f"SETTING@options.{OPTION}:{wanted}").split())
 
     def salt() -> int:
         job = ("esx*", "vmware_esxi.get_advanced_config", f"config_name={OPTION}")
-        returns = json.loads(run("salt", "-t", str(TIMEOUT), "--static", "--out=json", *job))
+        returns = json.loads(ours.run("salt", "-t", str(TIMEOUT), "--static", "--out=json", *job))
         return sum(f'"{OPTION}": {wanted}' in json.dumps(each) for each in returns.values())
 
     def pyvmomi() -> int:
@@ -52,17 +46,8 @@ def measure(ours: Estate, rounds: int) -> dict[str, Any]:
     calls: dict[str, int] = {}
     ways: list[Callable[[], int]] = [query, glob, find, salt, pyvmomi]
     for way in ways:
-        name, taken = way.__name__, []
-        for _ in range(rounds):
-            ours.settle()
-            ours.vcenter.reset_stats()
-            began, found = time.perf_counter(), way()
-            taken.append(time.perf_counter() - began)
-            if found != ours.hosts:
-                raise WrongAnswerError(f"{name} was right for {found} of {ours.hosts} hosts")
-            made = ours.vcenter.stats()["calls"]
-            calls[name] = max(calls.get(name, 0), sum(made[it] for it in made if it not in WATCHING))
-        seconds[name] = statistics.median(taken)
+        name = way.__name__
+        seconds[name], calls[name] = ours.time_answer(way, rounds, lambda call: call not in WATCHING)
     return {"hosts": ours.hosts, "seconds": seconds, "calls": calls}
 
 
