@@ -29,9 +29,9 @@ pub struct Args {
     /// Be one ESXi host, with no vCenter
     #[arg(long, conflicts_with_all = ["clusters", "hosts"])]
     standalone: bool,
-    /// The release that hosts report, with its options and firewall rulesets
-    #[arg(long, value_enum, default_value_t)]
-    esxi_version: Release,
+    /// The release that hosts report, with its options and firewall rulesets; several are dealt round the hosts
+    #[arg(long, value_enum, value_delimiter = ',', default_values_t = Estate::default().releases)]
+    esxi_version: Vec<Release>,
     /// Serve a folder written by `govc object.save`
     #[arg(long, value_name = "DIR", conflicts_with_all = ["clusters", "hosts", "vms", "domain", "standalone", "esxi_version"])]
     load: Option<PathBuf>,
@@ -71,7 +71,7 @@ fn task_time(text: &str) -> Result<(String, Duration), &'static str> {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { listen, clusters, hosts, vms, domain, standalone, load, .. } = args;
-    let estate = Estate { clusters, hosts, vms, domain, standalone, release: args.esxi_version };
+    let estate = Estate { clusters, hosts, vms, domain, standalone, releases: args.esxi_version };
     let latency = Duration::from_millis(args.latency_ms);
     let endpoint = crate::start(Config {
         listen,

@@ -118,7 +118,7 @@ pub struct Endpoint {
 pub async fn start(config: Config) -> Result<Endpoint, Error> {
     let Config { listen, estate, load, latency, task_times, lag, gzip, cert_issuer, cert_days } = config;
     let mut pace = Pace::default();
-    pace.lag = lag;
+    (pace.latency, pace.lag) = (latency, lag);
     task_times.iter().try_for_each(|(method, time)| pace.set_time(method, *time))?;
     let bind = async |address| {
         let bound =
@@ -135,8 +135,7 @@ pub async fn start(config: Config) -> Result<Endpoint, Error> {
     let [user, operator_user, read_only_user] = Account::all(world.is_vcenter()).map(|account| account.login);
     let Identity { acceptor, pem, thumbprint } = Identity::new(cert_issuer, cert_days)?;
     let mut server = JoinSet::new();
-    let shared =
-        Arc::new(Server { service: Arc::new(Service::new(world, pace).into()), acceptor, latency, gzip });
+    let shared = Arc::new(Server { service: Arc::new(Service::new(world, pace).into()), acceptor, gzip });
     server.spawn(shared.clone().run_front(listener, address));
     server.spawn(shared.run(backstage, Door::Backstage));
     Ok(Endpoint {

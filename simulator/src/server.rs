@@ -62,7 +62,6 @@ impl Identity {
 pub struct Server {
     pub service: Arc<Mutex<Service>>,
     pub acceptor: TlsAcceptor,
-    pub latency: Duration,
     pub gzip: bool,
 }
 
@@ -128,8 +127,9 @@ impl Server {
         if let Some(command) = request.uri().path().strip_prefix("/simulator/") {
             return Ok(control::handle(&mut self.service.lock(), command, &request));
         }
-        if !self.latency.is_zero() {
-            tokio::time::sleep(self.latency).await;
+        let latency = self.service.lock().pace.latency;
+        if !latency.is_zero() {
+            tokio::time::sleep(latency).await;
         }
         let fault =
             (door == Door::Front).then(|| self.service.lock().control.injection.take(&request)).flatten();

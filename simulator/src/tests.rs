@@ -9,7 +9,7 @@ use super::*;
 #[test]
 fn every_property_of_every_object_fits_the_schema() {
     for estate in [(false, Release::V8), (false, Release::V6), (true, Release::V8)]
-        .map(|(standalone, release)| Estate { standalone, release, ..Estate::default() })
+        .map(|(standalone, release)| Estate { standalone, releases: vec![release], ..Estate::default() })
     {
         let world = Estate { hosts: 1, vms: 1, ..estate }.build();
         for object in world.all("ManagedEntity").chain(world.all("OptionManager")) {

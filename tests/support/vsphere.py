@@ -101,16 +101,24 @@ class Simulator:
 
     def all(self, kind):
         """Every object of a type, by name."""
+        return {item.propSet[0].val: item.obj for item in self._retrieve(kind, ["name"])}
+
+    def all_of(self, kind, path):
+        """One property of every object of a type, by the object's name."""
+        rows = ({it.name: it.val for it in item.propSet} for item in self._retrieve(kind, ["name", path]))
+        return {row["name"]: row.get(path) for row in rows}
+
+    def _retrieve(self, kind, paths):
         content, query = self.content, vim.PropertyCollector
         view = content.viewManager.CreateContainerView(content.rootFolder, [kind], True)
         step = query.TraversalSpec(type=vim.view.ContainerView, path="view")
         spec = query.FilterSpec(
             objectSet=[query.ObjectSpec(obj=view, skip=True, selectSet=[step])],
-            propSet=[query.PropertySpec(type=kind, pathSet=["name"])],
+            propSet=[query.PropertySpec(type=kind, pathSet=paths)],
         )
         found = content.propertyCollector.RetrieveContents([spec])
         view.Destroy()
-        return {item.propSet[0].val: item.obj for item in found}
+        return found
 
     def find(self, kind, name):
         return self.all(kind)[name] if isinstance(name, str) else name
@@ -386,6 +394,10 @@ class Simulator:
     def hide(self, *names, everything=False):
         """No view holds these objects, and all others show again."""
         self._json("POST", "/simulator/hide", {"names": names, "all": everything})
+
+    def copy(self, model, names, addresses=None):
+        """Those hosts or machines get the model's settings. `addresses` is by host, and then by adapter."""
+        self._json("POST", "/simulator/copy", {"from": model, "to": names, "addresses": addresses or {}})
 
     def hold(self, host, held=True):
         """From now on, changes are as if made on the host itself, and do not reach its properties."""

@@ -34,10 +34,16 @@ impl Filter {
         self.queued = self.queue.iter().cloned().collect();
     }
 
-    /// Queues those of the changed objects that concern this filter.
-    pub fn notice(&mut self, world: &World, changed: &IndexSet<Ref>) {
+    /// The only objects whose changes concern it. `None` if it has a view, which any object may enter.
+    pub fn interests(&self) -> Option<impl Iterator<Item = &Ref>> {
+        self.spec.views().is_empty().then(|| self.walk.selected.iter().chain(&self.walk.followed))
+    }
+
+    /// Queues those of the changed objects that concern this filter. Returns whether its interests changed.
+    pub fn notice(&mut self, world: &World, changed: &IndexSet<Ref>) -> bool {
         let mut affected = Vec::new();
-        if changed.iter().any(|object| self.walk.followed.contains(object)) {
+        let walks_again = changed.iter().any(|object| self.walk.followed.contains(object));
+        if walks_again {
             let old = std::mem::replace(&mut self.walk, self.spec.walk(world));
             affected.extend(old.selected.symmetric_difference(&self.walk.selected).cloned());
         }
@@ -51,6 +57,7 @@ impl Filter {
                 self.queue.push_back(object.clone());
             }
         }
+        walks_again
     }
 
     fn selects(&self, world: &World, object: &Ref) -> bool {

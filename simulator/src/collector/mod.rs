@@ -1,14 +1,16 @@
 //! The property collector.
 
 mod filter;
+mod filters;
 pub mod spec;
 
 use std::collections::{HashMap, VecDeque};
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use tokio::sync::watch;
 
 use self::filter::Filter;
+use self::filters::Filters;
 use self::spec::Spec;
 use super::model::{Fault, Outcome, Ref, Value, data};
 use super::world::World;
@@ -22,7 +24,7 @@ pub type Reader<'a> = &'a dyn Fn(&Ref, &str) -> Outcome;
 
 #[derive(Default)]
 pub struct Collector {
-    filters: IndexMap<Ref, Filter>,
+    filters: Filters,
     version: u64,
     /// The number of the one wait that may still return. Sending wakes it; dropping ends it.
     turn: watch::Sender<u64>,
@@ -40,21 +42,21 @@ pub struct Wait {
 
 impl Collector {
     pub fn add_filter(&mut self, world: &World, filter: Ref, spec: &Value) -> Outcome<()> {
-        self.filters.insert(filter, Filter::new(world, Spec::new(world, spec)?));
+        self.filters.add(filter, Filter::new(world, Spec::new(world, spec)?));
         self.turn.send_modify(|_| {});
         Ok(())
     }
 
     pub fn remove_filter(&mut self, filter: &Ref) -> bool {
-        self.filters.shift_remove(filter).is_some()
+        self.filters.remove(filter)
     }
 
     pub fn filters(&self) -> usize {
-        self.filters.len()
+        self.filters.count()
     }
 
     pub fn notice(&mut self, world: &World, changed: &IndexSet<Ref>) {
-        self.filters.values_mut().for_each(|filter| filter.notice(world, changed));
+        self.filters.notice(world, changed);
         self.turn.send_modify(|_| {});
     }
 
@@ -67,7 +69,9 @@ impl Collector {
         let page = page_size(limit, "maxObjectUpdates")?;
         if version.is_empty() {
             // Before the first report, every filter is already at its start.
-            self.filters.values_mut().filter(|_| self.version > 0).for_each(|filter| filter.restart(world));
+            if self.version > 0 {
+                self.filters.restart(world);
+            }
         } else if version != self.version.to_string() {
             return Err(Fault::plain("InvalidCollectorVersion", "The version is out of date or unknown."));
         }
@@ -81,18 +85,18 @@ impl Collector {
             return Err(canceled());
         }
         let (mut room, mut sets) = (wait.page, Vec::new());
-        for (name, filter) in &mut self.filters {
+        while room > 0
+            && let Some((name, filter)) = self.filters.first_with_news(world)
+        {
             let updates = Value::list(std::iter::from_fn(|| filter.next(world)).take(room));
-            if !updates.items().is_empty() {
-                room -= updates.items().len();
-                sets.push(data!("PropertyFilterUpdate" { filter: name, objectSet: updates }));
-            }
+            room -= updates.items().len();
+            sets.push(data!("PropertyFilterUpdate" { filter: &*name, objectSet: updates }));
         }
         if sets.is_empty() {
             return Ok(Value::default());
         }
         self.version += 1;
-        let truncated = self.filters.values_mut().any(|filter| filter.has_news(world));
+        let truncated = self.filters.first_with_news(world).is_some();
         Ok(data!("UpdateSet" {
             version: self.version.to_string(),
             filterSet: Value::list(sets),

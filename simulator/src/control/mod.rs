@@ -1,5 +1,6 @@
 //! `/simulator/`: what tests use to look behind the scenes, and to make things go wrong.
 
+mod copy;
 mod counts;
 mod data;
 mod estate;
@@ -83,6 +84,8 @@ struct Hide {
     all: bool,
     #[serde(default)]
     names: Vec<String>,
+    /// The only hosts and machines that show.
+    only: Option<HashSet<String>>,
 }
 
 #[derive(Deserialize)]
@@ -101,7 +104,7 @@ struct TaskTime {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Lag {
+struct Delay {
     ms: u64,
 }
 
@@ -156,10 +159,15 @@ fn command(service: &mut Service, path: &str, request: &Request) -> anyhow::Resu
         }
         ("POST", "page") => control.page = serde_json::from_slice::<Page>(body)?.objects,
         ("POST", "hide") => {
-            let Hide { all, names } = serde_json::from_slice(body)?;
+            let Hide { all, names, only } = serde_json::from_slice(body)?;
             let named = names.iter().map(|name| find(service, "ManagedEntity", name));
             let mut hidden: Vec<_> = named.collect::<anyhow::Result<_>>()?;
             hidden.extend(service.world.all("ManagedEntity").filter(|_| all).cloned());
+            if let Some(only) = only {
+                let world = &service.world;
+                let every = world.all("HostSystem").chain(world.all("VirtualMachine"));
+                hidden.extend(every.filter(|it| !only.contains(world.get(it, "name").text())).cloned());
+            }
             service.world.hide(hidden.into_iter().collect());
         }
         ("POST", "hold") => {
@@ -168,6 +176,7 @@ fn command(service: &mut Service, path: &str, request: &Request) -> anyhow::Resu
             service.world.hold(&host, held);
         }
         ("POST", "datastore") => estate::datastore(service, serde_json::from_slice(body)?)?,
+        ("POST", "copy") => copy::copy(service, serde_json::from_slice(body)?)?,
         ("POST", "set") => set::set(service, serde_json::from_slice(body)?)?,
         ("POST", "esxcli-data") => data::esxcli(service, serde_json::from_slice(body)?)?,
         ("POST", "rest-data") => data::rest(service, serde_json::from_slice(body)?)?,
@@ -193,8 +202,11 @@ fn command(service: &mut Service, path: &str, request: &Request) -> anyhow::Resu
             service.pace.set_time(&method, Duration::from_millis(ms))?;
         }
         ("POST", "finish-tasks") => service.pace.finish.send_replace(()),
+        ("POST", "latency") => {
+            service.pace.latency = Duration::from_millis(serde_json::from_slice::<Delay>(body)?.ms)
+        }
         ("POST", "lag") => {
-            service.pace.lag = Duration::from_millis(serde_json::from_slice::<Lag>(body)?.ms);
+            service.pace.lag = Duration::from_millis(serde_json::from_slice::<Delay>(body)?.ms);
             service.world.end_lags(|_| true);
         }
         ("POST", "account") => restrict(service, serde_json::from_slice(body)?)?,

@@ -32,8 +32,8 @@ pub struct Estate {
     pub domain: String,
     /// One ESXi host with no vCenter; `clusters` and `hosts` do not apply.
     pub standalone: bool,
-    /// What the hosts run. A vCenter is always 8.0.3.
-    pub release: Release,
+    /// What the hosts run, dealt round them. A vCenter is always 8.0.3.
+    pub releases: Vec<Release>,
 }
 
 impl Default for Estate {
@@ -44,7 +44,7 @@ impl Default for Estate {
             vms: 4,
             domain: "lab.test".into(),
             standalone: false,
-            release: Release::default(),
+            releases: vec![Release::default()],
         }
     }
 }
@@ -52,7 +52,7 @@ impl Default for Estate {
 impl Estate {
     pub fn build(&self) -> World {
         let mut world = World::default();
-        world.release = self.release;
+        world.release = self.release_of(1);
         let (datacenter, hosts) =
             if self.standalone { self.esxi(&mut world) } else { self.vcenter(&mut world) };
         let folder = world.link(&datacenter, "vmFolder").expect("a datacenter has its folders").clone();
@@ -67,6 +67,10 @@ impl Estate {
         add_managers(&mut world);
         authority::add_roles(&mut world);
         world
+    }
+
+    fn release_of(&self, number: usize) -> Release {
+        self.releases.iter().cycle().nth(number - 1).copied().unwrap_or_default()
     }
 
     fn host_name(&self, number: usize) -> String {
@@ -113,10 +117,12 @@ impl Estate {
             let parent =
                 clusters.next().cloned().unwrap_or_else(|| cluster::add_single(world, &folder, &name));
             let host = world.allocate("HostSystem", "host-");
+            world.release = self.release_of(number);
             host::add(world, &host, &parent, &name);
             host
         });
         let hosts: Vec<_> = hosts.collect();
+        world.release = self.release_of(1);
         let folder = world.link(&datacenter, "networkFolder").expect("a datacenter has its folders").clone();
         distributed::add_first(world, &folder, &hosts);
         (datacenter, hosts)
@@ -128,7 +134,7 @@ impl Estate {
             rootFolder: &root,
             propertyCollector: Ref::new("PropertyCollector", "ha-property-collector"),
             viewManager: Ref::new("ViewManager", "ViewManager"),
-            about: self.release.product(),
+            about: world.release.product(),
             setting: Ref::new("OptionManager", "HostAgentSettings"),
             sessionManager: Ref::new("SessionManager", "ha-sessionmgr"),
             authorizationManager: Ref::new("AuthorizationManager", "ha-authmgr"),

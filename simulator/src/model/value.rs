@@ -222,6 +222,21 @@ impl Value {
         }
     }
 
+    /// This value with each text for which `new` has another. Parts that have none stay shared.
+    pub fn with_texts(&self, new: &impl Fn(&str) -> Option<String>) -> Self {
+        let body = match self.body() {
+            Some(Body::Scalar(ty, text)) => new(text).map(|text| Body::Scalar(ty, text.into())),
+            Some(Body::List(ty, items)) => {
+                Some(Body::List(ty, items.iter().map(|item| item.with_texts(new)).collect()))
+            }
+            Some(Body::Data(ty, fields)) => {
+                Some(Body::Data(ty, fields.iter().map(|(field, it)| (*field, it.with_texts(new))).collect()))
+            }
+            _ => None,
+        };
+        body.map(Self::from).filter(|changed| changed != self).unwrap_or_else(|| self.clone())
+    }
+
     /// This value as `field` declares it: text takes the field's type, and a list its item type.
     pub fn typed_for(self, field: &Field) -> Self {
         let retype = |value: &Self| match value.body() {

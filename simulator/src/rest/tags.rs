@@ -57,6 +57,17 @@ impl Tags {
         }
     }
 
+    /// Gives an object the tags of a model, and no others.
+    pub fn copy(&mut self, model: &Ref, object: &Ref) {
+        for objects in self.tags.values_mut().map(|tag| &mut tag.objects) {
+            if objects.contains(model) {
+                objects.insert(object.clone());
+            } else {
+                objects.shift_remove(object);
+            }
+        }
+    }
+
     pub(super) fn read(&self, world: &World, path: &[&str], action: &str, body: &Value) -> Answer {
         let objects = |tag: &Tag| -> Value {
             let existing = tag.objects.iter().filter(|object| world.contains(object));

@@ -17,10 +17,12 @@ use crate::sessions::Account;
 /// A task outlasts the call that starts it, so a client that does not wait for it is found out.
 const TASK_TIME: Duration = Duration::from_millis(5);
 
-/// How slow writes are.
+/// How slow calls and writes are.
 #[derive(Default)]
 pub struct Pace {
     times: HashMap<String, Duration>,
+    /// Added to every request.
+    pub latency: Duration,
     /// How long properties lag behind a write.
     pub lag: Duration,
     /// Sending ends every running task at once.
