@@ -6,6 +6,15 @@ use std::sync::Arc;
 use hashbrown::{Equivalent, HashSet};
 use parking_lot::Mutex;
 
+pub type Digest = [u8; 32];
+
+/// SHA-256 of the parts, one after another.
+pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Digest {
+    let mut context = ring::digest::Context::new(&ring::digest::SHA256);
+    parts.into_iter().for_each(|part| context.update(part));
+    context.finish().as_ref().try_into().expect("that is its length")
+}
+
 /// Equal values come back as the same `Arc`. Values that nobody holds are dropped as the pool grows.
 pub struct Pool<T>(Mutex<(HashSet<Arc<T>>, usize)>);
 

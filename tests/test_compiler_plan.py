@@ -1,4 +1,4 @@
-"""The compiler's half of a plan: which files stand for which, and what objects may share."""
+"""The compiler's half of a plan: which files stand for which."""
 
 import subprocess
 from pathlib import Path
@@ -6,108 +6,39 @@ from pathlib import Path
 import pytest
 
 from saltext.halosphere.compiler import CompilerError
-from saltext.halosphere.compiler.renderers import Renderers
 from test_compiler_sources import fetch_as_the_master, needs_git
-from test_compiler_support import Site, host, wire
+from test_compiler_support import Site, wire
 
 pytestmark = pytest.mark.every_salt
 
-HOSTS = [host(number) for number in range(1, 8)]
 TOP = "base: {'*': [s]}"
 
 
-def plan(site, hosts=HOSTS, **args):
-    """What was prepared, and for each host `None` or its low chunks today and as planned."""
+def plan(site, **args):
+    """What was prepared, and a host's compile today and as planned."""
     prepared = wire(site.compiler.handle("plan_prepare", args))
-    left = [{"object": target, "pillar": site.call("pillar", target)["pillar"]} for target in hosts]
-    found = []
-    while left:
-        answer = site.compiler.handle("plan_compare", {**prepared, "objects": left})
-        sides = [wire(side.get("value", side.get("errors"))) for side in answer["sides"]]
-        found += [places and [sides[place] for place in places] for places in answer["objects"]]
-        left = left[len(answer["objects"]) :]
+    candidate = prepared["candidate"]
+    pillar = site.call("pillar", candidate=candidate)["pillar"]
+    sides = site.compile(), site.compile(pillar=pillar, candidate=candidate)
     site.compiler.handle("plan_discard", prepared)
     assert not any(Path(site.opts["cachedir"], "halosphere/plans").iterdir())
-    return prepared, found
+    return prepared, sides
 
 
 def names(site, **args):
-    _, [sides] = plan(site, HOSTS[:1], **args)
-    return [[chunk["name"] for chunk in side] for side in sides]
+    return [[chunk["name"] for chunk in side["value"]] for side in plan(site, **args)[1]]
 
 
-@pytest.fixture(scope="module")
-def roads(tmp_path_factory):
-    files = {
-        "top.sls": "{% do pillar.update({'from_top': grains.id}) if 'top' in pillar %}" + TOP,
-        "own.jinja": "{% set who = grains.id %}",
-        "own.yaml": "id: {{ grains.id }}",
-    }
-    both = {f"{tree}/{name}": text for tree in ("salt", "new") for name, text in files.items()}
-    return Site(tmp_path_factory.mktemp("roads"), {**both, "pillar/top.sls": "base: {'*': [p]}"})
-
-
-@pytest.mark.parametrize(
-    ("pillar", "road"),
-    [
-        ("id: {{ grains.id }}", "{{ pillar.id }}"),
-        ("top: 1", "{{ salt.pillar.get('from_top') }}"),
-        *(
-            ("a: 1", road)
-            for road in (
-                "{{ grains.id }}",
-                "{{ grains['vsphere'].cluster }}",
-                "{{ grains.get('vsphere', {}).get('moid') }}",
-                "{{ grains.get('absent', grains.osrelease) }}",
-                "{{ grains.get('absent', {}).get('x', grains.id) }}",
-                "{{ grains['os' ~ 'release'] }}",
-                "{{ grains.ipv4[0] }}",
-                "{{ grains.osrelease.split('.')[0] }}",
-                "{{ grains.vsphere['values']() | join }}",
-                "{{ grains | traverse('vsphere:moid') }}",
-                "{% set g = grains %}{{ g.id }}",
-                "{{ grains.id if grains.osrelease == '7.0.3' else grains.vsphere.cluster }}",
-                "{{ opts.id }}",
-                "{{ show_full_context().grains.id }}",
-                "{{ salt.grains.get('id') }}",
-                "{{ salt['config.get']('id') }}",
-                "{{ salt.get('match.glob')('*2.lab*') }}",
-                "{{ salt.network.in_subnet('10.0.1.0/24') }}",
-                "{{ ifelse('*2.lab*', 'a', 'b') }}",
-                "{{ salt.slsutil.renderer('salt://own.yaml').id }}",
-                "{% from 'own.jinja' import who %}{{ who }}",
-                "{% import_yaml 'own.yaml' as own %}{{ own.id }}",
-            )
-        ),
-    ],
-)
-def test_by_every_road_to_a_hosts_own_value_a_plan_equals_its_own_compile(roads, pillar, road):
-    sls = f"a:\n  test.nop:\n    - value: x{road}\n"
-    roads.write({"pillar/p.sls": pillar, "salt/s.sls": "old: test.nop", "new/s.sls": sls})
-    _, found = plan(roads, states=str(roads.root / "new"))
-    roads.write({"salt/s.sls": sls})
-    wanted = [roads.compile(target)["value"] for target in HOSTS]
-    assert [planned for _, planned in found] == wanted
-    assert len({chunks[0]["value"] for chunks in wanted}) > 1
-
-
-def test_alike_hosts_render_once_and_an_edit_that_reaches_none_is_compiled_once(tmp_path, monkeypatch):
-    rendered, parse = [], Renderers._parse
-
-    def counting(self, kind, source, sls, *more):
-        rendered.append(sls)
-        return parse(self, kind, source, sls, *more)
-
-    monkeypatch.setattr(Renderers, "_parse", counting)
+@pytest.mark.parametrize(("edited", "is_touched"), [("unused.sls", False), ("s.sls", True)])
+def test_a_compile_says_whether_it_read_a_file_that_differs(tmp_path, edited, is_touched):
     files = {"top.sls": TOP, "s.sls": "{{ grains.vsphere.cluster }}: test.nop", "unused.sls": "a: test.nop"}
     site = Site(
         tmp_path, {f"{tree}/{name}": text for tree in ("salt", "new") for name, text in files.items()}
     )
-    site.write({"new/unused.sls": "b: test.nop", "new/.keep": ""})
-    prepared, found = plan(site, states=str(tmp_path / "new"))
-    assert [(file["path"], file["change"]) for file in prepared["files"]] == [("unused.sls", "changed")]
-    assert (found, rendered.count("s")) == ([None] * len(HOSTS), 3)
-    assert not site.compiler._shared.templates.compiled
+    site.write({f"new/{edited}": "b: test.nop", "new/.keep": ""})
+    prepared, (_, planned) = plan(site, states=str(tmp_path / "new"))
+    assert [(file["path"], file["change"]) for file in prepared["files"]] == [(edited, "changed")]
+    assert planned["touched"] is is_touched
 
 
 def test_a_folder_stands_for_the_root_that_it_is_most_like(tmp_path):

@@ -5,6 +5,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+// The system's allocator keeps what one thread has freed from the others, so memory would stay at its peak.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Makes every vSphere object a Salt target.
 #[derive(Parser)]
 #[command(name = "halosphere", version)]

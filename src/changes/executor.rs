@@ -10,6 +10,7 @@ use super::record::{Item, Record};
 use super::{Change, Error, Guard};
 use crate::inventory::{Inventory, Object};
 use crate::journal::{Authors, Signature};
+use crate::resources::maintenance;
 use crate::settings::resource::{Live, Now};
 use crate::settings::sealed;
 use crate::settings::secret::{MASK, is_secret};
@@ -55,6 +56,12 @@ pub struct Written {
 }
 
 impl Order<'_> {
+    /// Whether [`Executor::check`] would call vSphere.
+    pub fn needs_reads(&self) -> bool {
+        let has_context = |change: &Change| change.family.resource().is_some_and(|it| !it.context.is_empty());
+        self.changes.iter().any(|change| has_context(change) || maintenance::enters(change))
+    }
+
     /// Each run of changes to one family.
     fn groups(&self) -> impl Iterator<Item = &[Change]> {
         self.changes.chunk_by(|a, b| a.family == b.family)

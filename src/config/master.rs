@@ -19,6 +19,8 @@ pub struct Master {
     pub max_event_size: usize,
     pub nodegroups: Map<String, Value>,
     pub file_roots: Vec<PathBuf>,
+    #[serde(default)]
+    pub pillar_roots: Vec<PathBuf>,
     pub compilers: usize,
     pub failhard: bool,
     #[serde(default)]

@@ -42,6 +42,7 @@ const OPTIONS: &[&str] = &[
     "grains_providers",
     "optional_ext_pillars",
     "compile_timeout",
+    "compilers",
     "flap_limit",
     "flap_window",
     "retention",
@@ -101,13 +102,14 @@ pub struct Config {
 impl Config {
     pub fn parse(block: &Map<String, Value>) -> Result<Self> {
         let fields = Fields::new(block, OPTIONS, "an option of the halosphere engine")?;
-        // The compiler reads these itself; they are checked here so that mistakes surface in one place.
+        // The compiler and the supervisor read these themselves; they are checked here so that mistakes surface in one place.
         for name in ["saltenv", "pillarenv", "state_top", "data_file"] {
             fields.get(name, input::text)?;
         }
         for name in ["grains_providers", "optional_ext_pillars"] {
             fields.get(name, input::list)?;
         }
+        fields.get("compilers", |value| input::integer_in(value, 2..=64))?;
         let secret_keys = fields.get("secret_keys", input::list)?.unwrap_or_default();
         let count = |name, default| -> Result<usize> {
             Ok(fields.get(name, |value| input::integer_in(value, 1..=1_000_000))?.unwrap_or(default) as usize)

@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::edits::Edits;
 use super::{Desired, Monitor, Policy};
 use crate::inventory::{Object, Prepared};
-use crate::lowstate::harvest::{Doubt, Harvest, Lesson};
+use crate::lowstate::harvest::{Doubt, Lesson};
 use crate::retry;
-use crate::salt::compiler::{Compiled, Lane, Request, Revision, Turn};
+use crate::salt::compiler::{Compiled, Lane, Low, Request, Revision, Turn};
 use crate::salt::data::python_str;
 use crate::salt::freeze::Freeze;
 use crate::salt::pillar::Pillar;
 
-/// Salt has no event for an edited file, so the files are looked at this often.
+/// Salt has no event for an edited file, so the files are looked at this often, and when the kernel tells of an edit.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 /// Pillar is rolled in at most this many steps. The objects of a step share one reading of the files.
@@ -70,7 +71,7 @@ impl Monitor {
         let (compilation, ()) =
             tokio::join!(compile(turn, prepared, &highstate), self.inventory.publish(object));
         let desired = match compilation.compiled.errors.as_slice() {
-            [] => self.parse(&compilation.compiled.value),
+            [] => self.parse(&compilation.compiled.low),
             [_, errors @ ..] if compilation.pillar_failed => {
                 Err(format!("its grains or pillar are not whole: {}", headlines(errors)))
             }
@@ -81,7 +82,13 @@ impl Monitor {
                 self.inventory.note_declared_key(chunk.name());
             }
         }
-        self.index_highstate(object, id, &compilation.compiled, revision);
+        // While vCenter loads, so that these come with the rest.
+        for family in desired.iter().flat_map(|desired| desired.reads(object.kind)) {
+            if family.pushed_path(object.kind).is_some() {
+                object.subscribe(family);
+            }
+        }
+        self.index_highstate(object, id, desired.as_deref().ok(), revision);
         let tracked = self.tracked(object);
         let mut tracked = tracked.lock();
         tracked.failures = if desired.is_ok() { 0 } else { tracked.failures + 1 };
@@ -118,22 +125,23 @@ impl Monitor {
     }
 
     /// Reads a lowstate as states that can be judged.
-    pub fn parse(&self, low: &Value) -> Result<Arc<Desired>, String> {
+    pub fn parse(&self, low: &Arc<Low>) -> Result<Arc<Desired>, String> {
         self.highstates.share(low).map_err(|error| error.to_string())
     }
 
     /// Only targets are indexed, since the index's answers are lists to send jobs to.
-    fn index_highstate(&self, object: &Object, id: String, compiled: &Compiled, revision: Arc<str>) {
+    fn index_highstate(&self, object: &Object, id: String, desired: Option<&Desired>, revision: Arc<str>) {
         let id = self.inventory.is_registered(&id).then_some(id);
         let before = std::mem::replace(&mut self.tracked(object).lock().indexed_as, id.clone());
         if let Some(before) = before.filter(|before| !self.inventory.is_registered(before)) {
             self.index.forget(&before);
         }
-        let whole =
-            |low: Harvest| Lesson::Whole(Harvest { rendered: compiled.sls.iter().cloned().collect(), ..low });
-        if let Some(id) = id {
-            let low = Harvest::from_low(&compiled.value).ok().filter(|_| compiled.errors.is_empty());
-            self.index.learn_of_object(&id, low.map_or(Lesson::Doubt(Doubt::Failed), whole), revision);
+        match (id, desired) {
+            (Some(id), Some(desired)) => {
+                self.index.learn_of_highstate(&id, &desired.low, desired.outline(), revision)
+            }
+            (Some(id), None) => self.index.learn_of_object(&id, Lesson::Doubt(Doubt::Failed), revision),
+            (None, _) => {}
         }
     }
 
@@ -206,9 +214,9 @@ impl Monitor {
         Some(revision)
     }
 
-    pub(super) async fn follow_files(self: &Arc<Self>, mut known: Option<Revision>) {
+    pub(super) async fn follow_files(self: &Arc<Self>, mut known: Option<Revision>, edits: Edits) {
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
+            let _ = tokio::time::timeout(LOOK_EVERY, edits.next()).await;
             let Ok(revision) = self.compiler.revision().await else { continue };
             if known.as_ref() != Some(&revision) {
                 self.inventory.has_providers.store(!revision.grains.is_empty(), Ordering::Relaxed);

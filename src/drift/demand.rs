@@ -20,8 +20,7 @@ impl Monitor {
             let mut wanted = Wanted::new();
             for object in self.inventory.objects() {
                 let Some(Ok(desired)) = self.tracked(&object).lock().desired.clone() else { continue };
-                let conditional = desired.states.iter().filter_map(|state| state.conditional.as_ref());
-                for declared in desired.declared().chain(conditional) {
+                for declared in desired.states.iter().filter_map(|state| state.parsed()) {
                     self.note_demand(&object, declared, &mut wanted);
                 }
                 if desired.declared().any(|declared| declared.state.ages()) {

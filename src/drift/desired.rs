@@ -4,62 +4,105 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use ring::digest;
 use serde_json::{Value, json};
 
 use super::record::{Declaration, Label, Verdict};
 use crate::input;
-use crate::settings::sealed;
+use crate::kind::Kind;
+use crate::lowstate::harvest::Harvest;
+use crate::salt::compiler::{Low, PackedChunk};
+use crate::settings::{Family, sealed};
+use crate::shared::{Digest, digest};
 use crate::states::review::stig;
 use crate::states::run::{self, Chunk};
 use crate::states::{Declared, Refusal};
 
 pub struct Desired {
+    /// Held, so that the next compile finds it.
+    pub low: Arc<Low>,
     pub chunks: Vec<Chunk>,
     /// One for each distinct chunk.
     pub states: Vec<Arc<DesiredState>>,
+    /// What the states with no scope read, each with the kind that they are for.
+    reads: Vec<(Option<Kind>, Family)>,
+    looks_below: bool,
 }
 
 pub struct DesiredState {
     pub chunk: Chunk,
     pub declaration: Arc<Declaration>,
     /// The state to judge, or the verdict that it always gets.
-    pub declared: Result<Declared, Verdict>,
+    pub declared: Result<Arc<Declared>, Verdict>,
     /// A state that runs only on a condition. It gets no verdict, but is watched, to learn whether it has held.
-    pub conditional: Option<Declared>,
+    pub conditional: Option<Arc<Declared>>,
+    /// A digest of what the index takes from it.
+    outline: Digest,
 }
 
 impl Desired {
+    fn new(low: Arc<Low>, mut states: Vec<Arc<DesiredState>>) -> Self {
+        let chunks = states.iter().map(|state| state.chunk.clone()).collect();
+        // Salt 3008 lists the target of a `prereq` twice.
+        let mut tags = HashSet::new();
+        let all = states.clone();
+        let mut is_first = all.iter().map(|state| tags.insert(&state.declaration.tag));
+        states.retain(|_| is_first.next() == Some(true));
+        let (mut reads, mut looks_below) = (Vec::new(), false);
+        for declared in states.iter().filter_map(|state| state.parsed()) {
+            looks_below |= !declared.scope.is_empty() || !declared.state.reads_of_hosts().is_empty();
+            for family in declared.state.reads().into_iter().filter(|_| declared.scope.is_empty()) {
+                let read = (declared.definition.kind, family);
+                if !reads.contains(&read) {
+                    reads.push(read);
+                }
+            }
+        }
+        reads.shrink_to_fit();
+        Self { low, chunks, states, reads, looks_below }
+    }
+
     pub fn declared(&self) -> impl Iterator<Item = &Declared> {
-        self.states.iter().filter_map(|state| state.declared.as_ref().ok())
+        self.states.iter().filter_map(|state| state.declared.as_deref().ok())
+    }
+
+    /// Families of its own without which an object of this kind gets no verdict.
+    pub fn reads(&self, kind: Kind) -> impl Iterator<Item = &Family> {
+        self.reads.iter().filter(move |(of, _)| of.is_none_or(|of| of == kind)).map(|(_, family)| family)
     }
 
     /// Whether a change to an object below could change a verdict.
     pub fn looks_below(&self) -> bool {
-        self.declared()
-            .chain(self.states.iter().filter_map(|state| state.conditional.as_ref()))
-            .any(|declared| !declared.scope.is_empty() || !declared.state.reads_of_hosts().is_empty())
+        self.looks_below
+    }
+
+    /// The same for two highstates that give the index the same.
+    pub fn outline(&self) -> Digest {
+        let sls = self.low.sls.join("\n");
+        digest(self.states.iter().map(|state| &state.outline[..]).chain([sls.as_bytes()]))
     }
 }
 
-fn declare(chunk: &Chunk) -> Result<Declared, Verdict> {
-    let declared = Declared::new(chunk).map_err(|refusal| match refusal {
+fn declare(chunk: &Chunk) -> Result<Arc<Declared>, Verdict> {
+    let declared = chunk.declared().map_err(|refusal| match refusal {
         Refusal::NotAvailable if chunk.state() == "test" => {
             Verdict::NotChecked("it describes no setting".into())
         }
         Refusal::NotAvailable => {
             Verdict::NotChecked(format!("vSphere objects have no state {}", chunk.function()))
         }
-        Refusal::Invalid(failure) => Verdict::Unknown(failure.0),
+        Refusal::Invalid(failure) => Verdict::Unknown(failure.0.clone()),
     })?;
     if let Some(reason) = run::unsupported(chunk) {
         return Err(Verdict::Unknown(reason));
     }
-    Ok(declared)
+    Ok(declared.clone())
 }
 
 impl DesiredState {
-    fn new(chunk: Chunk) -> Self {
+    fn new(packed: &PackedChunk) -> Result<Self, run::Error> {
+        let low = packed.unpack();
+        let outline = digest([format!("{:?}", Harvest::from_chunks(std::slice::from_ref(&low))).as_bytes()]);
+        let chunk = Chunk::new(low)?;
         let (declared, conditional) = match declare(&chunk) {
             Ok(declared) if run::is_conditional(&chunk) => {
                 let reason = "it runs only when another state changes or fails";
@@ -67,7 +110,12 @@ impl DesiredState {
             }
             declared => (declared, None),
         };
-        Self { declaration: declaration(&chunk).shared(), declared, conditional, chunk }
+        Ok(Self { declaration: declaration(&chunk).shared(), declared, conditional, chunk, outline })
+    }
+
+    /// The state, whether it gets a verdict or runs only on a condition.
+    pub fn parsed(&self) -> Option<&Declared> {
+        self.declared.as_deref().ok().or(self.conditional.as_deref())
     }
 }
 
@@ -103,12 +151,12 @@ fn declaration(chunk: &Chunk) -> Declaration {
     }
 }
 
-pub(super) fn sha256(value: &Value) -> Vec<u8> {
-    digest::digest(&digest::SHA256, value.to_string().as_bytes()).as_ref().to_vec()
+pub(super) fn sha256(value: &Value) -> Digest {
+    digest([value.to_string().as_bytes()])
 }
 
 /// What has been made from each lowstate or chunk, for as long as some object holds it.
-struct Known<T>(Mutex<HashMap<Vec<u8>, Weak<T>>>);
+struct Known<T>(Mutex<HashMap<Digest, Weak<T>>>);
 
 impl<T> Default for Known<T> {
     fn default() -> Self {
@@ -117,8 +165,7 @@ impl<T> Default for Known<T> {
 }
 
 impl<T> Known<T> {
-    fn share(&self, low: &Value, make: impl FnOnce() -> Result<T, run::Error>) -> Result<Arc<T>, run::Error> {
-        let key = sha256(low);
+    fn share(&self, key: Digest, make: impl FnOnce() -> Result<T, run::Error>) -> Result<Arc<T>, run::Error> {
         if let Some(made) = self.0.lock().get(&key).and_then(Weak::upgrade) {
             return Ok(made);
         }
@@ -139,25 +186,11 @@ pub struct Highstates {
 }
 
 impl Highstates {
-    pub fn share(&self, low: &Value) -> Result<Arc<Desired>, run::Error> {
-        self.whole.share(low, || {
-            let states = low.as_array().into_iter().flatten().map(|low| self.state(low));
-            let mut states = states.collect::<Result<Vec<_>, _>>()?;
-            let chunks = states.iter().map(|state| state.chunk.clone()).collect();
-            // Salt 3008 lists the target of a `prereq` twice.
-            let mut tags = HashSet::new();
-            states.retain(|state| tags.insert(state.declaration.tag.clone()));
-            Ok(Desired { chunks, states })
-        })
+    pub fn share(&self, low: &Arc<Low>) -> Result<Arc<Desired>, run::Error> {
+        let state = |chunk: &Arc<PackedChunk>| self.states.share(chunk.digest, || DesiredState::new(chunk));
+        let states = || low.chunks.iter().map(state).collect::<Result<_, _>>();
+        self.whole.share(low.digest, || Ok(Desired::new(low.clone(), states()?)))
     }
-
-    fn state(&self, low: &Value) -> Result<Arc<DesiredState>, run::Error> {
-        self.states.share(low, || Chunk::new(low.clone()).map(DesiredState::new))
-    }
-}
-
-pub fn chunks(low: &Value) -> Result<Vec<Chunk>, run::Error> {
-    low.as_array().into_iter().flatten().cloned().map(Chunk::new).collect()
 }
 
 #[cfg(test)]
@@ -168,8 +201,10 @@ mod tests {
     fn objects_share_the_states_that_are_alike_and_no_other() {
         let state = |name: &str, value: &str| json!({"state": "vmware_esxi", "fun": "advanced_config", "__id__": name, "name": name, "value": value});
         let highstates = Highstates::default();
-        let [one, other] = ["one", "other"]
-            .map(|own| highstates.share(&json!([state("common", "x"), state("own", own)])).unwrap());
+        let [one, other] = ["one", "other"].map(|own| {
+            let chunks = [state("common", "x"), state("own", own)].map(|chunk| PackedChunk::new(&chunk));
+            highstates.share(&Low::new(chunks.into(), Arc::default(), false)).unwrap()
+        });
         assert!(Arc::ptr_eq(&one.states[0], &other.states[0]));
         assert_eq!([&one, &other].map(|desired| desired.chunks[1].get("value")), ["one", "other"]);
         assert_ne!(one.states[1].declaration, other.states[1].declaration);

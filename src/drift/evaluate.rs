@@ -34,10 +34,11 @@ impl Monitor {
             Some(Ok(_)) if matches!(object.vcenter.health(), Health::Starting | Health::Loading) => return,
             Some(Ok(desired)) => match judge::judge(self, object, desired, &waivers, clock.now) {
                 Ok(judgement) => judgement,
-                Err(_) if tracked.reading => return,
-                Err(unread) => {
-                    tracked.reading = true;
-                    tokio::spawn(self.clone().read_then_evaluate(object.clone(), unread));
+                Err(mut unread) => {
+                    unread.retain(|(object, family)| !object.subscribe(family));
+                    if !unread.is_empty() && !std::mem::replace(&mut tracked.reading, true) {
+                        tokio::spawn(self.clone().read_then_evaluate(object.clone(), unread));
+                    }
                     return;
                 }
             },
@@ -116,19 +117,17 @@ impl Monitor {
     async fn read_then_evaluate(self: Arc<Self>, object: Arc<Object>, unread: Unread) {
         let mut by_object: IndexMap<i64, (Arc<Object>, Vec<Family>)> = IndexMap::new();
         for (object, family) in unread {
-            if let Family::Property(path) = &family {
-                object.vcenter.watch_property(object.kind, path);
-            }
-            object.demand(&family);
             let families = &mut by_object.entry(object.serial).or_insert((object, Vec::new())).1;
             if !families.contains(&family) {
                 families.push(family);
             }
         }
-        futures::future::join_all(
-            by_object.values().map(|(object, families)| self.inventory.read_live(object, families)),
-        )
-        .await;
+        let read = async |(object, families): &(Arc<Object>, Vec<Family>)| {
+            let _turn = object.vcenter.first_reads.acquire().await;
+            // Boxed, since every object's task may be waiting for its turn at once.
+            let _ = Box::pin(self.inventory.read_live(object, &object.unread(families.iter()))).await;
+        };
+        futures::future::join_all(by_object.values().map(read)).await;
         self.tracked(&object).lock().reading = false;
         self.evaluate(&object);
     }

@@ -16,6 +16,7 @@ use super::selection::Selection;
 use crate::dates;
 use crate::input::items;
 use crate::inventory::{Health, Object};
+use crate::shared::Digest;
 use crate::store::{self, Write, history, time};
 
 fn summary(object: &Object, record: &Record) -> Value {
@@ -29,7 +30,7 @@ pub(super) fn changes(
     object: &Object,
     before: &Record,
     after: &Record,
-    last_summary: &mut Vec<u8>,
+    last_summary: &mut Digest,
 ) -> Vec<Write> {
     let now = store::now();
     let mut old: HashMap<_, _> =

@@ -28,6 +28,10 @@ pub fn judge(
     waivers: &Waivers,
     now: i64,
 ) -> Result<Judgement, Unread> {
+    let unread = object.unread(desired.reads(object.kind));
+    if !unread.is_empty() && object.reach().is_ok() {
+        return Err(unread.into_iter().map(|family| (object.clone(), family)).collect());
+    }
     let mut judge = Judge { inventory: &monitor.inventory, unread: Vec::new() };
     let settings = object.snapshot();
     let judged = |state: &Arc<DesiredState>| {

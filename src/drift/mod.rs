@@ -12,6 +12,7 @@ pub mod coverage;
 mod demand;
 mod desired;
 mod digest;
+mod edits;
 mod evaluate;
 mod evidence;
 mod judge;
@@ -23,6 +24,7 @@ pub mod transition;
 pub mod waivers;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -34,7 +36,7 @@ pub use self::compile::Compilation;
 pub use self::compliance::Compliance;
 use self::consistency::Consistency;
 use self::coverage::Coverage;
-pub use self::desired::{Desired, DesiredState, Highstates, chunks};
+pub use self::desired::{Desired, DesiredState, Highstates};
 pub use self::judge::why_risky;
 pub use self::policy::Policy;
 pub use self::query::Query;
@@ -45,6 +47,7 @@ use crate::lowstate::Index;
 use crate::outbox::Outbox;
 use crate::salt::compiler::Compiler;
 use crate::salt::freeze::Freeze;
+use crate::shared::Digest;
 use crate::store::{self, Store};
 
 /// The notices that are taken at a time.
@@ -60,7 +63,7 @@ struct Tracked {
     is_pillar_known: bool,
     record: Arc<Record>,
     /// A digest of the object's last row in the history.
-    summary: Vec<u8>,
+    summary: Digest,
     /// When it is due to be judged again although nothing has changed, in Unix milliseconds.
     alarm: Option<i64>,
     /// Whether `record` reflects what is known now, and not just the last run or connection.
@@ -135,7 +138,7 @@ impl Monitor {
         }))
     }
 
-    pub async fn run(self: Arc<Self>, mut notices: mpsc::UnboundedReceiver<Notice>) {
+    pub async fn run(self: Arc<Self>, mut notices: mpsc::UnboundedReceiver<Notice>, roots: Vec<PathBuf>) {
         // Nothing is compiled before the files' first revision is known, or an edit in between would be missed.
         let revision = self.first_revision().await;
         let listen = async {
@@ -151,7 +154,7 @@ impl Monitor {
         };
         tokio::join!(
             listen,
-            self.follow_files(revision),
+            self.follow_files(revision, edits::Edits::under(roots)),
             self.roll_pillar(),
             self.keep_coverage(),
             self.review_demand()

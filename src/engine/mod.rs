@@ -134,7 +134,8 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
     let mut tasks = JoinSet::new();
     tasks.spawn(services.store.clone().lost());
     tasks.spawn(services.inventory.clone().run());
-    tasks.spawn(services.monitor.clone().run(notices));
+    let roots = [&services.master.file_roots[..], &services.master.pillar_roots].concat();
+    tasks.spawn(services.monitor.clone().run(notices, roots));
     tasks.spawn(jobs::run(services.clone(), published));
     tasks.spawn(services.index.clone().run(events));
     tasks.spawn(services.journal.clone().run(new_values));

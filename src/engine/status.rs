@@ -1,6 +1,7 @@
 //! What the engine says of itself.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value, json};
@@ -66,6 +67,7 @@ pub(super) fn status(services: &Services) -> Value {
         "ready": ready, "active": true, "pid": std::process::id(), "version": env!("CARGO_PKG_VERSION"),
         "objects": by_kind, "targets": targets, "vms_not_targets": objects.len() - targets, "compliance": compliance,
         "vcenters": vcenters, "mending": services.mender.status(), "store_error": services.store.trouble(),
+        "compilers": services.master.compilers, "renders": services.compiler.rendered.load(Ordering::Relaxed),
         "queues": {"jobs": services.running.count(), "events": services.outbox.waiting(), "bus_dropped": services.bus.dropped()},
     })
 }

@@ -1,14 +1,14 @@
 //! Reads an object again when an event tells of a change that may reach no property, such as one made on a host itself.
 
 use std::collections::{HashMap, HashSet};
-use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Inventory, VCenter};
+use super::{Health, Inventory, VCenter};
 use crate::kind::Kind;
 use crate::settings::Family;
 use crate::vsphere::{Activity, Update};
@@ -50,21 +50,21 @@ pub(super) fn event_types() -> Vec<&'static str> {
 
 #[derive(Default)]
 pub(super) struct Audits {
-    /// The keys on the collector's last page.
-    seen: Mutex<HashSet<String>>,
+    /// The keys on the last page, of this connection's collector or an earlier one's.
+    seen: Mutex<Option<HashSet<String>>>,
     /// By the host's moid.
     unread: Mutex<HashMap<String, HashSet<Family>>>,
     reported: Notify,
 }
 
 impl Audits {
-    /// Takes an update of the collector's `latestPage`. Its first tells of what was before the load.
+    /// Takes an update of the collector's `latestPage`. The very first tells of what was before the load.
     pub fn take(&self, update: &Update) {
         let page = update.properties.values.get("latestPage").into_iter().flat_map(|page| &page.children);
         let events: Vec<_> = page.filter_map(Activity::of_event).collect();
         let keys = events.iter().map(|event| event.id.clone()).collect();
-        let seen = std::mem::replace(&mut *self.seen.lock(), keys);
-        for event in events.into_iter().filter(|event| !update.entered && !seen.contains(&event.id)) {
+        let Some(seen) = self.seen.lock().replace(keys) else { return };
+        for event in events.into_iter().filter(|event| !seen.contains(&event.id)) {
             let Some((_, names)) = EVENTS.iter().find(|(name, _)| *name == event.what) else { continue };
             let families = names.iter().filter_map(|name| named(name));
             self.unread.lock().entry(event.entity).or_default().extend(families);
@@ -72,9 +72,11 @@ impl Audits {
         }
     }
 
-    pub async fn read_hosts(&self, inventory: &Inventory, vcenter: &VCenter) -> Infallible {
+    pub async fn read_hosts(&self, inventory: Arc<Inventory>, vcenter: &VCenter) {
+        let inventory = &inventory;
         loop {
             self.reported.notified().await;
+            let _ = vcenter.health.subscribe().wait_for(|health| *health == Health::Up).await;
             tokio::time::sleep(GATHER).await;
             let unread = std::mem::take(&mut *self.unread.lock());
             let read = |(moid, families): (String, HashSet<Family>)| async move {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::audit::{self, Audits};
+use super::audit;
 use super::census::{self, Awaited};
 use super::plan::Plan;
 use super::tree::Tree;
@@ -42,7 +42,6 @@ struct Connection<'a> {
     managers: Mutex<Vec<(MoRef, &'static Family, &'static str)>>,
     filters: Mutex<Vec<(MoRef, Plan)>>,
     awaited: Mutex<Awaited>,
-    audits: Audits,
 }
 
 pub(super) async fn follow(
@@ -57,13 +56,13 @@ pub(super) async fn follow(
     let root = content.manager("rootFolder")?;
     let view =
         Mutex::new(View { tree: Tree::new(&vcenter.name, root.id.clone(), content), between_replies: false });
-    let (managers, filters, awaited, audits) = Default::default();
-    let connection = Connection { inventory, vcenter, client, view, managers, filters, awaited, audits };
+    let (managers, filters, awaited) = Default::default();
+    let connection = Connection { inventory, vcenter, client, view, managers, filters, awaited };
 
     let plan = Plan::of_inventory(kinds, content);
     let settings = Plan::of_settings(kinds, &plan);
     let view = watcher.view(&plan.classes()).await?;
-    let mut members = watcher.members(&view).await?;
+    let members = watcher.members(&view).await?;
     connection.awaited.lock().extend(members.iter().chain([&root]).cloned());
     let filter = watcher.watch(&plan.selection(&watcher.session.content).view(&view).object(&root)).await?;
     connection.filters.lock().push((filter, plan));
@@ -83,47 +82,69 @@ pub(super) async fn follow(
         inventory.set_health(vcenter, Health::Loading);
     }
 
-    members.retain(|member| !settings.paths(&member.class).is_empty());
-    connection.awaited.lock().extend(members);
-    if !settings.classes().is_empty() {
-        let filter = watcher.watch(&settings.selection(&watcher.session.content).view(&view)).await?;
-        connection.filters.lock().push((filter, settings));
-    }
-    if content.is_vcenter() && kinds.contains(&Kind::VCenter) {
-        connection.watch_managers(watcher).await?;
-    }
-    if kinds.contains(&Kind::Esxi) {
-        connection.watch_audits(watcher).await?;
-    }
-    connection.load_more(watcher, &view).await?;
-    connection.read_names(false).await?;
-    connection.commit(Vec::new(), false);
-    inventory.read_untrusted(vcenter, client).await;
-    inventory.set_health(vcenter, Health::Up);
-
-    let updates = async {
-        let mut counted = Instant::now();
-        loop {
-            connection.next(watcher, WAIT).await?;
-            if counted.elapsed() > inventory.config.sweep_interval {
-                connection.recount(watcher, &view).await?;
-                connection.read_names(true).await?;
-                counted = Instant::now();
-            }
-            connection.check_not_bare(bare_since)?;
-            connection.read_names(false).await?;
-            connection.commit(Vec::new(), false);
+    properties::reset(inventory, vcenter);
+    let rest = async {
+        connection.load_settings(watcher, &view, settings, members).await?;
+        inventory.read_untrusted(vcenter, client).await;
+        inventory.set_health(vcenter, Health::Up);
+        tokio::select! {
+            ended = connection.take_updates(watcher, &view, bare_since) => ended,
+            ended = connection.poll_tags(), if content.is_vcenter() => ended,
         }
     };
     tokio::select! {
-        ended = updates => ended,
+        ended = rest => ended,
         ended = properties::run(inventory, vcenter, client) => ended,
-        ended = connection.poll_tags(), if content.is_vcenter() => ended,
-        never = connection.audits.read_hosts(inventory, vcenter) => match never {},
     }
 }
 
 impl Connection<'_> {
+    async fn load_settings(
+        &self,
+        watcher: &mut Watcher,
+        view: &MoRef,
+        settings: Plan,
+        mut members: Vec<MoRef>,
+    ) -> Result<(), Error> {
+        let (session, kinds) = (watcher.session.clone(), &self.inventory.config.kinds);
+        members.retain(|member| !settings.paths(&member.class).is_empty());
+        self.awaited.lock().extend(members);
+        if !settings.classes().is_empty() {
+            let filter = watcher.watch(&settings.selection(&session.content).view(view)).await?;
+            self.filters.lock().push((filter, settings));
+        }
+        if session.content.is_vcenter() && kinds.contains(&Kind::VCenter) {
+            self.watch_managers(watcher).await?;
+        }
+        if kinds.contains(&Kind::Esxi) {
+            self.watch_audits(watcher).await?;
+        }
+        self.load_more(watcher, view).await?;
+        self.read_names(false).await?;
+        self.commit(Vec::new(), false);
+        Ok(())
+    }
+
+    async fn take_updates(
+        &self,
+        watcher: &mut Watcher,
+        view: &MoRef,
+        bare_since: &mut Option<Instant>,
+    ) -> Result<Infallible, Error> {
+        let mut counted = Instant::now();
+        loop {
+            self.next(watcher, WAIT).await?;
+            if counted.elapsed() > self.inventory.config.sweep_interval {
+                self.recount(watcher, view).await?;
+                self.read_names(true).await?;
+                counted = Instant::now();
+            }
+            self.check_not_bare(bare_since)?;
+            self.read_names(false).await?;
+            self.commit(Vec::new(), false);
+        }
+    }
+
     async fn next(&self, watcher: &mut Watcher, wait: Duration) -> Result<(), Error> {
         watcher.next(wait, |update| self.take(&update)).await
     }
@@ -196,7 +217,7 @@ impl Connection<'_> {
         let index = filters.iter().position(|(filter, _)| filter.id == update.filter.id);
         match (index, properties.object.class.as_str()) {
             (_, "CustomFieldsManager") => tree.set_field_names(properties.get("field").map_err(Into::into)),
-            (_, "EventHistoryCollector") => self.audits.take(update),
+            (_, "EventHistoryCollector") => self.vcenter.audits.take(update),
             (None, _) => {
                 for (_, family, path) in
                     self.managers.lock().iter().filter(|(manager, ..)| *manager == properties.object)

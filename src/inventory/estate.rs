@@ -301,7 +301,7 @@ fn update(estate: &mut Estate, object: &Arc<Object>, profile: Profile) -> bool {
     (state.profile, state.unsaved) = (profile.into(), true);
     drop(state);
     if reconnected {
-        object.watched.lock().forget_unpushed();
+        object.watched.lock().forget(|family| family.is_polled() || family.resource().is_none());
     }
     true
 }

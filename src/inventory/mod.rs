@@ -1,5 +1,6 @@
 //! The objects of every vCenter: their ids, grains, pillar and watched settings.
 
+mod attached;
 mod audit;
 mod authorship;
 mod census;
@@ -119,6 +120,9 @@ impl Inventory {
             tasks.spawn(watch::run(self.clone(), vcenter.clone()));
             tasks.spawn(sweep::run(self.clone(), vcenter.clone()));
             tasks.spawn(polling::run(self.clone(), vcenter.clone()));
+            tasks.spawn(attached::run(self.clone(), vcenter.clone()));
+            let (inventory, vcenter) = (self.clone(), vcenter.clone());
+            tasks.spawn(async move { vcenter.audits.read_hosts(inventory, &vcenter).await });
         }
         tasks.spawn(registry::run(self.clone()));
         tasks.join_all().await;
@@ -150,6 +154,11 @@ impl Inventory {
 
     fn unlisted_of(&self, vcenter: &VCenter) -> Vec<Arc<Object>> {
         self.estate.read().unlisted.of(vcenter).cloned().collect()
+    }
+
+    /// With the switches and datastores that `kinds` leaves out.
+    fn all_of(&self, vcenter: &VCenter) -> Vec<Arc<Object>> {
+        [self.objects_of(vcenter), self.unlisted_of(vcenter)].concat()
     }
 
     /// The objects of `kind` inside `above`, by id.

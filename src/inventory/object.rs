@@ -9,6 +9,7 @@ use super::grains::PackedGrains;
 use super::{Authorship, Health, Profile, VCenter};
 use crate::kind::Kind;
 use crate::outbox::Event;
+use crate::resources::attached_tags::ATTACHED_TAGS;
 use crate::salt::bridge::Registration;
 use crate::salt::compiler::Provided;
 use crate::salt::pillar::Pillar;
@@ -112,6 +113,25 @@ impl Object {
         Registration { id: state.id.clone(), grains: state.grains.unpack(), pillar }
     }
 
+    pub fn pillar(&self) -> Arc<Pillar> {
+        self.state().pillar.clone().unwrap_or_else(Pillar::empty)
+    }
+
+    /// Those of the families that the watched copy has.
+    pub fn snapshot_of(&self, families: &[Family]) -> Snapshot {
+        let watched = self.watched.lock();
+        families
+            .iter()
+            .filter_map(|family| Some((family.clone(), watched.current(family)?.0.clone())))
+            .collect()
+    }
+
+    /// Those of the families that the watched copy lacks.
+    pub fn unread<'a>(&self, families: impl Iterator<Item = &'a Family>) -> Vec<Family> {
+        let watched = self.watched.lock();
+        families.filter(|family| !watched.has(family)).cloned().collect()
+    }
+
     /// The watched copy of its settings.
     pub fn snapshot(&self) -> Snapshot {
         self.watched.lock().snapshot()
@@ -120,6 +140,23 @@ impl Object {
     /// Has the family kept in the watched copy from its next reading on, if it is one that is read on demand.
     pub fn demand(&self, family: &Family) {
         self.watched.lock().demand(family);
+    }
+
+    /// Has the family watched from now on. Says whether its first value is on its way with those of many
+    /// objects, in which case a notice will tell of it.
+    pub fn subscribe(&self, family: &Family) -> bool {
+        self.demand(family);
+        match family {
+            Family::Property(path) => {
+                let is_settled = self.vcenter.paths.want(self.kind, path);
+                !is_settled && family.pushed_path(self.kind).is_some()
+            }
+            _ if *family == ATTACHED_TAGS.family() => {
+                self.vcenter.tags_wanted.notify_one();
+                true
+            }
+            _ => false,
+        }
     }
 
     /// Whether the family is kept in the watched copy.
@@ -159,6 +196,7 @@ impl Object {
         Handle {
             client,
             rest: &self.vcenter.tags,
+            kind: self.kind,
             moref: &self.moref,
             managers: &self.managers,
             sealed: &self.sealed,

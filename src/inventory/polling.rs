@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::StreamExt;
 
 use super::{Health, Inventory, Notice, Object, VCenter};
-use crate::resources::attached_tags;
+use crate::resources::attached_tags::{self, ATTACHED_TAGS};
 use crate::settings::{Family, ReadError};
 
 const AT_ONCE: usize = 8;
@@ -20,12 +20,17 @@ pub(super) async fn run(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
     loop {
         let _ = vcenter.health.subscribe().wait_for(|health| *health == Health::Up).await;
         let mut due = Vec::new();
-        for object in [inventory.objects_of(&vcenter), inventory.unlisted_of(&vcenter)].concat() {
-            let families = inventory.due(&object);
+        for object in inventory.all_of(&vcenter) {
+            let mut families = inventory.due(&object);
+            if families.extract_if(.., |family| *family == ATTACHED_TAGS.family()).count() > 0 {
+                vcenter.tags_wanted.notify_one();
+            }
             due.extend((!families.is_empty()).then_some((object, families)));
         }
-        let read = |(object, families): (Arc<Object>, Vec<Family>)| {
-            let inventory = inventory.clone();
+        // A verdict may have had it read meanwhile.
+        let read = |(object, mut families): (Arc<Object>, Vec<Family>)| {
+            let (inventory, still) = (inventory.clone(), inventory.due(&object));
+            families.retain(|family| still.contains(family));
             async move { drop(inventory.read_live(&object, &families).await) }
         };
         futures::stream::iter(due).for_each_concurrent(AT_ONCE, read).await;
@@ -34,7 +39,7 @@ pub(super) async fn run(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
 }
 
 impl Inventory {
-    fn due(&self, object: &Object) -> Vec<Family> {
+    pub(super) fn due(&self, object: &Object) -> Vec<Family> {
         let (profile, mut watched) = (object.profile(), object.watched.lock());
         for (family, _) in self.config.watch.iter().filter(|_| object.is_listed()) {
             if Family::of(object.kind).contains(family) {

@@ -25,22 +25,22 @@ pub(super) async fn run(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
 
 /// vSphere pushes no change to some properties, such as `summary.overallStatus`, and its schema does not say which.
 async fn sweep_properties(inventory: &Inventory, vcenter: &VCenter) {
-    let mut pace = tokio::time::interval(inventory.config.sweep_interval);
+    let every = inventory.config.sweep_interval;
+    let mut pace = tokio::time::interval_at(tokio::time::Instant::now() + every, every);
     pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         pace.tick().await;
         let _ = vcenter.health.subscribe().wait_for(|health| *health == Health::Up).await;
-        let wanted = Vec::from_iter(vcenter.wanted.borrow().iter().cloned());
-        for (kind, path) in wanted {
+        for (kind, path) in vcenter.paths.all() {
             let Ok(route) = path.route(kind) else { continue };
             // vCenter itself keeps a VM's configuration, and VMs are many.
             if kind == Kind::Vm && route.property().starts_with("config.") && route.stays_on_object() {
                 continue;
             }
             let family = [Family::Property(path.clone())];
-            let mut objects = [inventory.objects_of(vcenter), inventory.unlisted_of(vcenter)].concat();
+            let mut objects = inventory.all_of(vcenter);
             objects.retain(|object| {
-                object.kind == kind && object.reach().is_ok() && object.snapshot().get(&family[0]).is_some()
+                object.kind == kind && object.reach().is_ok() && object.watched.lock().has(&family[0])
             });
             for batch in objects.chunks(BATCH) {
                 if !route.stays_on_object() || read_batch(inventory, batch, &path).await.is_none() {
@@ -73,9 +73,7 @@ async fn sweep_settings(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
         up().await;
         let mut objects = inventory.objects_of(&vcenter);
         objects.retain(|object| {
-            Family::of(object.kind)
-                .iter()
-                .any(|family| (family.is_polled() && !family.is_on_demand()) || can_be_behind(family))
+            Family::of(object.kind).iter().any(|family| family.is_always_polled() || can_be_behind(family))
         });
         let gap = inventory.config.sweep_interval / objects.len().max(1) as u32;
         let mut pace = tokio::time::interval_at(tokio::time::Instant::now() + gap, gap);
@@ -151,7 +149,9 @@ impl Inventory {
         was_readable: bool,
     ) {
         self.notify(Notice::Changed(object.clone()));
-        if let Some(table) = reading.as_ref().ok().filter(|_| object.is_listed()) {
+        if let Some(table) =
+            reading.as_ref().ok().filter(|_| object.is_listed() && family.resource().is_some())
+        {
             let after_gap = !was_readable || !object.vcenter.is_current();
             let _ = self.values.send(NewValues {
                 object: object.clone(),
@@ -172,13 +172,19 @@ impl Inventory {
     }
 
     /// With `copy_is_untrusted`, a read that failed also takes the place of vCenter's copy.
-    fn learn(&self, object: &Arc<Object>, snapshot: &Snapshot, began: Instant, copy_is_untrusted: bool) {
+    pub(super) fn learn(
+        &self,
+        object: &Arc<Object>,
+        snapshot: &Snapshot,
+        began: Instant,
+        copy_is_untrusted: bool,
+    ) {
         let mut watched = object.watched.lock();
         for (family, reading) in snapshot.iter() {
             let was_readable = watched.is_readable(family);
             // One failed call says less than vCenter's own copy does, where there is one.
             let counts = copy_is_untrusted || reading.is_ok() || watched.follows_live(family);
-            if (counts || watched.snapshot().get(family).is_none()) && watched.offer(family, reading, began) {
+            if (counts || !watched.has(family)) && watched.offer(family, reading, began) {
                 self.publish_reading(object, family, reading, Origin::Read, was_readable);
             }
         }

@@ -6,13 +6,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use secrecy::SecretString;
-use tokio::sync::watch;
+use tokio::sync::{Notify, Semaphore, watch};
 
+use super::audit::Audits;
+use super::properties::Paths;
 use crate::config::{self, PasswordSource};
-use crate::kind::Kind;
 use crate::salt::bridge::Bridge;
-use crate::settings::{Family, Path};
+use crate::settings::Family;
 use crate::vsphere::{Client, Password, tags};
+
+const FIRST_READS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {
@@ -34,8 +37,14 @@ pub struct VCenter {
     pub last_error: Mutex<Option<String>>,
     /// Whether its last event was `vcenter_up`.
     pub(super) announced: Mutex<Option<bool>>,
-    /// Properties that states asked to have watched.
-    pub(super) wanted: watch::Sender<HashSet<(Kind, Arc<Path>)>>,
+    /// Taken by a run while it reads its object.
+    pub reading_runs: Semaphore,
+    /// Taken for the first read of what an object's verdicts need, so that jobs do not wait behind thousands.
+    pub first_reads: Semaphore,
+    pub(super) paths: Paths,
+    pub(super) audits: Audits,
+    /// Some object waits for its attached tags.
+    pub(super) tags_wanted: Notify,
     /// The moids of the hosts on which a live read has found what vCenter's copy does not show.
     pub(super) unpushed: Mutex<HashSet<String>>,
     /// Families, by moid, that need a live read before the load that is under way counts as whole.
@@ -48,6 +57,7 @@ impl VCenter {
         let client = config.access.clone().map_err(|error| error.0).map(|(endpoint, source)| {
             Arc::new(Client::new(endpoint, Box::new(Secret { source, bridge: bridge.cloned() })))
         });
+        let max_calls = client.as_ref().map_or(1, |client| client.endpoint().max_calls);
         Self {
             name: config.name.clone(),
             client,
@@ -55,7 +65,11 @@ impl VCenter {
             confirmed: Mutex::default(),
             last_error: Mutex::default(),
             announced: Mutex::default(),
-            wanted: watch::Sender::default(),
+            reading_runs: Semaphore::new(max_calls),
+            first_reads: Semaphore::new(FIRST_READS),
+            paths: Paths::default(),
+            audits: Audits::default(),
+            tags_wanted: Notify::new(),
             unpushed: Mutex::default(),
             needs_live_read: Mutex::default(),
             tags: Default::default(),
@@ -69,10 +83,6 @@ impl VCenter {
     /// Whether the watched copy can be trusted.
     pub fn is_current(&self) -> bool {
         *self.health.borrow() == Health::Up
-    }
-
-    pub fn watch_property(&self, kind: Kind, path: &Arc<Path>) {
-        self.wanted.send_if_modified(|wanted| wanted.insert((kind, path.clone())));
     }
 
     /// Whether its last list of tags was empty.

@@ -10,6 +10,7 @@ use super::connection::follow;
 use super::{Health, Inventory, Notice, VCenter};
 use crate::outbox::Event;
 use crate::retry;
+use crate::settings::Family;
 use crate::vsphere::{Error, Watcher};
 
 /// How long one wait for updates lasts. Each also keeps the session alive.
@@ -56,11 +57,14 @@ pub(super) async fn run(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
 impl Inventory {
     pub(super) fn set_health(&self, vcenter: &VCenter, health: Health) {
         let objects = self.objects_of(vcenter);
-        if health == Health::Up {
-            objects
-                .iter()
-                .chain(&self.unlisted_of(vcenter))
-                .for_each(|object| object.watched.lock().forget_unpushed());
+        // What is polled may be a whole sweep old at any time, so a new session alone does not outdate it.
+        if health == Health::Up && matches!(vcenter.health(), Health::Down(_)) {
+            for object in self.all_of(vcenter) {
+                let is_swept = |family: &Family| {
+                    matches!(family, Family::Property(_)) && family.pushed_path(object.kind).is_none()
+                };
+                object.watched.lock().forget(|family| family.is_polled() || is_swept(family));
+            }
         }
         let before = vcenter.health.send_replace(health.clone());
         if before == health {

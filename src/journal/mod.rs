@@ -99,15 +99,19 @@ impl Journal {
         }
     }
 
-    /// What has no property is read once on each connection, without waiting for the sweep.
+    /// What has no property is read at the start and after an outage, without waiting for the sweep.
     async fn read_polled(self: Arc<Self>, vcenter: Arc<VCenter>) {
         let mut health = vcenter.health.subscribe();
         while health.wait_for(|health| *health == Health::Up).await.is_ok() {
             for object in self.inventory.objects_of(&vcenter) {
-                let polled = Family::of(object.kind)
-                    .iter()
-                    .filter(|family| family.is_polled() && !family.is_on_demand());
-                let _ = self.inventory.read_live(&object, &Vec::from_iter(polled.cloned())).await;
+                let unread =
+                    || object.unread(Family::of(object.kind).iter().filter(|it| it.is_always_polled()));
+                if !unread().is_empty() {
+                    // What verdicts wait for goes first, and is often the same.
+                    let _turn = vcenter.first_reads.acquire().await;
+                    let _ = self.inventory.read_live(&object, &unread()).await;
+                }
+                tokio::task::consume_budget().await;
             }
             let _ = health.wait_for(|health| *health != Health::Up).await;
         }

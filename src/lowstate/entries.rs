@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::graph::{Delta, Field, Graph, Layer, Terms};
 use super::harvest::{Harvest, Lesson};
 use super::tree::canonical;
+use crate::shared::Digest;
 use crate::store::{self, Write, lowstate};
 
 /// The most SLS names, ids, functions and names in one layer of one minion.
@@ -41,6 +42,8 @@ pub struct Minion {
     /// A vSphere object, whose entry comes from our own compile.
     pub is_object: bool,
     pub touched: Instant,
+    /// Of the object's highstate, if nothing else has been learnt since.
+    pub outline: Option<Digest>,
 }
 
 impl Minion {
@@ -79,6 +82,7 @@ impl Entries {
                     accepted: true,
                     is_object: false,
                     touched: Instant::now(),
+                    outline: None,
                 },
             );
             held.push(terms.unwrap_or_default());
@@ -96,6 +100,7 @@ impl Entries {
                 accepted: false,
                 is_object: false,
                 touched: Instant::now(),
+                outline: None,
             };
             self.minions.insert(id.into(), minion);
         }
@@ -115,7 +120,7 @@ impl Entries {
     /// `exact` says that a whole harvest's `rendered` and `sources` leave nothing out.
     pub fn learn(&mut self, id: &str, lesson: Lesson, revision: Arc<str>, exact: bool) -> Vec<Write> {
         let minion = self.minion(id);
-        minion.touched = Instant::now();
+        (minion.touched, minion.outline) = (Instant::now(), None);
         let (number, mut entry) = (minion.number, minion.entry.clone());
         let [mut main, mut hollow, mut manual, mut read] =
             Layer::ALL.map(|layer| self.graph.of(number, layer));
@@ -184,6 +189,15 @@ impl Entries {
         }
         self.minion(id).entry = entry;
         vec![lowstate::change_terms(delta.made, delta.freed), self.save(id)]
+    }
+
+    /// Brings an object's entry to `revision`, if it was made from a highstate with this outline.
+    pub fn confirm(&mut self, id: &str, outline: Digest, revision: &Arc<str>) -> Option<Write> {
+        let is_alike = |minion: &&mut Minion| minion.outline == Some(outline) && minion.entry.doubt.is_none();
+        let (minion, now) = (self.minions.get_mut(id).filter(is_alike)?, Some(store::now()));
+        minion.entry = Entry { updated: now, revision: revision.clone(), doubt: None, exact_at: now };
+        (minion.accepted, minion.touched) = (true, Instant::now());
+        Some(self.save(id))
     }
 
     /// Puts an entry in doubt, unless it is already.

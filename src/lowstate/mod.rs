@@ -24,13 +24,16 @@ pub use query::{Answer, Question, Source, Word, judge, parse};
 use serde_json::Value;
 
 use self::entries::Entries;
+use self::harvest::Harvest;
 use self::harvest::{Doubt, Lesson};
 use crate::inventory::Inventory;
 use crate::salt::arguments::Arguments;
 use crate::salt::bridge::Bridge;
 use crate::salt::bus::Inbox;
+use crate::salt::compiler::Low;
 use crate::salt::compiler::{Compiler, Lane, Request, Show};
 use crate::salt::job::Job;
+use crate::shared::Digest;
 use crate::store::{self, Store};
 
 pub struct Index {
@@ -103,6 +106,20 @@ impl Index {
         let minion = entries.minion(id);
         (minion.accepted, minion.is_object) = (true, true);
         self.store.write(entries.learn(id, lesson, revision, true));
+    }
+
+    /// As [`Index::learn_of_object`], for its whole highstate. Most edits leave its `outline` as it was.
+    pub fn learn_of_highstate(&self, id: &str, low: &Low, outline: Digest, revision: Arc<str>) {
+        let mut entries = self.entries.write();
+        if let Some(write) = entries.confirm(id, outline, &revision) {
+            return drop(self.store.write(vec![write]));
+        }
+        let whole =
+            |harvest| Lesson::Whole(Harvest { rendered: low.sls.iter().cloned().collect(), ..harvest });
+        let lesson = Harvest::from_low(&low.unpack()).map_or(Lesson::Doubt(Doubt::Failed), whole);
+        self.store.write(entries.learn(id, lesson, revision, true));
+        let minion = entries.minion(id);
+        (minion.accepted, minion.is_object, minion.outline) = (true, true, Some(outline));
     }
 
     /// Notes what a job applied to an object by hand. Its highstate is known from our own compile.

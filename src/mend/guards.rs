@@ -197,6 +197,12 @@ impl Guards {
         Err(Hold::new(Reason::ClusterLimit, detail))
     }
 
+    /// Whether a mend has held a place within some cluster's limit since then.
+    pub fn has_mended_since(&self, time: i64) -> bool {
+        let mut mends = self.switches.mending.values().flat_map(BTreeMap::values);
+        mends.any(|ended| ended.is_none_or(|ended| ended + self.limits.mend_interval >= time))
+    }
+
     /// Takes a place within the cluster's limit.
     pub fn enter(&mut self, object: &Subject, now: i64) {
         self.switches.mending.retain(|_, mends| {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::guards::Switches;
 use super::ledger::{Decision, Pending, Stage, Step, may_have_moved};
 use super::{Mended, Mender, Request, held};
 use crate::inventory::Object;
@@ -16,10 +17,13 @@ use crate::salt::job::{Job, Reply, new_jid};
 use crate::store;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// While no switch moves and nothing is being mended, each look takes in this many held mends, in turn.
+const AT_REST: usize = 100;
 
 impl Mender {
     pub async fn run(self: Arc<Self>) {
         let starting = Arc::new(Mutex::new(HashSet::new()));
+        let (mut switches, mut next) = (Switches::default(), 0);
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
             self.count_moves();
@@ -27,8 +31,7 @@ impl Mender {
             self.end_expired_pauses();
             // No more are started in a cluster than could get a place.
             let mut started = HashMap::<String, usize>::new();
-            let pending: Vec<_> = self.ledger.lock().pending().keys().copied().collect();
-            for serial in pending {
+            for serial in self.due(&mut switches, &mut next) {
                 if starting.lock().contains(&serial) {
                     continue;
                 }
@@ -45,6 +48,22 @@ impl Mender {
                 }
             }
         }
+    }
+
+    /// The objects to review now. `switches` are those of the last look, and `next` is whose turn it is.
+    fn due(&self, switches: &mut Switches, next: &mut i64) -> Vec<i64> {
+        let ledger = self.ledger.lock();
+        let (pending, guards) = (ledger.pending(), &ledger.guards);
+        if *switches != guards.switches
+            || guards.has_mended_since(store::now() - 2 * LOOK_EVERY.as_millis() as i64)
+        {
+            switches.clone_from(&guards.switches);
+            return pending.keys().copied().collect();
+        }
+        let in_turn = pending.range(*next..).chain(pending.range(..*next)).map(|(serial, _)| *serial);
+        let due: Vec<_> = in_turn.take(AT_REST).collect();
+        *next = due.last().map_or(0, |last| last + 1);
+        due
     }
 
     /// Reviews what is owed on an object. Returns it, with its cluster, if its mend can start.

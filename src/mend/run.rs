@@ -56,7 +56,7 @@ impl Mender {
         });
         let run = ObjectRun::new(&self.states, object)
             .with(compilation.pillar, false)
-            .of_sls(compilation.compiled.sls)
+            .of_sls(compilation.compiled.low.sls.clone())
             .guarded(gate.clone());
         let options = Options { test, failhard: false, salt_line: self.salt_line };
         let (chunks, backend) = (mend.chunks(), Guarded { mend: &mend, gate: &gate, run });
@@ -131,7 +131,7 @@ impl Gate {
         // A restart, or a state that runs on a condition, has no verdict that could have shown its risk.
         let mut states = case.compliance.desired.iter().flat_map(|desired| &desired.states);
         let state = states.find(|state| state.declaration.tag == planned.tag);
-        let declared = state.and_then(|state| state.declared.as_ref().ok().or(state.conditional.as_ref()));
+        let declared = state.and_then(|state| state.parsed());
         let declared =
             declared.ok_or_else(|| Hold::new(Reason::Unknown, "its states changed while the mend waited"))?;
         why_risky(declared, risk).map_or(Ok(()), |why| Err(risky(&planned.label.state_id, &why)))

@@ -17,13 +17,13 @@ use crate::salt::pillar::Pillar;
 /// Keys of pillar that stop or narrow an object's runs, beside its waivers and windows.
 const SWITCHES: [&str; 4] = ["halosphere:scope", "test", "minion_blackout", "minion_blackout_whitelist"];
 
-/// The outcome of compiling against one set of files. Objects that got the same share it.
+/// The outcome of compiling against one set of files.
 pub(super) struct Side {
     pub pillar: Arc<Pillar>,
     pub policy: Policy,
     pub desired: Result<Arc<Desired>, Vec<String>>,
     /// Every SLS that was rendered.
-    pub sls: Vec<String>,
+    pub sls: Arc<[String]>,
 }
 
 impl Side {
@@ -32,10 +32,10 @@ impl Side {
         let errors = compiled.errors.iter().skip(usize::from(pillar.has_errors())).map(python_str);
         let prefix = if pillar.has_errors() { "In pillar: " } else { "" };
         let desired = match compiled.errors.is_empty() {
-            true => services.monitor.parse(&compiled.value).map_err(|error| vec![error]),
+            true => services.monitor.parse(&compiled.low).map_err(|error| vec![error]),
             false => Err(errors.map(|error| format!("{prefix}{error}")).collect()),
         };
-        Self { policy: Policy::read(&pillar.value), pillar, desired, sls: compiled.sls }
+        Self { policy: Policy::read(&pillar.value), pillar, desired, sls: compiled.low.sls.clone() }
     }
 
     fn labels(&self) -> impl Iterator<Item = &Label> {

@@ -10,16 +10,15 @@ pub mod model;
 mod progress;
 mod readings;
 mod rehearsal;
+mod sides;
 
 use std::sync::Arc;
 
 use anyhow::ensure;
 use futures::StreamExt;
-use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::compare::Side;
 pub use self::model::Plan;
 use self::model::{File, Replaced, Row, Tree, Unknown};
 use self::progress::Meter;
@@ -28,10 +27,10 @@ use crate::inventory::Object;
 use crate::jobs::Services;
 use crate::kind::Kind;
 use crate::lowstate::Question;
-use crate::salt::compiler::{Lane, Planned};
+use crate::salt::compiler::{Lane, Renders};
 
-/// The objects that go to a compiler in one call.
-const BATCH: usize = 32;
+/// More than there are compilers, since a rehearsal may wait for vSphere.
+const AT_ONCE: usize = 32;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -58,13 +57,15 @@ struct Prepared {
 /// Has the compilers remove what they wrote out, however the plan ends.
 struct Candidate {
     services: Arc<Services>,
-    files: Value,
+    renders: Arc<Renders>,
+    /// Some file of pillar differs from today's.
+    has_pillar: bool,
 }
 
 impl Drop for Candidate {
     fn drop(&mut self) {
-        let (compiler, files) = (self.services.compiler.clone(), self.files.take());
-        tokio::spawn(async move { compiler.turn(Lane::Job).await.discard_plan(&files).await });
+        let (compiler, renders) = (self.services.compiler.clone(), self.renders.clone());
+        tokio::spawn(async move { compiler.turn(Lane::Job).await.discard_plan(&renders).await });
     }
 }
 
@@ -80,7 +81,10 @@ pub async fn plan(services: &Arc<Services>, request: Request) -> anyhow::Result<
     );
     let Prepared { candidate, replaced, files } =
         services.compiler.turn(Lane::Job).await.prepare_plan(&request).await?;
-    let candidate = Arc::new(Candidate { services: services.clone(), files: candidate });
+    services.compiler.begin_epoch();
+    let has_pillar = files.iter().any(|file| file.kind == Tree::Pillar);
+    let renders = Arc::new(Renders::of_plan(candidate));
+    let candidate = Arc::new(Candidate { services: services.clone(), renders, has_pillar });
     let objects = services.inventory.objects();
     let mut plan = Plan { replaced, files, objects: objects.len(), ..Plan::default() };
     if !plan.files.is_empty() {
@@ -99,46 +103,23 @@ async fn add_objects(
     plan: &mut Plan,
 ) -> anyhow::Result<()> {
     let meter = Meter::start(name, objects.len());
-    let batches: Vec<_> = objects.chunks(BATCH).map(<[_]>::to_vec).collect();
-    let start = |batch: Vec<_>| tokio::spawn(plan_batch(candidate.clone(), batch));
-    // More than there are compilers, so that they work while the last answers are judged.
-    let mut parts =
-        futures::stream::iter(batches).map(start).buffer_unordered(candidate.services.master.compilers * 2);
+    let start = |object| tokio::spawn(plan_object(candidate.clone(), object));
+    let mut parts = futures::stream::iter(objects.to_vec()).map(start).buffer_unordered(AT_ONCE);
     while let Some(part) = parts.next().await {
-        let part = part??;
-        meter.advance(part.objects);
-        plan.absorb(part);
+        meter.advance(1);
+        plan.absorb(part??);
     }
     Ok(())
 }
 
-async fn plan_batch(candidate: Arc<Candidate>, batch: Vec<Arc<Object>>) -> anyhow::Result<Plan> {
-    let services = &*candidate.services;
-    let mut plan = Plan { objects: batch.len(), ..Plan::default() };
-    let mut waiting = Vec::new();
-    for object in batch {
-        match object.failed_providers().into_iter().next() {
-            Some(reason) => plan.unknown.push(Row::new(&object, Unknown { reason })),
-            None => waiting.push((object.identity(), object)),
-        }
+async fn plan_object(candidate: Arc<Candidate>, object: Arc<Object>) -> anyhow::Result<Plan> {
+    if let Some(reason) = object.failed_providers().into_iter().next() {
+        return Ok(Plan { unknown: vec![Row::new(&object, Unknown { reason })], ..Plan::default() });
     }
-    while !waiting.is_empty() {
-        let planned = waiting.iter().map(|(identity, object)| Planned {
-            object: identity.subject(),
-            // One whose states do not compile may have no pillar yet.
-            pillar: services.monitor.desired(object).map(|_| &*identity.pillar),
-        });
-        let planned: Vec<_> = planned.collect();
-        let compared = services.compiler.turn(Lane::Job).await.compare(&candidate.files, &planned).await?;
-        let sides: Vec<_> = compared.sides.into_iter().map(|side| Side::new(services, side)).collect();
-        let answered: Vec<_> = waiting.drain(..compared.objects.len()).zip(compared.objects).collect();
-        let reached = answered.iter().filter_map(|((_, object), places)| {
-            places.map(|[today, planned]| compare::object(services, object, &sides[today], &sides[planned]))
-        });
-        let reached: Vec<_> = reached.collect();
-        join_all(reached).await.into_iter().for_each(|part| plan.absorb(part));
-    }
-    Ok(plan)
+    Ok(match sides::of(&candidate, &object).await? {
+        Some([today, planned]) => compare::object(&candidate.services, &object, &today, &planned).await,
+        None => Plan::default(),
+    })
 }
 
 /// What the edit may change, and no render can show.

@@ -66,10 +66,6 @@ fn without_retry(chunk: &Chunk) -> Chunk {
     Chunk::new(low.into()).expect("it was a chunk with that key")
 }
 
-fn parsed(state: &DesiredState) -> Option<&Declared> {
-    state.declared.as_ref().ok().or(state.conditional.as_ref())
-}
-
 fn meaning(difference: &Difference) -> String {
     format!("{} {:?}", difference.path(), difference.fix)
 }
@@ -93,9 +89,9 @@ impl Stage<'_> {
 
     async fn act(&self, chunk: &Chunk, test: bool, restarts: bool) -> Outcome {
         let (state, object) = (self.states[&*chunk.tag()], self.rehearsal.object);
-        let Some(declared) = parsed(state) else {
-            let reason = match Declared::new(chunk) {
-                Err(Refusal::Invalid(failure)) => failure.0,
+        let Some(declared) = state.parsed() else {
+            let reason = match chunk.declared() {
+                Err(Refusal::Invalid(failure)) => failure.0.clone(),
                 _ => format!("vSphere objects have no state {}", chunk.function()),
             };
             return self.refuse(object, state, reason);
@@ -288,7 +284,7 @@ impl Backend for Stage<'_> {
     }
 
     fn has_watch(&self, chunk: &Chunk) -> bool {
-        let declared = self.states.get(&*chunk.tag()).and_then(|state| parsed(state));
+        let declared = self.states.get(&*chunk.tag()).and_then(|state| state.parsed());
         declared.is_some_and(|declared| declared.state.watched_service().is_some())
     }
 

@@ -26,12 +26,13 @@ pub static ATTACHED_TAGS: Resource = Resource {
 };
 
 /// Whether it is this family, and the poll of all tags, which is for the grains, has found others.
-pub fn is_behind(family: &Family, table: &Table, polled: Option<&BTreeSet<Tag>>) -> bool {
-    let differs = |polled: &BTreeSet<Tag>| {
-        BTreeSet::from_iter(polled.iter().map(|tag| tags::item(&tag.category, &tag.name)))
-            != table.names("present").map(String::from).collect()
-    };
-    *family == ATTACHED_TAGS.family() && polled.is_some_and(differs)
+pub fn is_behind(family: &Family, held: &Table, polled: Option<&BTreeSet<Tag>>) -> bool {
+    *family == ATTACHED_TAGS.family() && polled.is_some_and(|polled| table(polled) != *held)
+}
+
+/// An object's, from the list of all tags.
+pub fn table<'a>(attached: impl IntoIterator<Item = &'a Tag>) -> Table {
+    attached.into_iter().map(|tag| (tags::item(&tag.category, &tag.name) + ".present", Setting::Bool(true))).collect()
 }
 
 /// The object's tags, each with its category.

@@ -59,7 +59,7 @@ pub(super) fn read(resource: &'static Resource) -> Table {
             Family::join(paths.iter().map(|path| one(path))),
         )]),
         Source::CustomValues => family.read_value("", &Element::node("both", sample())),
-        Source::OfManager(name) | Source::Rest(name) | Source::Gathered(name, _) => one(name),
+        Source::OfManager(name) | Source::Gathered(name, _) => one(name),
         Source::Method(method) => one(method.name()),
         Source::Esxcli(command) => one(&command.name().replace(' ', ".")),
     };

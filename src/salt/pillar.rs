@@ -24,6 +24,10 @@ impl Pillar {
         POOL.share(Self { blob: blob.to_vec(), value })
     }
 
+    pub fn blob(&self) -> &[u8] {
+        &self.blob
+    }
+
     pub fn has_errors(&self) -> bool {
         self.value.get(ERRORS).is_some()
     }

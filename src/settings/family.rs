@@ -5,6 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
+use super::property::Route;
 use super::resource::{Layout, Live, Manager, Raw, ReadError, Resource, SIGN_OF_VM, Source};
 use super::{Change, Field, Path, Probe, Reading, Risk, Setting, Table, Type, entries};
 use crate::kind::Kind;
@@ -87,11 +88,27 @@ impl Family {
     pub fn is_polled(&self) -> bool {
         let Some(resource) = self.resource() else { return self.is_on_demand() };
         match resource.source {
-            Source::Method(_) | Source::Esxcli(_) | Source::Rest(_) | Source::Gathered(..) => true,
+            Source::Method(_) | Source::Esxcli(_) | Source::Gathered(..) => true,
             Source::OfManager(_) => matches!(resource.manager, Manager::OfHost(_)),
             Source::Properties(_) | Source::HostLists(_) | Source::Optional(_) => false,
             Source::Portgroups(_) | Source::CustomValues => false,
         }
+    }
+
+    /// It is polled on every object of its kind, whether or not a state reads it.
+    pub fn is_always_polled(&self) -> bool {
+        self.is_polled() && !self.is_on_demand()
+    }
+
+    /// It is a path that vCenter pushes for objects of this kind. One that leads to other objects is swept.
+    pub fn pushed_path(&self, kind: Kind) -> Option<(&Arc<Path>, &Route)> {
+        let Family::Property(path) = self else { return None };
+        Some((path, path.route(kind).ok().filter(|route| route.stays_on_object())?))
+    }
+
+    /// A live read takes it from the object's own properties, so it can share a call with others.
+    pub fn is_in_properties(&self, kind: Kind) -> bool {
+        self.pushed_path(kind).is_some() || (!self.paths().is_empty() && !matches!(self.live(), Live::Ask(_)))
     }
 
     /// The object's own properties that [`Family::read`] takes. None where other objects or calls are needed.

@@ -25,6 +25,7 @@ pub struct Managers(OnceCell<Vec<(&'static str, MoRef)>>);
 pub struct Handle<'a> {
     pub client: &'a Arc<Client>,
     pub rest: &'a Arc<tokio::sync::Mutex<tags::Reader>>,
+    pub kind: Kind,
     pub moref: &'a MoRef,
     pub managers: &'a Managers,
     pub sealed: &'a Sealed,
@@ -110,15 +111,17 @@ impl Handle<'_> {
 
     /// Reads the families at once. One that cannot be read carries its reason.
     pub async fn read(&self, families: &[Family]) -> Snapshot {
-        // A path that a user gave is asked for alone, since one that is wrong fails the whole call.
-        let is_plain = |family: &Family| {
-            family.resource().is_some()
-                && !family.paths().is_empty()
-                && !matches!(family.live(), Live::Ask(_))
-        };
-        let (plain, others): (Vec<_>, Vec<_>) = families.iter().cloned().partition(is_plain);
+        let (plain, others): (Vec<_>, Vec<_>) =
+            families.iter().cloned().partition(|family| family.is_in_properties(self.kind));
         let alone = others.iter().map(async |family| (family.clone(), self.read_alone(family).await));
-        let (together, alone) = tokio::join!(self.read_properties(&plain), join_all(alone));
+        let (mut together, alone) = tokio::join!(self.read_properties(&plain), join_all(alone));
+        // One path that this server does not have fails the whole call.
+        let is_refused = |reading: &Reading| {
+            reading.as_ref().is_err_and(|error| error.fault().is_some_and(|it| it.kind == "InvalidProperty"))
+        };
+        if plain.len() > 1 && together.iter().all(is_refused) {
+            together = join_all(plain.iter().map(|family| self.read_alone(family))).await;
+        }
         let mut snapshot = Snapshot::default();
         for (family, reading) in plain.into_iter().zip(together).chain(alone) {
             let names = linked::names(self.client, linked::references(&family, &reading)).await;
@@ -130,18 +133,26 @@ impl Handle<'_> {
     }
 
     async fn read_properties(&self, families: &[Family]) -> Vec<Reading> {
-        let paths: Vec<_> = families.iter().flat_map(Family::paths).collect();
-        if paths.is_empty() {
+        if families.is_empty() {
             return Vec::new();
         }
         let properties = async {
             self.refresh(families).await?;
-            self.known_properties(self.moref, &paths).await
+            let session = self.client.session().await?;
+            // A resource can do without what this server does not have. A user's path must not pass for unset.
+            let known = families.iter().flat_map(Family::paths).filter(|path| session.content.knows(path));
+            let given =
+                families.iter().filter_map(|family| Some(family.pushed_path(self.kind)?.1.property()));
+            let paths: Vec<&str> = given.chain(known.map(|path| -> &str { path })).collect();
+            self.client.properties(self.moref, &paths).await
         };
         let properties = properties.await.map_err(ReadError::from);
         let read = |family: &Family| {
             let properties = properties.as_ref().map_err(Clone::clone)?;
-            Family::join(family.paths().iter().map(|path| family.read(path, properties)))
+            match family.pushed_path(self.kind) {
+                Some((_, route)) => Ok(Family::of_property(route.select(properties)?)),
+                None => Family::join(family.paths().iter().map(|path| family.read(path, properties))),
+            }
         };
         families.iter().map(read).collect()
     }
@@ -181,10 +192,6 @@ impl Handle<'_> {
             Source::Esxcli(command) => {
                 family.read_value(command.name(), &self.client.esxcli(self.moref, command, &[]).await?)
             }
-            Source::Rest(path) => {
-                let reply = self.rest().await?.get(path).await?;
-                family.read_value(path, &Element::from_json("reply", &reply))
-            }
             Source::CustomValues => {
                 if !self.client.session().await?.content.is_vcenter() {
                     return Err(NO_CUSTOM_VALUES);
@@ -206,8 +213,7 @@ impl Handle<'_> {
     }
 
     pub async fn property(&self, path: &Path) -> Result<serde_json::Value, ReadError> {
-        let kind = Kind::ALL.into_iter().find(|kind| kind.class() == self.moref.class);
-        path.route(kind.ok_or(ReadError::Unset("known class"))?)?.read(self.client, self.moref).await
+        path.route(self.kind)?.read(self.client, self.moref).await
     }
 
     /// A value that is unset is left out. One that may not be read is an error.

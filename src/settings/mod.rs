@@ -20,7 +20,7 @@ pub use change::{Action, Call, Change, Edit, Refusal, Risk, Via};
 pub use family::Family;
 pub use field::{Field, Item, Type};
 pub use probe::Probe;
-pub use property::Path;
+pub use property::{Path, Route};
 pub use resource::{ReadError, Resource};
 pub use table::{Setting, Table};
 pub use watched::Watched;

@@ -71,8 +71,6 @@ pub enum Source {
     Method(ReadMethod),
     /// An esxcli command, run through vCenter. Polled.
     Esxcli(esxcli::ReadCommand),
-    /// A path under `/api`. Polled.
-    Rest(&'static str),
     /// What several reads give, put together under this name. Polled.
     Gathered(&'static str, Gather),
 }

@@ -50,7 +50,10 @@ pub fn in_arguments(mut arguments: Map<String, Value>) -> Map<String, Value> {
 pub fn without(family: &Family, table: &Table) -> Table {
     let has_any =
         family.resource().is_some_and(|it| it.fields.iter().any(|field| family.is_write_only(field.name)));
-    let keys = table.keys().filter(|key| has_any && family.is_write_only(key));
+    if !has_any {
+        return table.clone();
+    }
+    let keys = table.keys().filter(|key| family.is_write_only(key));
     table.patched(keys.map(|key| (key.to_owned(), None)).collect())
 }
 

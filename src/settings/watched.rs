@@ -53,6 +53,10 @@ impl Watched {
         self.0.iter().map(|slot| (slot.family.clone(), slot.current.clone())).collect()
     }
 
+    pub fn has(&self, family: &Family) -> bool {
+        self.0.iter().any(|slot| slot.family == *family)
+    }
+
     /// Whether only a live read can tell this family's value.
     pub fn follows_live(&self, family: &Family) -> bool {
         let slot = self.0.iter().find(|slot| slot.family == *family);
@@ -98,9 +102,9 @@ impl Watched {
         }
     }
 
-    /// Forgets what only live reads know, after a time in which it could have changed unseen.
-    pub fn forget_unpushed(&mut self) {
-        self.0.retain(|slot| !slot.family.is_polled() && !matches!(slot.family, Family::Property(_)));
+    /// After a time in which these families could have changed unseen.
+    pub fn forget(&mut self, which: impl Fn(&Family) -> bool) {
+        self.0.retain(|slot| !which(&slot.family));
     }
 
     /// The family's slot; or `None`, having added one.

@@ -2,85 +2,31 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
-use super::run::{Backend, Chunk, Outcome};
+use super::options::{self, Source};
+use super::readings::Readings;
+use super::run::{self, Backend, Chunk, Outcome};
 use super::scope::Reach;
-use super::{Declared, Difference, Failure, Finding, Refusal, Result, Seen, State, options};
-use crate::changes::{Executor, Guard, Order, Written};
+use super::{Declared, Difference, Failure, Finding, Refusal, Result, Runtime, Seen, State};
+use crate::changes::{Guard, Order, Written};
 use crate::input::join;
-use crate::inventory::{Inventory, Object};
-use crate::journal::Authors;
+use crate::inventory::Object;
 use crate::resources::services::SERVICES;
 use crate::salt::pillar::Pillar;
-use crate::settings::{Change, Family, Risk, Snapshot};
-use crate::store::{self, Store};
-
-/// How long one run trusts what it read, so that many states on one family cost one call.
-const FRESH: Duration = Duration::from_secs(10);
-/// The same, for deciding what to write.
-const FRESH_FOR_WRITES: Duration = Duration::from_secs(1);
-
-/// What all runs share.
-pub struct Runtime {
-    pub inventory: Arc<Inventory>,
-    pub authors: Arc<Authors>,
-    pub executor: Arc<Executor>,
-    definitions: options::Definitions,
-}
-
-impl Runtime {
-    pub async fn open(
-        inventory: Arc<Inventory>,
-        store: Store,
-    ) -> std::result::Result<Arc<Self>, store::Error> {
-        let authors = Arc::<Authors>::default();
-        let executor = Executor::open(inventory.clone(), authors.clone(), store).await?;
-        Ok(Arc::new(Self { inventory, authors, executor, definitions: Default::default() }))
-    }
-}
-
-/// What a dry run finds with these settings, or refuses. It reads more only where something differs.
-/// `earlier` is what the states before it in the run would change.
-pub async fn preview(
-    runtime: &Runtime,
-    seen: &Seen<'_>,
-    declared: &Declared,
-    earlier: &[Change],
-) -> Result<Finding> {
-    let mut finding = declared.state.compare(seen)?;
-    if !finding.differences.is_empty() && !finding.has_unwritable_difference() {
-        runtime.definitions.check(seen, &mut finding.differences).await?;
-        let changes = declared.state.changes(seen, &finding.differences);
-        let force = declared.state.forces(seen, &changes).unwrap_or(declared.force);
-        let object = runtime.inventory.find_moid(&seen.object.vcenter, &seen.object.moref.id);
-        let object = &object.ok_or_else(|| format!("{} is no longer in vCenter", seen.object.id()))?;
-        match runtime
-            .executor
-            .check(&Order { object, changes: &changes, force, guard: None }, seen.settings)
-            .await
-        {
-            Err(error) if error.is_lifted(|path| earlier.iter().any(|change| change.item_path() == path)) => {
-            }
-            checked => checked?,
-        }
-    }
-    Ok(finding)
-}
+use crate::settings::{Change, Risk, Snapshot};
 
 /// One run on one object, whose queue the caller holds.
 pub struct ObjectRun {
     pub(super) runtime: Arc<Runtime>,
     object: Arc<Object>,
     pillar: Arc<Pillar>,
-    /// Answer from the watched copy. Only for dry runs.
-    cached: bool,
-    rendered: Vec<String>,
-    read: Mutex<(Snapshot, Instant)>,
+    rendered: Arc<[String]>,
+    read: Readings,
+    definitions: options::Own,
     pub(super) guard: Option<Arc<dyn Guard>>,
     /// The items, by object, that earlier states of a dry run would have changed.
     pretended: Arc<Mutex<HashSet<(i64, String)>>>,
@@ -91,17 +37,17 @@ impl ObjectRun {
         Self {
             runtime: runtime.clone(),
             object: object.clone(),
-            pillar: object.identity().pillar,
-            cached: false,
-            rendered: Vec::new(),
-            read: Mutex::new((Snapshot::default(), Instant::now())),
+            pillar: object.pillar(),
+            rendered: Arc::default(),
+            read: Readings::new(false),
+            definitions: Default::default(),
             guard: None,
             pretended: Arc::default(),
         }
     }
 
     pub fn with(self, pillar: Arc<Pillar>, cached: bool) -> Self {
-        Self { pillar, cached, ..self }
+        Self { pillar, read: Readings::new(cached), ..self }
     }
 
     /// Has the executor ask `guard` before each write, to this object or through it.
@@ -111,39 +57,36 @@ impl ObjectRun {
 
     /// The part of this run that reaches an object below.
     pub(super) fn on(&self, member: &Arc<Object>) -> Self {
-        let run = Self::new(&self.runtime, member).with(self.pillar.clone(), self.cached);
+        let run = Self::new(&self.runtime, member).with(self.pillar.clone(), self.read.cached);
         Self { guard: self.guard.clone(), pretended: self.pretended.clone(), ..run }
     }
 
-    async fn settings(&self, families: &[Family]) -> Result<Snapshot> {
-        self.object.reach()?;
-        let mut known = match &mut *self.read.lock() {
-            _ if self.cached && self.object.vcenter.is_current() => self.object.snapshot(),
-            (known, since) if since.elapsed() < FRESH => known.clone(),
-            stale => {
-                *stale = (Snapshot::default(), Instant::now());
-                Snapshot::default()
-            }
-        };
-        let missing: Vec<_> = families.iter().filter(|family| known.get(family).is_none()).cloned().collect();
-        if !missing.is_empty() {
-            for (family, reading) in self.runtime.inventory.read_live(&self.object, &missing).await?.iter() {
-                known.set(family.clone(), reading.clone());
-                if reading.is_ok() {
-                    self.read.lock().0.set(family.clone(), reading.clone());
-                }
-            }
-        }
-        Ok(known)
-    }
-
     /// Names every SLS that was rendered for the run.
-    pub fn of_sls(self, rendered: Vec<String>) -> Self {
+    pub fn of_sls(self, rendered: Arc<[String]>) -> Self {
         Self { rendered, ..self }
     }
 
-    fn forget(&self) {
-        *self.read.lock() = (Snapshot::default(), Instant::now());
+    /// Reads what the states will look at on the object itself, with as few calls as can be.
+    pub async fn read_ahead(&self, chunks: &[Chunk]) {
+        if self.read.cached || self.object.reach().is_err() {
+            return;
+        }
+        let always = chunks.iter().filter(|chunk| !run::is_conditional(chunk));
+        let mut families = Vec::new();
+        for declared in always.filter_map(|chunk| chunk.declared().ok()) {
+            if declared.scope.is_empty()
+                && declared.definition.kind.is_none_or(|kind| kind == self.object.kind)
+            {
+                for family in declared.state.reads() {
+                    if !families.contains(&family) {
+                        families.push(family);
+                    }
+                }
+            }
+        }
+        if families.len() > 1 {
+            self.read.read_ahead(&self.runtime.inventory, &self.object, families).await;
+        }
     }
 
     fn seen<'a>(&'a self, settings: &'a Snapshot) -> Seen<'a> {
@@ -156,16 +99,16 @@ impl ObjectRun {
     }
 
     async fn look(&self, state: &dyn State) -> Result<(Snapshot, Finding)> {
-        let settings = self.settings(&state.reads()).await?;
-        let finding = state.look(&self.seen(&settings), self.cached).await?;
+        let settings = self.read.get(&self.runtime.inventory, &self.object, &state.reads()).await?;
+        let finding = state.look(&self.seen(&settings), self.read.cached).await?;
         Ok((settings, finding))
     }
 
     async fn try_converge(&self, state: &dyn State, test: bool, force: bool) -> Result<Outcome> {
-        let is_old = self.read.lock().1.elapsed() > FRESH_FOR_WRITES;
+        let is_old = self.read.are_too_old_to_write_by();
         let (mut settings, mut finding) = self.look(state).await?;
         if is_old && !test && finding.risk().is_some() {
-            self.forget();
+            self.read.forget();
             (settings, finding) = self.look(state).await?;
         }
         let note = state.note(&self.seen(&settings));
@@ -177,7 +120,12 @@ impl ObjectRun {
             Outcome::failed(format!("{}. This state only audits", finding.describe()))
         } else {
             let seen = self.seen(&settings);
-            self.runtime.definitions.check(&seen, &mut finding.differences).await?;
+            let source = match (test, self.read.cached) {
+                (true, true) => Source::PeersAlone,
+                (true, false) => Source::Peers(&self.definitions),
+                (false, _) => Source::Own(&self.definitions),
+            };
+            self.runtime.definitions.check(&seen, &mut finding.differences, source).await?;
             let changes = state.changes(&seen, &finding.differences);
             let order = self.order(&changes, state.forces(&seen, &changes).unwrap_or(force));
             if test {
@@ -200,11 +148,15 @@ impl ObjectRun {
     async fn pretend(&self, order: &Order<'_>, settings: &Snapshot, finding: &Finding) -> Result<Outcome> {
         let mut warnings = Vec::new();
         let is_pretended = |path: &str| self.pretended.lock().contains(&(self.object.serial, path.into()));
-        match self.runtime.executor.check(order, settings).await {
-            Err(error) if error.is_lifted(is_pretended) => {
-                warnings.push(format!("This needs an earlier state's change, since now {error}"))
+        if self.read.cached && order.needs_reads() {
+            warnings.push("With cached=True, it is not checked whether this change would be refused".into());
+        } else {
+            match self.runtime.executor.check(order, settings).await {
+                Err(error) if error.is_lifted(is_pretended) => {
+                    warnings.push(format!("This needs an earlier state's change, since now {error}"))
+                }
+                checked => checked?,
             }
-            checked => checked?,
         }
         let items = order.changes.iter().map(|change| (self.object.serial, change.item_path()));
         self.pretended.lock().extend(items);
@@ -228,7 +180,7 @@ impl ObjectRun {
         let risk = risk(order, &settings);
         let Written { sent, error, before, after } = self.runtime.executor.write(order).await;
         // A write can change more than it names, so nothing read before it is used again.
-        self.forget();
+        self.read.forget();
         let failure = error.map(Failure::from);
         if let Some(unread) = before.iter().find_map(|(family, _)| after.table(family).err()) {
             let write = failure.map_or("The change was sent".into(), |failure| failure.0);
@@ -261,7 +213,7 @@ impl ObjectRun {
             _ => Outcome::passed(format!("Changed {}", join(changes.keys()))),
         };
         if let [only] = after.iter().as_slice() {
-            self.read.lock().0 = [only.clone()].into_iter().collect();
+            self.read.replace([only.clone()].into_iter().collect());
         }
         Ok(Outcome { risk: risk.filter(|_| !changes.is_empty()), changes, sent, ..outcome })
     }
@@ -301,18 +253,18 @@ impl ObjectRun {
     }
 
     async fn dispatch(&self, chunk: &Chunk, test: bool, watched: bool) -> Outcome {
-        let declared = match Declared::new(chunk) {
+        let declared = match chunk.declared() {
             Ok(declared) => declared,
             Err(Refusal::NotAvailable) => return Outcome::not_found(chunk.function(), chunk.sls()),
-            Err(Refusal::Invalid(failure)) => return failure.into(),
+            Err(Refusal::Invalid(failure)) => return failure.clone().into(),
         };
         // An attempt that was given the reading of the last one could never see a change.
         if chunk.low().contains_key("retry") {
-            self.forget();
+            self.read.forget();
         }
         match declared.reach(&self.runtime.inventory, &self.object) {
-            Ok(Reach::Itself) => self.act(&declared, test, watched).await,
-            Ok(Reach::Members(members)) => self.act_on_members(&declared, members, test, watched).await,
+            Ok(Reach::Itself) => self.act(declared, test, watched).await,
+            Ok(Reach::Members(members)) => self.act_on_members(declared, members, test, watched).await,
             Err(miss) => Failure::from(miss).into(),
         }
     }
@@ -347,7 +299,7 @@ impl Backend for ObjectRun {
     }
 
     fn has_watch(&self, chunk: &Chunk) -> bool {
-        Declared::new(chunk).is_ok_and(|declared| declared.state.watched_service().is_some())
+        chunk.declared().is_ok_and(|declared| declared.state.watched_service().is_some())
     }
 
     fn rendered_sls(&self) -> &[String] {

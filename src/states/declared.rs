@@ -35,7 +35,7 @@ pub enum Refusal {
 }
 
 impl Declared {
-    pub fn new(chunk: &Chunk) -> Result<Self, Refusal> {
+    pub(super) fn new(chunk: &Chunk) -> Result<Self, Refusal> {
         let definition = catalogue::find(chunk.function()).ok_or_else(|| not_found(chunk.function()))?;
         Self::parse(definition, chunk).map_err(Refusal::Invalid)
     }

@@ -9,18 +9,21 @@ mod declared;
 pub mod derived;
 mod members;
 mod options;
+mod readings;
 pub mod review;
 mod rule;
 pub mod run;
+mod runtime;
 pub mod scope;
 pub mod testing;
 mod want;
 
-pub use apply::{ObjectRun, Runtime, preview};
+pub use apply::ObjectRun;
 use async_trait::async_trait;
 pub use conflict::{Conflict, conflicts};
 pub use declared::{Declared, Refusal};
 pub use rule::Rule;
+pub use runtime::{Runtime, preview};
 pub use want::{Difference, Finding, Fix, Want};
 
 use crate::inventory::{Inventory, Object};

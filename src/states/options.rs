@@ -10,19 +10,42 @@ use super::{Difference, Fix, Result, Seen};
 use crate::kind::Kind;
 use crate::resources::options::{DEFINITIONS, Definition, OPTIONS, VCENTER_SETTINGS, definitions};
 use crate::settings::secret::is_secret;
-use crate::settings::{Setting, Type};
+use crate::settings::{Setting, Table, Type};
+use crate::shared::{Digest, digest};
 use crate::{input, invalid};
 
 type ByKey = Arc<HashMap<String, Definition>>;
 
+/// The sets of definitions that are kept. An estate has about one for each build.
+const MOST_KEPT: usize = 64;
+
+/// An object's own definitions, which a run reads at most once.
+pub type Own = OnceCell<ByKey>;
+
+/// Whose definitions count. Installed packages add and change some, so those of a peer may not be the object's.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// Only the object's own may refuse a value, or give a type to an option that has none.
+    Own(&'a Own),
+    /// A peer with the same build and the same options may do the second.
+    Peers(&'a Own),
+    /// It may do both.
+    PeersAlone,
+}
+
 /// Definitions are 375 KB a host and nearly the same on every host of a build, so they are read
 /// only when something differs, and once for each build.
 #[derive(Default)]
-pub struct Definitions(Mutex<HashMap<String, Arc<OnceCell<ByKey>>>>);
+pub struct Definitions(Mutex<HashMap<Digest, Arc<OnceCell<ByKey>>>>);
 
 impl Definitions {
     /// Leaves the differences of other families as they are.
-    pub async fn check(&self, seen: &Seen<'_>, differences: &mut [Difference]) -> Result<()> {
+    pub async fn check(
+        &self,
+        seen: &Seen<'_>,
+        differences: &mut [Difference],
+        source: Source<'_>,
+    ) -> Result<()> {
         let object = seen.object;
         let resource = if object.kind == Kind::VCenter { &VCENTER_SETTINGS } else { &OPTIONS };
         let mut options: Vec<_> =
@@ -33,16 +56,37 @@ impl Definitions {
         let read = async || -> Result<ByKey> {
             Ok(definitions(&object.handle()?.context(resource, DEFINITIONS).await?).into())
         };
-        let build =
+        let is_any_absent = options.iter().any(|option| option.actual.is_none());
+        let own = match source {
+            Source::Own(own) if is_any_absent => own,
+            _ => {
+                let keys = is_any_absent.then(|| seen.table(&resource.family())).transpose()?;
+                let peers = self.of_peers(seen, keys);
+                let shared = peers.get_or_try_init(read).await?;
+                let fitted = options.iter_mut().try_for_each(|option| {
+                    fit(seen, shared, option).map_err(|failure| (failure, option.actual.is_some()))
+                });
+                match (fitted, source) {
+                    (Err((_, true)), Source::Own(own) | Source::Peers(own)) => own,
+                    (fitted, _) => return fitted.map_err(|(failure, _)| failure),
+                }
+            }
+        };
+        let own = own.get_or_try_init(read).await?;
+        options.into_iter().try_for_each(|option| fit(seen, own, option))
+    }
+
+    /// Those of the object's build; with `options`, only of objects that have just the same ones.
+    fn of_peers(&self, seen: &Seen, options: Option<&Table>) -> Arc<OnceCell<ByKey>> {
+        let object = seen.object;
+        let mut name =
             format!("{} {} {:?}", object.vcenter.name, object.kind, object.profile().facts.get("osbuild"));
-        let cell = self.0.lock().entry(build).or_default().clone();
-        let shared = cell.get_or_try_init(read).await?;
-        // Installed packages add and change definitions, so only this object's own may refuse a value or give it a type.
-        if options.iter_mut().all(|option| option.actual.is_some() && fit(seen, shared, option).is_ok()) {
-            return Ok(());
+        name.extend(options.iter().flat_map(|table| table.keys()).flat_map(|key| [" ", key]));
+        let mut known = self.0.lock();
+        if known.len() >= MOST_KEPT {
+            known.clear();
         }
-        let own = read().await?;
-        options.into_iter().try_for_each(|option| fit(seen, &own, option))
+        known.entry(digest([name.as_bytes()])).or_default().clone()
     }
 }
 

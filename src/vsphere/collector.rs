@@ -85,6 +85,15 @@ impl Properties {
         self.faults.get(path).cloned().map_or(Ok(self.values.get(path)), Err)
     }
 
+    fn is_only_inside_another(&self, path: &str) -> bool {
+        let has_it = |(dot, _): (usize, &str)| {
+            let (outer, inner) = (&path[..dot], &path[dot + 1..]);
+            self.faults.contains_key(outer)
+                || self.values.get(outer).is_some_and(|it| it.get(inner).is_some())
+        };
+        matches!(self.get(path), Ok(None)) && path.match_indices('.').any(has_it)
+    }
+
     /// A dead session does not fail the call: it shows as a fault on each property.
     pub(super) fn check_session(&self) -> Result<(), Error> {
         self.faults
@@ -133,8 +142,20 @@ impl Client {
     }
 
     pub async fn properties(&self, object: &MoRef, paths: &[&str]) -> Result<Properties, Error> {
-        let selection = Selection::default().properties(&object.class, paths).object(object);
-        self.retrieve(&selection).await?.pop().ok_or_else(|| Error::lacks(&object.id))
+        let read = async |paths: &[&str]| {
+            let selection = Selection::default().properties(&object.class, paths).object(object);
+            self.retrieve(&selection).await?.pop().ok_or_else(|| Error::lacks(&object.id))
+        };
+        let mut found = read(paths).await?;
+        // vSphere does not promise to give a path again that is inside another of the same call.
+        for path in paths {
+            if found.is_only_inside_another(path) {
+                let alone = read(&[path]).await?;
+                found.values.extend(alone.values);
+                found.faults.extend(alone.faults);
+            }
+        }
+        Ok(found)
     }
 
     /// One property that must be set.

@@ -1,9 +1,11 @@
 //! Runs esxcli commands through vCenter, with no login to the host.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use super::method::has_at;
-use super::{Client, Element, Error, Fault, MoRef, xml};
+use super::{Client, Element, Error, Fault, MoRef, Session, xml};
 use crate::changes::Permit;
 use crate::input;
 
@@ -106,9 +108,21 @@ impl Client {
     }
 
     async fn run_esxcli(&self, host: &MoRef, words: &str, arguments: &[Element]) -> Result<Element, Error> {
-        let found = self.call(&Element::call("RetrieveManagedMethodExecuter", host, [])).await?;
-        let executer = found.reference_at("returnval").ok_or_else(|| Error::lacks("esxcli executer"))?;
-        output(&self.call(&request(words, &executer, arguments)).await?).await
+        let run = async |session: Arc<Session>| {
+            let known = session.executers.lock().get(&host.id).cloned();
+            if let Some(executer) = known {
+                match self.send(&session, &request(words, &executer, arguments)).await {
+                    Err(error) if error.is("ManagedObjectNotFound") => {}
+                    reply => return reply,
+                }
+            }
+            let found =
+                self.send(&session, &Element::call("RetrieveManagedMethodExecuter", host, [])).await?;
+            let executer = found.reference_at("returnval").ok_or_else(|| Error::lacks("esxcli executer"))?;
+            session.executers.lock().insert(host.id.clone(), executer.clone());
+            self.send(&session, &request(words, &executer, arguments)).await
+        };
+        output(&self.with_session(run).await?).await
     }
 }
 

@@ -1,5 +1,6 @@
 //! A client's one session: how it begins and ends, and how none is left behind.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -58,6 +59,8 @@ pub struct Session {
     account: Option<String>,
     /// The server may hold something for it that we cannot name, and that only a logout frees.
     littered: AtomicBool,
+    /// What runs esxcli on each host, by the host's moid.
+    pub(super) executers: parking_lot::Mutex<HashMap<String, MoRef>>,
 }
 
 /// Marks its session as littered when dropped, by an error or by cancellation, unless it was settled.

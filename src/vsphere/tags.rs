@@ -94,6 +94,11 @@ impl Reader {
         self.saw_no_tag
     }
 
+    /// Has the next read notice tags that were renamed.
+    pub fn forget_names(&mut self) {
+        self.names.clear();
+    }
+
     pub async fn read(&mut self, client: &Client) -> Result<Attached, Error> {
         self.close(client).await?;
         self.log_in(client).await?;

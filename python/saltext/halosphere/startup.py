@@ -11,7 +11,11 @@ from typing import Any
 import salt.version
 from salt._logging import LOG_LEVELS
 
-COMPILERS = 2
+# One may hang in a template while the other works.
+_LEAST_COMPILERS = 2
+_MOST_COMPILERS = 8
+# For the master and the Rust process.
+_CORES_KEPT = 2
 TRACE = 5
 
 _LEVELS = {"trace": TRACE, "debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING}
@@ -32,6 +36,18 @@ def private_folder(path: Path) -> Path:
     return path
 
 
+def compilers(options: Mapping[str, Any]) -> int:
+    """The Rust process refuses to start on a bad value of the option."""
+    given = next((str(value) for key, value in options.items() if str(key).lower() == "compilers"), "")
+    if given.strip().isdecimal() and _LEAST_COMPILERS <= int(given) <= 64:
+        return int(given)
+    return min(max(len(os.sched_getaffinity(0)) - _CORES_KEPT, _LEAST_COMPILERS), _MOST_COMPILERS)
+
+
+def _folders(roots: Mapping[str, Any] | None) -> list[str]:
+    return [folder for folders in (roots or {}).values() for folder in folders or ()]
+
+
 def message(opts: Mapping[str, Any], options: Mapping[str, Any]) -> bytes:
     """One line of JSON. It holds the vCenter passwords, so it goes to a pipe and nowhere else."""
     master = {
@@ -43,8 +59,9 @@ def message(opts: Mapping[str, Any], options: Mapping[str, Any]) -> bytes:
         "log_level": log_level(opts),
         "max_event_size": int(opts["max_event_size"]),
         "nodegroups": opts.get("nodegroups") or {},
-        "file_roots": [root for roots in (opts.get("file_roots") or {}).values() for root in roots or ()],
-        "compilers": COMPILERS,
+        "file_roots": _folders(opts.get("file_roots")),
+        "pillar_roots": _folders(opts.get("pillar_roots")),
+        "compilers": compilers(options),
         "failhard": bool(opts.get("failhard")),
         "state_events": bool(opts.get("state_events")),
         "remediates": "remediate" in str(opts.get("reactor") or ""),

@@ -69,7 +69,7 @@ class Supervisor:
 
         self._program = Program(startup.message(opts, options))
         targets = {"bridge": partial(workers.bridge, opts, run_dir / "bridge.ipc")}
-        for name in (f"compiler-{number}" for number in range(startup.COMPILERS)):
+        for name in (f"compiler-{number}" for number in range(startup.compilers(options))):
             targets[name] = partial(workers.compiler, opts, options, run_dir / f"{name}.ipc")
         forked = [Worker(name, target, self._after_fork) for name, target in targets.items()]
         self._slots = [Slot(self._program), *map(Slot, forked)]

@@ -142,6 +142,7 @@ pub(super) async fn examine(
         let handle = Handle {
             client,
             rest: &rest,
+            kind,
             moref: &MoRef::new(kind.class(), &profile.moid),
             managers: &Default::default(),
             sealed: &Default::default(),

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Function, value};
-use crate::drift::{self, Compilation};
+use crate::drift::{Compilation, Desired};
 use crate::input::{self, Fields};
 use crate::jobs::overrides::Overridden;
 use crate::jobs::{Call, fire_as_minion};
-use crate::salt::compiler::{Lane, Request, Show};
+use crate::salt::compiler::{Compiled, Lane, Request, Show};
 use crate::salt::job::Reply;
 use crate::salt::pillar::Pillar;
 use crate::states::run::{self, Chunk, Options};
@@ -157,7 +157,7 @@ pub(super) fn request(args: &Fields) -> Result<Request> {
 pub(super) struct Context {
     pub pillar: Arc<Pillar>,
     /// Every SLS that was rendered.
-    pub sls: Vec<String>,
+    pub sls: Arc<[String]>,
 }
 
 /// The compile's value, or the reply that Salt gives when it fails.
@@ -165,7 +165,7 @@ async fn compile(
     call: &Call,
     request: &Request,
     writes: bool,
-) -> std::result::Result<(Value, Context), Reply> {
+) -> std::result::Result<(Compiled, Context), Reply> {
     let Compilation { compiled, pillar, pillar_failed } =
         call.services.monitor.compile(&call.object, request, writes).await;
     if !compiled.errors.is_empty() {
@@ -175,11 +175,12 @@ async fn compile(
             reply.for_minions(request.mods.is_some() && (!pillar_failed || call.names_only_others_sls()))
         );
     }
-    Ok((if compiled.no_top { Value::Null } else { compiled.value }, Context { pillar, sls: compiled.sls }))
+    let sls = compiled.low.sls.clone();
+    Ok((compiled, Context { pillar, sls }))
 }
 
 /// Compiles for a run, which the object's freeze switches can refuse or make dry.
-async fn compile_run(call: &Call, request: &mut Request) -> std::result::Result<(Value, Context), Reply> {
+async fn compile_run(call: &Call, request: &mut Request) -> std::result::Result<(Compiled, Context), Reply> {
     let compiled = compile(call, request, !request.test).await;
     // Read only now, from the pillar that this compile brought, so that a freeze holds from the moment it is saved.
     let freeze = call.freeze();
@@ -197,9 +198,9 @@ async fn compile_run(call: &Call, request: &mut Request) -> std::result::Result<
 }
 
 async fn show(call: Call, show: Show, shape: fn(Value) -> Value) -> Result<Reply> {
-    let none = if show == Show::Low { json!([]) } else { json!({}) };
     Ok(match compile(&call, &Request { show, ..request(&call.args)? }, false).await {
-        Ok((value, _)) => Reply::ok(shape(if value.is_null() { none } else { value })),
+        Ok((compiled, _)) if show == Show::Low => Reply::ok(shape(compiled.low.unpack())),
+        Ok((compiled, _)) => Reply::ok(shape(compiled.value)),
         Err(reply) => Reply { out: None, ..reply },
     })
 }
@@ -208,8 +209,10 @@ async fn apply(call: Call, always_test: bool) -> Result<Reply> {
     let mut request = request(&call.args)?;
     request.test |= always_test;
     match compile_run(&call, &mut request).await {
-        Ok((Value::Null, _)) => Ok(no_top()),
-        Ok((low, context)) => execute(&call, &chunks(&low)?, context, request.test).await,
+        Ok((compiled, _)) if compiled.low.no_top => Ok(no_top()),
+        Ok((compiled, context)) => {
+            execute(&call, &parse(&call, &compiled)?.chunks, context, request.test).await
+        }
         Err(reply) => Ok(reply),
     }
 }
@@ -217,16 +220,17 @@ async fn apply(call: Call, always_test: bool) -> Result<Reply> {
 async fn sls_id(call: Call) -> Result<Reply> {
     let (id, mods) = (call.args.need("id_", input::text)?, call.args.need("mods", input::list)?);
     let mut request = request(&call.args)?;
-    let (all, context) = match compile_run(&call, &mut request).await {
-        Ok((low, context)) => (chunks(&low)?, context),
+    let (desired, context) = match compile_run(&call, &mut request).await {
+        Ok((compiled, context)) => (parse(&call, &compiled)?, context),
         Err(reply) => return Ok(reply),
     };
+    let all = &desired.chunks;
     let wanted: Vec<_> = (0..all.len()).filter(|index| all[*index].id() == id).collect();
     if wanted.is_empty() {
         let text = format!("ERROR: No matches for ID '{id}' found in SLS '{}'", mods.join(","));
         return Ok(Reply::failed(text, 1).for_minions(true));
     }
-    execute(&call, &run::required(&all, &wanted), context, request.test).await
+    execute(&call, &run::required(all, &wanted), context, request.test).await
 }
 
 async fn single(mut call: Call) -> Result<Reply> {
@@ -247,11 +251,14 @@ async fn single(mut call: Call) -> Result<Reply> {
         true => call.services.monitor.pillar(&call.object, &request).await.identity.pillar,
         false => identity.pillar,
     };
-    execute(&call, &chunks(&compiled.value)?, Context { pillar, sls: Vec::new() }, request.test).await
+    let chunks: std::result::Result<Vec<_>, _> =
+        compiled.low.chunks.iter().map(|it| Chunk::new(it.unpack())).collect();
+    let chunks = chunks.map_err(|error| error.to_string())?;
+    execute(&call, &chunks, Context { pillar, sls: Arc::default() }, request.test).await
 }
 
-fn chunks(low: &Value) -> Result<Vec<Chunk>> {
-    Ok(drift::chunks(low).map_err(|error| error.to_string())?)
+fn parse(call: &Call, compiled: &Compiled) -> Result<Arc<Desired>> {
+    Ok(call.services.monitor.parse(&compiled.low)?)
 }
 
 pub(super) async fn execute(call: &Call, chunks: &[Chunk], context: Context, test: bool) -> Result<Reply> {
@@ -266,6 +273,9 @@ pub(super) async fn execute(call: &Call, chunks: &[Chunk], context: Context, tes
     let flag = |name| call.args.get(name, input::flag);
     let (mock, freeze) = (flag("mock")?.unwrap_or(false), call.freeze());
     let (progress, terse) = (flag("state_events")?.unwrap_or(false) || master.state_events, flag("terse")?);
+    if !mock {
+        backend.read_ahead(chunks).await;
+    }
     let backend = Overridden { backend: &backend, freeze: &freeze, mock };
     let mut report = run::run(chunks, &backend, &Options { test, failhard, salt_line: master.line() }).await;
     if !switches::is_dry(call, &freeze) {

@@ -47,8 +47,12 @@ impl Harvest {
 
     /// From `state.show_lowstate`.
     pub fn from_low(low: &Value) -> Result<Self, Doubt> {
+        Self::from_chunks(low.as_array().ok_or_else(|| Doubt::of(low))?)
+    }
+
+    pub fn from_chunks(chunks: &[Value]) -> Result<Self, Doubt> {
         let mut harvest = Self::default();
-        for chunk in low.as_array().ok_or_else(|| Doubt::of(low))? {
+        for chunk in chunks {
             let text = |key| chunk.get(key).map(python_str).ok_or_else(|| Doubt::of(chunk));
             let function = format!("{}.{}", text("state")?, text("fun")?);
             harvest.states.push(State {

@@ -1,11 +1,12 @@
 //! One entry of a lowstate.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value};
 
 use super::keywords::is_keyword;
 use crate::salt::data::python_str;
+use crate::states::{Declared, Refusal};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -16,10 +17,21 @@ pub enum Error {
 }
 
 /// A low chunk that has a state, a function, an ID and a name. Clones share their data.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Chunk(Arc<Parts>);
 
-#[derive(Debug, PartialEq)]
+impl PartialEq for Chunk {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0.low == other.0.low
+    }
+}
+
+impl std::fmt::Debug for Chunk {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.tag())
+    }
+}
+
 struct Parts {
     id: String,
     name: String,
@@ -27,6 +39,7 @@ struct Parts {
     /// Where the module ends in `function`.
     dot: usize,
     low: Map<String, Value>,
+    declared: OnceLock<Result<Arc<Declared>, Refusal>>,
 }
 
 impl Chunk {
@@ -37,7 +50,13 @@ impl Chunk {
         let text = |key| low.get(key).map(python_str).ok_or(Error::Missing(key));
         let (state, fun) = (word("state")?, word("fun")?);
         let (function, dot) = (format!("{state}.{fun}"), state.len());
-        Ok(Chunk(Arc::new(Parts { id: text("__id__")?, name: text("name")?, function, dot, low })))
+        let (id, name) = (text("__id__")?, text("name")?);
+        Ok(Chunk(Arc::new(Parts { id, name, function, dot, low, declared: OnceLock::new() })))
+    }
+
+    /// It as one of our states. Its arguments are read once, for all objects and runs that share it.
+    pub fn declared(&self) -> Result<&Arc<Declared>, &Refusal> {
+        self.0.declared.get_or_init(|| Declared::new(self).map(Arc::new)).as_ref()
     }
 
     pub fn id(&self) -> &str {

@@ -1,7 +1,8 @@
 """The compiler: pillar, top files and SLS for objects, rendered inside the master by Salt's own rules.
 
 `docs/protocol.md` lists the calls. Objects share compiled Jinja code, the names of files, and the results of
-pure functions keyed on their whole input. Every template is run for every object, except in a plan.
+pure functions keyed on their whole input. Each call here renders; with `record` it also says what it read, and
+the engine then spares the call for objects that agree on that.
 """
 
 import os
@@ -23,9 +24,12 @@ from .memo import copied
 from .options import Options, master_options, plain, text
 from .pillar import ObjectPillar, PillarSources, merge
 from .providers import Providers
+from .reading import Reading
 from .renderers import Shared
 from .revision import Revisions
 from .scope import Scope
+from .sharing.reads import Reads
+from .sharing.recipe import RecordingStates, render_part
 from .site_data import SiteData, custom_keys
 from .state_argument import KeepingStates, renamed
 from .states import pillar_failure, single
@@ -39,21 +43,8 @@ _LONGEST_REUSE = 2.0
 # One looping template must not cost the whole limit for each of a thousand objects.
 _PATIENCE = 2
 _SHORT_LIMIT = 1.0
-# Seconds for which the renders of a plan are kept after its last call.
+# Seconds for which the files of a plan are remembered after its last call.
 _PLAN_KEPT = 10.0
-
-
-class _Reading:
-    """What has been read since the newest of `epochs` began, which is fresh enough for all of them."""
-
-    def __init__(
-        self, master: dict[str, Any], options: Options, server: FileServer, site: SiteData, epochs: set[int]
-    ) -> None:
-        self.epochs = epochs
-        self.expires = time.monotonic() + _LONGEST_REUSE
-        self.site = site.read()
-        self.states = Tree(server)
-        self.pillar = PillarSources(master, options.optional_ext_pillars)
 
 
 class Compiler:
@@ -70,18 +61,21 @@ class Compiler:
         self._providers = Providers(
             self._server, self._options.saltenv or "base", self._options.grains_providers
         )
-        self._reading: _Reading | None = None
+        self._reading: Reading | None = None
+        self._epochs: list[int] = []
+        self._expires = 0.0
         # By the name of each plan's scratch folder, with the time of its last call.
-        self._plans: dict[str, tuple[plan.Plan, float]] = {}
+        self._plans: dict[str, tuple[Reading, float]] = {}
         self._overruns: deque[tuple[str, object]] = deque(maxlen=64)
         self._ops: dict[str, Callable[[Args], Any]] = {
             "pillar": self._pillar,
             "compile": self._compile,
+            "part": self._part,
+            "look": self._look,
             "single": lambda args: single(args["fun"], args["name"], renamed(args.get("kwargs") or {})),
             "config_get": self._config_get,
             "grains": lambda args: {"providers": self._providers.run(_grains(args))},
             "plan_prepare": lambda args: plan.prepare(self._master, self._options, args),
-            "plan_compare": self._plan_compare,
             "plan_discard": lambda args: plan.discard(self._master, args["candidate"]),
             "revision": lambda _: {**self._revisions.current(), "grains": self._providers.revision()},
         }
@@ -93,7 +87,7 @@ class Compiler:
         self._plans = {
             key: kept for key, kept in self._plans.items() if time.monotonic() < kept[1] + _PLAN_KEPT
         }
-        wave, limit = (op, args.get("epoch")), self._options.compile_timeout
+        wave, limit = (op.replace("part", "compile"), args.get("epoch")), self._options.compile_timeout
         hurried = "epoch" in args and self._overruns.count(wave) >= _PATIENCE and limit > _SHORT_LIMIT
         try:
             with time_limit(_SHORT_LIMIT if hurried else limit):
@@ -104,7 +98,7 @@ class Compiler:
             self._overruns.append(wave)
             cut = f" (cut to {_SHORT_LIMIT:g} s after other objects ran over it)" if hurried else ""
             raise CompilerError(
-                f"The {op} call ran over the limit of {limit:g} s{cut}. "
+                f"The {wave[0]} call ran over the limit of {limit:g} s{cut}. "
                 "Look for a template that loops or waits, or raise the engine's compile_timeout."
             ) from None
         except CompilerError:
@@ -116,14 +110,25 @@ class Compiler:
         """Ends the providers' processes. They also end by themselves when this process does."""
         self._providers.stop()
 
-    def _read(self, args: Args) -> _Reading:
-        reading, epoch = self._reading, args["epoch"]
-        if reading is not None and time.monotonic() > reading.expires:
-            reading = None
-        if reading is None or epoch not in reading.epochs:
-            recent = {epoch, *(sorted(reading.epochs)[-16:] if reading else ())}
-            self._reading = None
-            self._reading = reading = _Reading(self._master, self._options, self._server, self._site, recent)
+    def _read(self, args: Args) -> Reading:
+        """What has been read since the newest of `_epochs` began is fresh enough for all of them."""
+        if candidate := args.get("candidate"):
+            return self._read_candidate(candidate)
+        if time.monotonic() > self._expires:
+            self._reading, self._epochs = None, []
+        if self._reading is None or args["epoch"] not in self._epochs:
+            self._reading, self._expires = None, time.monotonic() + _LONGEST_REUSE
+            self._epochs = [*self._epochs[-16:], args["epoch"]]
+            pillar = PillarSources(self._master, self._options.optional_ext_pillars)
+            self._reading = Reading(self._shared, self._site.read(), Tree(self._server), pillar)
+        return self._reading
+
+    def _read_candidate(self, candidate: Args) -> Reading:
+        if kept := self._plans.get(candidate["scratch"]):
+            reading = kept[0]
+        else:
+            reading = plan.reading(self._shared, self._options, self._server, self._site.read(), candidate)
+        self._plans[candidate["scratch"]] = reading, time.monotonic()
         return reading
 
     def _scope(self, args: Args, site: dict[str, Any], pillar: dict[str, Any]) -> Scope:
@@ -146,15 +151,25 @@ class Compiler:
         return pillar
 
     def _pillar(self, args: Args) -> dict[str, Any]:
+        reads = None
         try:
             reading = self._read(args)
             scope = self._scope(args, reading.site, {})
-            pillar = ObjectPillar(self._shared, reading.pillar, scope).compile(_override(args))
+            scope.reads = reads = Reads(scope.opts, None, reading) if args.get("record") else None
+            pillar = ObjectPillar(reading.shared, reading.pillar, scope).compile(_override(args))
         except CompilerError as error:
             pillar = {"_errors": [str(error)]}
-        return {"pillar": salt.payload.dumps(pillar), "errors": list(pillar.get("_errors", []))}
+        result = {"pillar": salt.payload.dumps(pillar), "errors": list(pillar.get("_errors", []))}
+        return result if reads is None or "_errors" in pillar else {**result, "reads": reads.recorded()}
 
     def _compile(self, args: Args) -> dict[str, Any]:
+        tree = self._read(args).states if "candidate" in args else None
+        if not isinstance(tree, plan.CandidateTree):
+            return self._states(args)
+        tree.begin()
+        return {**self._states(args), "touched": tree.touched}
+
+    def _states(self, args: Args) -> dict[str, Any]:
         try:
             reading, pillar = self._read(args), self._open(args)
             if failure := pillar_failure(pillar):
@@ -163,28 +178,22 @@ class Compiler:
                 pillar = merge(self._master, pillar, override)
             scope = self._scope(args, reading.site, pillar)
             top = self._options.state_top or self._master["state_top"]
-            states = KeepingStates(self._shared, reading.states, scope, top, lambda: self._master_tops)
+            given = (reading.shared, reading.states, scope, top, lambda: self._master_tops)
+            reads = Reads(scope.opts, pillar, reading)
+            states = RecordingStates(*given, reads) if args.get("record") else KeepingStates(*given)
             return states.compile(args.get("show") or "low", args.get("mods"), args.get("exclude"))
         except CompilerError as error:
             return {"errors": [str(error)]}
 
-    def _plan_compare(self, args: Args) -> dict[str, Any]:
-        candidate = args["candidate"]
-        if kept := self._plans.get(candidate["scratch"]):
-            current = kept[0]
-        else:
-            site = self._site.read()
-            current = plan.Plan(
-                Shared(self._master, self._shared.library),
-                self._options,
-                self._server,
-                candidate,
-                lambda target, pillar: self._scope(target, site, pillar),
-                lambda: self._master_tops,
-            )
-        answer = current.compare(args["objects"])
-        self._plans[candidate["scratch"]] = current, time.monotonic()
-        return answer
+    def _part(self, args: Args) -> dict[str, Any] | None:
+        reading = self._read(args)
+        scope = self._scope(args, reading.site, self._open(args))
+        reads = Reads(scope.opts, scope.pillar, reading)
+        return render_part(reading.shared, reading.states, scope, reads, *args["part"])
+
+    def _look(self, args: Args) -> list[str]:
+        reading = self._read(args)
+        return [reading.look(tuple(name)) for name in args["names"]]
 
     def _config_get(self, args: Args) -> Any:
         scope = self._scope(args, self._read(args).site, self._open(args))

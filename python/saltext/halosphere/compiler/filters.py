@@ -25,7 +25,6 @@ _PURE = """
 _VARYING = (
     "date_format gen_mac method_call rand_str random_hash random_sample random_shuffle random_str strftime"
 )
-VARYING = frozenset(("random", *_VARYING.split()))
 
 
 def salt_filters(restricted: bool) -> dict[str, Function]:
@@ -35,7 +34,7 @@ def salt_filters(restricted: bool) -> dict[str, Function]:
 
 @lru_cache(maxsize=4)
 def _filters(restricted: bool, _registered: int) -> dict[str, Function]:
-    filters = {}
+    filters = {"random": _on_every_render(jinja2.filters.FILTERS["random"])}
     for name, function in JinjaFilter.salt_jinja_filters.items():
         if name == "indent":  # Salt, too, prefers Jinja's
             continue
@@ -50,11 +49,11 @@ def _filters(restricted: bool, _registered: int) -> dict[str, Function]:
 
 def _on_every_render(function: Function) -> Function:
     """Jinja folds `16 | random_str` into the compiled code, which all objects share, unless the filter
-    asks for the context."""
-    if getattr(getattr(function, "jinja_pass_arg", None), "name", None) == "context":
-        return function
+    asks for the context. Nor can the render be shared."""
 
     def call(context: jinja2.runtime.Context, /, *args: Any, **kwargs: Any) -> Any:
+        if (reads := getattr(context.environment, "reads", None)) is not None:
+            reads.give_up()
         return context.call(function, *args, **kwargs)
 
     return _asking_for_context(call)

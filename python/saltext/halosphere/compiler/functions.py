@@ -19,8 +19,8 @@ from .files import Tree
 from .library import Function, Library
 from .missing import marking_absence, unmarked
 from .pure import pure_functions
-from .reads import EVERYTHING, is_impersonal
 from .scope import Scope
+from .sharing.calls import recording
 from .size import parsed
 
 _SERIALIZERS = {"json": salt.serializers.json, "yaml": salt.serializers.yaml}
@@ -64,10 +64,9 @@ class Functions:
 
     def __getitem__(self, name: str) -> Any:
         if name in self._table:
-            if self._scope.reads is not None and not is_impersonal(name):
-                self._scope.reads.add(EVERYTHING)
             self._library.point_at(self._scope, self._table)
-            return self._table[name]
+            reads = self._scope.reads
+            return self._table[name] if reads is None else recording(name, self._table[name], reads)
         if "." not in name:
             return _Module(self, name)
         if self._others is not None:

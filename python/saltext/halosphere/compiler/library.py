@@ -11,6 +11,7 @@ from typing import Any
 from .borrow import private_copy
 from .errors import CompilerError
 from .scope import Scope
+from .sharing.calls import record_match
 
 Function = Callable[..., Any]
 
@@ -46,10 +47,27 @@ class Library:
             if (function := vars(self.modules[module]).get("list_" if name == "list" else name))
         }
         matchers = {name: private_copy(f"salt.matchers.{name}_match", self) for name in _MATCHERS.split()}
-        self._matchers: dict[str, Function] = {f"{name}_match.match": m.match for name, m in matchers.items()}
+        self._matchers: dict[str, Function] = {
+            f"{name}_match.match": self._recording(name, matcher.match) for name, matcher in matchers.items()
+        }
         self._matchers.update({f"{name}_match.match": _no_match for name in _NEVER_MATCH.split()})
         self._spaces = [vars(module) for module in (*self.modules.values(), *matchers.values())]
         self._scope: Scope | None = None
+
+    def _recording(self, kind: str, match: Function) -> Function:
+        if kind in ("compound", "nodegroup"):  # they call the others
+            return match
+
+        def call(target: Any, *args: Any, **kwargs: Any) -> Any:
+            scope, answer = self._scope, match(target, *args, **kwargs)
+            if scope is not None and scope.reads is not None:
+                # Only the matcher of globs is given arguments by their place.
+                minion_id = args[1] if len(args) > 1 else kwargs.get("minion_id")
+                if minion_id in (None, "", scope.id) or kind not in ("glob", "list", "pcre"):
+                    record_match(scope.reads, kind, target, kwargs.get("delimiter", ":"), bool(answer))
+            return answer
+
+        return call
 
     def point_at(self, scope: Scope, functions: Mapping[str, Function]) -> None:
         """Every function answers for `scope` from now on, and calls other modules through `functions`."""

@@ -22,6 +22,7 @@ from .memo import copied
 from .options import plain
 from .renderers import Renderers, Shared
 from .scope import Scope
+from .sharing.trees import RecordingTree
 
 Roots = dict[str, list[str]]
 
@@ -62,11 +63,10 @@ class PillarSources:
         self._trees: dict[str, Tree] = {}
         self._checkouts: dict[str, list[tuple[str, list[str]]]] = {}
 
-    def roots(self, scope: Scope) -> Roots:
+    def roots(self, env: str) -> Roots:
         """`pillar_roots`, with `__env__` standing for the environment that was asked for."""
         roots = dict(self._master["pillar_roots"])
         if (dynamic := roots.pop("__env__", None)) is not None:
-            env = scope.pillarenv or scope.saltenv or "base"
             roots.setdefault(env, [root.replace("__env__", env) for root in dynamic])
         return roots
 
@@ -134,6 +134,8 @@ class _Loaders:
     @cached_property
     def opts(self) -> dict[str, Any]:
         scope = self._scope
+        if scope.reads is not None:
+            scope.reads.give_up()
         opts: dict[str, Any] = plain({**scope.site, **self._opts, "pillar_opts": False})
         opts.update(grains=scope.grains, pillar=scope.pillar)
         return opts
@@ -171,7 +173,7 @@ class ObjectPillar(salt.pillar.Pillar):  # type: ignore[misc]
             "saltenv": scope.saltenv,
             "pillarenv": scope.pillarenv,
             "state_top": top_url(master["state_top"]),
-            "pillar_roots": sources.roots(scope) if roots is None else roots,
+            "pillar_roots": sources.roots(scope.env) if roots is None else roots,
             "__git_pillar": roots is not None,
             # `Renderers` enforces these, and fails where Salt would skip.
             "renderer_whitelist": [],
@@ -182,6 +184,12 @@ class ObjectPillar(salt.pillar.Pillar):  # type: ignore[misc]
         loaders = self._loaders = _Loaders(self.opts, scope)
         scope.resolve = loaders.resolve
         self.client = sources.tree(self.opts["pillar_roots"])
+        if scope.reads is not None:
+            self.client = RecordingTree(self.client, scope, "pillar", scope.env)
+            if master["ext_pillar"]:
+                scope.reads.give_up()
+            if master["pillar_opts"]:
+                scope.reads.file("site")
         self.avail = {env: self.client.list_states(env) for env in self._get_envs()}
         self.functions = Functions(shared.library, scope, lambda: loaders.functions)
         self.rend = Renderers(shared, scope, self.functions, self.client, lambda: loaders.renderers)

@@ -40,6 +40,9 @@ class Renderers(Mapping[str, Function]):
     `others` gives the renderers that are not on the list. Pillar has it; states do not.
     """
 
+    # For a compile that records: what Salt calls in place of `compile_template`.
+    render_sls: Function
+
     def __init__(
         self,
         shared: Shared,

@@ -9,7 +9,7 @@ import salt.utils.data
 import salt.utils.dictupdate
 
 from .memo import copied
-from .reads import Path
+from .sharing.reads import Reads
 
 _MISSING = object()
 
@@ -27,8 +27,7 @@ class Scope:
     test: bool = False
     merge_lists: bool = False
     resolve: Callable[[Any], Any] = lambda value: value
-    # While it is a set, renders add what they read of the object.
-    reads: set[Path] | None = None
+    reads: Reads | None = None
     opts: dict[str, Any] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -42,6 +41,11 @@ class Scope:
             # Formulas read this one to tell salt-ssh and salt-call from a minion.
             "__cli": "salt-minion",
         }
+
+    @property
+    def env(self) -> str:
+        """What `__env__` stands for in `pillar_roots`."""
+        return self.pillarenv or self.saltenv or "base"
 
     def config_get(
         self,

@@ -135,9 +135,13 @@ class ObjectStates(salt.state.BaseHighState):  # type: ignore[misc]
             high.setdefault("__exclude__", []).extend(_names(exclude))
         if show == "high":
             return {"value": high}
+        result = self._chunks(high)
+        return result if "errors" in result else {**result, "sls": sorted(self._rendered)}
+
+    def _chunks(self, high: dict[str, Any]) -> Result:
         inputs = ("low", high, self._scope.grains.get("state_runs_disabled"))
         result: Result = self._shared.memo.get(inputs, lambda: self._low(high))
-        return result if "errors" in result else {**result, "sls": sorted(self._rendered)}
+        return result
 
     def _low(self, high: dict[str, Any]) -> Result:
         high, errors = self.state.reconcile_extend(high)

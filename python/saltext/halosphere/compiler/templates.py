@@ -22,11 +22,13 @@ import salt.utils.templates
 from salt.exceptions import CommandExecutionError, SaltInvocationError, TemplateError
 from salt.utils.decorators.jinja import JinjaGlobal, JinjaTest
 
-from . import missing, reads
+from . import missing
 from .errors import RenderError, withheld
 from .files import Tree
-from .filters import VARYING, salt_filters
+from .filters import salt_filters
 from .memo import Memo
+from .sharing.reads import Reads
+from .sharing.syntax import Read, reads_of
 from .size import parsed
 
 _MAX_COMPILED = 1000
@@ -34,13 +36,15 @@ _HEADER = "#jinja2:"
 # Without these, Jinja gives a text back as it is, unless it has a setting that is not about blocks.
 _NOT_PLAIN = re.compile(r"\{[{%#]|\r")
 _ABOUT_BLOCKS = {"trim_blocks", "lstrip_blocks"}
+# The tests and globals that Salt registers. What one of a site's own reads is not known.
+_SALTS_OWN = {"match", "equalto", "raise", "ifelse"}
 _FOLLOWED = ("int", *missing.TEXT_FILTERS.split(), *missing.DATA_FILTERS.split())
 
 
 class Templates:
     def __init__(self, master: Mapping[str, Any], memo: Memo) -> None:
         self.memo = memo
-        self.compiled: OrderedDict[object, Any] = OrderedDict()
+        self.compiled: OrderedDict[object, tuple[Any, list[Read | None]]] = OrderedDict()
         legacy = {name: True for name in ("trim_blocks", "lstrip_blocks") if master.get(f"jinja_{name}")}
         self._top_settings = {**_settings(master.get("jinja_env")), **legacy}
         self._sls_settings = {**_settings(master.get("jinja_sls_env")), **legacy}
@@ -52,7 +56,7 @@ class Templates:
         context: dict[str, Any],
         tree: Tree,
         restricted: bool,
-        read: set[reads.Path] | None = None,
+        reads: Reads | None = None,
     ) -> str:
         ending = "\n" if source.endswith("\n") else ""
         source, own_settings = _split_header(source)
@@ -65,7 +69,7 @@ class Templates:
             undefined=self._undefined,
             **settings,
         )
-        environment.templates, environment.read = self, read
+        environment.templates, environment.reads = self, reads
         environment.dialect = (restricted, repr(settings))
         environment.filters.update(salt_filters(restricted))
         if restricted:
@@ -73,6 +77,8 @@ class Templates:
             filters.update({name: missing.following(name, filters[name]) for name in _FOLLOWED})
         environment.tests.update(JinjaTest.salt_jinja_tests, list=salt.utils.data.is_list)
         shared = JinjaGlobal.salt_jinja_globals
+        if reads is not None and {*JinjaTest.salt_jinja_tests, *(() if restricted else shared)} - _SALTS_OWN:
+            reads.give_up()
         environment.globals.update(
             {"raise": shared["raise"]} if restricted else shared,
             odict=OrderedDict,
@@ -128,20 +134,25 @@ def _worded(error: Exception, context: dict[str, Any]) -> Exception:
 class _Environment(jinja2.sandbox.SandboxedEnvironment):  # type: ignore[misc]
     templates: Templates
     dialect: object
-    read: set[reads.Path] | None
+    reads: Reads | None
 
     def compile(self, source: str, name: str | None = None, filename: str | None = None) -> Any:
         compiled, key = self.templates.compiled, (source, name, filename, self.dialect)
         if key not in compiled:
-            compiled[key] = super().compile(source, name, filename)
+            tree = self.parse(source, name, filename)
+            reads = list(dict.fromkeys(reads_of(tree)))
+            compiled[key] = super().compile(tree, name, filename), reads
             if len(compiled) > _MAX_COMPILED:
                 compiled.popitem(last=False)
         compiled.move_to_end(key)
-        if self.read is not None:
-            self.read |= self.templates.memo.get(
-                ("reads", key), lambda: set(reads.of_template(self.parse(source, name, filename), VARYING))
-            )
-        return compiled[key]
+        code, reads = compiled[key]
+        if self.reads is not None:
+            for read in reads:
+                if read is None:
+                    self.reads.give_up()
+                else:
+                    self.reads.value(*read)
+        return code
 
 
 class _Generator(jinja2.compiler.CodeGenerator):  # type: ignore[misc]

@@ -86,7 +86,12 @@ class CandidateTree(Tree):
         super().__init__(server)
         self._today = today
         self._differs: dict[tuple[str, str], bool] = {}
-        self.touched = False
+        self._is_listed_alike = candidate["is_listed_alike"]
+        self.begin()
+
+    def begin(self) -> None:
+        # A glob, or a template that lists files, can tell that one was added or removed.
+        self.touched = not self._is_listed_alike
 
     def _note(self, ours: str, todays: str) -> None:
         if (ours, todays) not in self._differs:
@@ -109,8 +114,8 @@ class CandidatePillar(PillarSources):
         super().__init__(master, optional)
         self._moves = moves
 
-    def roots(self, scope: Scope) -> Roots:
-        return _moved(super().roots(scope), self._moves)
+    def roots(self, env: str) -> Roots:
+        return _moved(super().roots(env), self._moves)
 
     def checkouts(self, remotes: list[Any], scope: Scope) -> list[tuple[str, list[str]]]:
         return [

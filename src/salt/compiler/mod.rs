@@ -1,5 +1,13 @@
 //! Calls to the compilers: pillar, the top file, SLS and the user's grains.
 
+mod files;
+mod low;
+mod question;
+mod recipe;
+mod renderer;
+mod sharing;
+mod table;
+
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,8 +17,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit, mpsc};
 
+pub use self::low::{Low, PackedChunk};
+pub use self::renderer::Renderer;
+pub use self::sharing::Renders;
 use super::bus::to_json;
-use super::link::{Error, Link, take};
+use super::link::{Error, Link};
 use super::pillar::Pillar;
 
 /// While jobs fill every compiler, background work pauses this long before each of its turns.
@@ -58,14 +69,17 @@ pub struct Request {
     pub test: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Default)]
 pub struct Compiled {
+    /// For [`Show::Low`].
+    pub low: Arc<Low>,
+    /// For the others.
     pub value: Value,
     pub errors: Vec<Value>,
-    pub no_top: bool,
-    /// Every SLS that was rendered, with or without states.
-    pub sls: Vec<String>,
+    /// All that it read was recorded, so the same files and object give the same again.
+    pub is_recorded: bool,
+    /// Of a plan's compile that was not: it read a file that differs from today's.
+    pub is_touched: bool,
 }
 
 /// Digests that change when a file of that kind does. `grains` is empty when there are no providers.
@@ -85,30 +99,6 @@ pub struct Provided {
     pub error: Option<String>,
 }
 
-/// An object to plan for, with its pillar if that has been compiled.
-#[derive(Serialize)]
-pub struct Planned<'a> {
-    pub object: Subject<'a>,
-    pub pillar: Option<&'a Pillar>,
-}
-
-/// The answer for the first few of the objects that were sent.
-pub struct Compared {
-    /// `None` if the edit does not reach it, or where `sides` has today's outcome and the planned one.
-    pub objects: Vec<Option<[usize; 2]>>,
-    pub sides: Vec<(Arc<Pillar>, Compiled)>,
-}
-
-#[derive(Serialize)]
-struct Args<'a, T> {
-    object: Subject<'a>,
-    epoch: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pillar: Option<&'a Pillar>,
-    #[serde(flatten)]
-    rest: T,
-}
-
 pub struct Compiler {
     idle: Mutex<mpsc::UnboundedReceiver<Arc<Link>>>,
     returned: mpsc::UnboundedSender<Arc<Link>>,
@@ -118,6 +108,9 @@ pub struct Compiler {
     first: Arc<Link>,
     files_digest: parking_lot::Mutex<Arc<str>>,
     limit: Duration,
+    renders: Renders,
+    /// How often a compiler has rendered a pillar, one SLS, or all of an object's.
+    pub rendered: AtomicU64,
 }
 
 impl Compiler {
@@ -142,6 +135,8 @@ impl Compiler {
             first,
             files_digest: Default::default(),
             limit: timeout + Duration::from_secs(30),
+            renders: Renders::default(),
+            rendered: AtomicU64::default(),
         })
     }
 
@@ -155,7 +150,7 @@ impl Compiler {
         if lane == Lane::Background && self.lanes[Lane::Job as usize].available_permits() == 0 {
             tokio::time::sleep(YIELD_TO_JOBS).await;
         }
-        Turn { compiler: self, _permit }
+        Turn { renderer: Renderer { compiler: self, renders: &self.renders }, _permit }
     }
 
     pub async fn revision(&self) -> Result<Revision, Error> {
@@ -203,53 +198,24 @@ fn read<T: serde::de::DeserializeOwned>(answer: rmpv::Value) -> Result<T, Error>
     serde_json::from_value(to_json(answer)).map_err(|error| Error::Reply("compiler", error.to_string()))
 }
 
-fn pillar_of(answer: &mut rmpv::Value) -> Result<Arc<Pillar>, Error> {
-    let missing = || Error::Reply("compiler", "it has no pillar".into());
-    Ok(Pillar::from_blob(take(answer, "pillar").as_slice().ok_or_else(missing)?))
-}
-
 /// The right to make calls, one after another.
 pub struct Turn<'a> {
-    compiler: &'a Compiler,
+    renderer: Renderer<'a>,
     _permit: SemaphorePermit<'a>,
 }
 
+impl<'a> std::ops::Deref for Turn<'a> {
+    type Target = Renderer<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.renderer
+    }
+}
+
 impl Turn<'_> {
-    fn args<'a, T>(&self, object: Subject<'a>, pillar: Option<&'a Pillar>, rest: T) -> Args<'a, T> {
-        Args { object, epoch: self.compiler.epoch.load(Ordering::Relaxed), pillar, rest }
-    }
-
-    /// The pillar, with the errors of any part that did not render.
-    pub async fn pillar(
-        &self,
-        object: Subject<'_>,
-        request: &Request,
-    ) -> Result<(Arc<Pillar>, Vec<String>), Error> {
-        let mut answer = self.compiler.call("pillar", self.args(object, None, request)).await?;
-        let errors = to_json(take(&mut answer, "errors"));
-        let errors = errors.as_array().into_iter().flatten().map(super::data::python_str).collect();
-        Ok((pillar_of(&mut answer)?, errors))
-    }
-
-    pub async fn compile(
-        &self,
-        object: Subject<'_>,
-        pillar: &Pillar,
-        request: &Request,
-    ) -> Result<Compiled, Error> {
-        self.compiler.ask("compile", self.args(object, Some(pillar), request)).await
-    }
-
-    pub async fn single(
-        &self,
-        object: Subject<'_>,
-        fun: &str,
-        name: &Value,
-        kwargs: &Map<String, Value>,
-    ) -> Result<Compiled, Error> {
-        self.compiler
-            .ask("single", self.args(object, None, json!({"fun": fun, "name": name, "kwargs": kwargs})))
-            .await
+    /// Renders from the files of a plan.
+    pub fn planning<'a>(&'a self, renders: &'a Renders) -> Renderer<'a> {
+        Renderer { compiler: self.compiler, renders }
     }
 
     pub async fn config_get(
@@ -258,9 +224,8 @@ impl Turn<'_> {
         pillar: &Pillar,
         kwargs: Value,
     ) -> Result<Value, Error> {
-        self.compiler
-            .ask("config_get", self.args(object, Some(pillar), json!({"args": [], "kwargs": kwargs})))
-            .await
+        let args = self.args(object, Some(pillar), json!({"args": [], "kwargs": kwargs}));
+        self.compiler.ask("config_get", args).await
     }
 
     /// Finds or writes out the files of a plan, which stay until [`Turn::discard_plan`].
@@ -271,23 +236,8 @@ impl Turn<'_> {
         self.compiler.ask("plan_prepare", sources).await
     }
 
-    pub async fn compare(&self, candidate: &Value, objects: &[Planned<'_>]) -> Result<Compared, Error> {
-        #[derive(Serialize)]
-        struct Comparison<'a> {
-            candidate: &'a Value,
-            objects: &'a [Planned<'a>],
-        }
-        let mut answer = self.compiler.call("plan_compare", Comparison { candidate, objects }).await?;
-        let sides = Vec::<rmpv::Value>::try_from(take(&mut answer, "sides")).unwrap_or_default();
-        let sides = sides.into_iter().map(|mut side| Ok((pillar_of(&mut side)?, read(side)?)));
-        Ok(Compared {
-            objects: read(take(&mut answer, "objects"))?,
-            sides: sides.collect::<Result<_, Error>>()?,
-        })
-    }
-
-    pub async fn discard_plan(&self, candidate: &Value) -> Result<(), Error> {
-        self.compiler.call("plan_discard", json!({"candidate": candidate})).await.map(drop)
+    pub async fn discard_plan(&self, renders: &Renders) -> Result<(), Error> {
+        self.compiler.call("plan_discard", json!({"candidate": renders.candidate})).await.map(drop)
     }
 
     pub async fn grains(&self, object: Subject<'_>) -> Result<Vec<Provided>, Error> {
