@@ -1,23 +1,26 @@
 """Times the way from a change in vCenter to its `drift` event on the master's bus."""
 
 import itertools
-import os
+import math
+import multiprocessing
 import re
 import select
-import signal
 import socket
+import statistics
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
-from pyVmomi import VmomiSupport, vim
+from pyVmomi import VmomiSupport
 
-from saltext.halosphere.demo.lab import Master
+from estate import Estate
+from jobs import WrongAnswerError
 from saltext.halosphere.demo.waiting import PATIENCE
-from support.vsphere import Simulator
-from workload import OPTIONS
+from vcenter import set_option
 
-KEY = "Power.PerfBias"
+#: An option, the value that holds, and one that does not. The first is for single changes.
+SINGLE = ("Mem.ShareForceSalting", 2, 1)
+SINGLE_STATE = "VMs share no memory pages with each other"
+AT_ONCE = ("Net.BlockGuestBPDU", 1, 0)
 _EVENT = re.compile(rb"vsphere/esxi/([\w.]+)/drift\n\n")
 #: Between two single changes, in seconds.
 _GAP = 0.04
@@ -26,48 +29,68 @@ _GAP = 0.04
 class Probe:
     """Reads the bus as bytes: Salt's own client would lag behind a busy one, and add to the figure."""
 
-    def __init__(self, master: Master, vcenter: Simulator, ids: list[str]) -> None:
-        hosts = vcenter.all(vim.HostSystem)
-        self._managers: dict[str, Any] = {id_: hosts[id_].configManager.advancedOption for id_ in ids}
-        self._unused = iter(ids)
-        self._path = f"{master.config['sock_dir']}/master_event_pub.ipc"
+    def __init__(self, ours: Estate) -> None:
+        self._ours = ours
+        self._managers = ours.vcenter.managers("advancedOption")
+        self._unused = iter(ours.hosts)
+        self._changed: list[tuple[str, str, int]] = []
 
-    def _change(self, id_: str) -> None:
-        value = VmomiSupport.long(int(str(OPTIONS[KEY])) - 1)
-        self._managers[id_].UpdateOptions([vim.option.OptionValue(key=KEY, value=value)])
+    def _change(self, id_: str, key: str, right: int, wrong: int) -> None:
+        set_option(self._managers[id_], key, VmomiSupport.long(wrong))
+        self._changed.append((id_, key, right))
+
+    def undo(self) -> None:
+        while self._changed:
+            id_, key, right = self._changed.pop()
+            set_option(self._managers[id_], key, VmomiSupport.long(right))
 
     def _connect(self) -> socket.socket:
         bus = socket.socket(socket.AF_UNIX)
-        bus.connect(self._path)
+        bus.connect(f"{self._ours.master.config['sock_dir']}/master_event_pub.ipc")
         return bus
 
-    def one_by_one(self, count: int, going: Callable[[], bool] = lambda: True) -> list[float]:
+    def one_by_one(self, count: int, going: Callable[[], bool] = lambda: True) -> dict[str, float]:
         """Seconds from just before each write is sent, for `count` hosts or as long as `going` holds."""
         delays = []
         with self._connect() as bus:
             for id_ in itertools.islice(self._unused, count):
                 list(_drifts(bus, _GAP))
                 began = time.perf_counter()
-                self._change(id_)
+                self._change(id_, *SINGLE)
                 _await(bus, {id_})
                 delays.append(time.perf_counter() - began)
                 if not going():
                     break
-        return delays
+        p99 = sorted(delays)[math.ceil(len(delays) * 0.99) - 1]
+        return {"median": statistics.median(delays), "p99": p99, "count": len(delays)}
 
-    def at_once(self, count: int, engine: int) -> float:
-        """Seconds to the last event. The engine is stopped during the writes, so it gets all at once."""
-        ids = set(itertools.islice(self._unused, count))
-        os.kill(engine, signal.SIGSTOP)
+    def during(self, work: Callable[[], object], count: int) -> dict[str, float]:
+        """`work` runs in a process of its own, so that reading its answer does not hold up the probe."""
+        self._ours.settle()
+        process = multiprocessing.get_context("fork").Process(target=work)
+        began = time.perf_counter()
+        process.start()
         try:
-            for id_ in ids:
-                self._change(id_)
+            delays = self.one_by_one(count, process.is_alive)
+        finally:
+            process.join()
+        if process.exitcode:
+            raise WrongAnswerError("The work beside the changes failed. Its error is above.")
+        return delays | {"seconds": time.perf_counter() - began}
+
+    def at_once(self) -> float:
+        """Seconds to every host's event. The engine is stopped during the writes, so it gets all at once."""
+        engine = self._ours.engine
+        engine.suspend()
+        try:
+            for id_ in self._ours.hosts:
+                self._change(id_, *AT_ONCE)
             bus = self._connect()
         finally:
-            os.kill(engine, signal.SIGCONT)
+            engine.resume()
         with bus:
             began = time.perf_counter()
-            _await(bus, ids)
+            _await(bus, set(self._ours.hosts))
             return time.perf_counter() - began
 
 

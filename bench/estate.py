@@ -1,83 +1,125 @@
 """Halosphere on a real master, over a simulated vCenter."""
 
 import os
-import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import psutil
 from salt.exceptions import SaltRunnerError
 
-from jobs import Job, Times, WrongAnswerError
-from saltext.halosphere import binary, control
+import workload
+from jobs import TIMEOUT, Job, Outcome, WrongAnswerError, expect, timed
+from saltext.halosphere import control
 from saltext.halosphere.demo.lab import Master, wait_until
 from saltext.halosphere.demo.processes import environment
-from support.vsphere import Simulator
 from usage import cpu, family
-from workload import Workload, host_ids
+from vcenter import DRIFTED, KINDS, VCenter, is_drifted, vcenters
+from workload import Workload
 
-HOSTS_PER_CLUSTER = 32
+Figures = dict[str, Any]
 #: Seconds. The largest estate takes minutes to load.
-LONGEST_START = 1800
+LONGEST = 1800
+#: Seconds for which an engine may rest with work undone, before that counts as a wrong answer.
+LONGEST_PAUSE = 40
 #: The share of a core below which the engine counts as having no work left.
-RESTING = 0.1
+RESTING = 0.2
+#: Puts off what the engine does by the clock, so that none of it falls into another figure.
+QUIET = {"sweep_interval": "30d", "tags_interval": "30d", "pillar_interval": "30d", "backfill": False}
+DRY_RUN = ("state.apply", "test=True")
 
 
 @dataclass
 class Estate:
     master: Master
-    vcenter: Simulator
+    vcenter: VCenter
     workload: Workload
-    hosts: int
-    #: Seconds from starting `salt-master` to `ready`.
-    start: float = 0.0
-    #: What one host returns for the workload while all its states hold.
-    answer: dict[str, Any] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self._engines = self.master.config["engines"]
+    @property
+    def hosts(self) -> list[str]:
+        return self.vcenter.hosts
 
-    def set_engine(self, on: bool) -> None:
-        """Restarts the master if that changes anything. The keys stay."""
-        if on != bool(self.master.config["engines"]):
-            self.master.config["engines"] = self._engines if on else []
-            self.master.restart()
-            if on:
-                self.wait_ready()
-                self.settle()
+    @property
+    def options(self) -> dict[str, Any]:
+        """The engine's block. A change takes effect at the next `start`."""
+        block: dict[str, Any] = self.master.config["engines"][0]["halosphere"]
+        return block
 
     def status(self) -> dict[str, Any]:
         with suppress(SaltRunnerError):
             return dict(control.ask(self.master.config, "status"))
         return {}
 
-    def wait_ready(self) -> None:
+    def start(self) -> Figures:
+        """Starts the master afresh. Gives the seconds to `ready`, and to the last object's verdict."""
+        self.master.stop()
+        began = time.perf_counter()
+        self.master.start(wait=False)
+        return self.wait_judged(began)
+
+    def wait_judged(self, began: float) -> Figures:
+        """An object is `unknown` until all its settings have been read, and only then can be `compliant`."""
+        wanted = self.vcenter.compliant
+        self.wait_status(lambda status: status["ready"], "to be ready")
+        ready = time.perf_counter() - began
+        self.wait_status(
+            lambda status: status["compliance"].get("compliant", 0) >= len(wanted), "to judge all"
+        )
+        judged = time.perf_counter() - began
+        self.settle()
+        rows = control.ask(self.master.config, "inventory")
+        found = {row["id"]: row["status"] == "compliant" for row in rows if row["kind"] in ("esxi", "vm")}
+        everyone = [*self.hosts, *map(self.vcenter.vm_id, self.vcenter.vms)]
+        expect(found, {id_: id_ in wanted for id_ in everyone}, "whether each object is compliant")
+        return {"ready": ready, "judged": judged}
+
+    def wait_status(self, holds: Callable[[dict[str, Any]], object], what: str) -> None:
         """`status` counts every object, so it is asked less often when that takes long."""
-
-        def ready() -> bool:
-            began = time.perf_counter()
-            if self.status().get("ready"):
-                return True
-            time.sleep(min(2.0, (time.perf_counter() - began) * 10))
-            return False
-
-        wait_until(ready, LONGEST_START, what="the engine to be ready")
+        began = last_work = time.perf_counter()
+        used = 0.0
+        while True:
+            asked, status = time.perf_counter(), self.status()
+            if status and holds(status):
+                return
+            now = time.perf_counter()
+            time.sleep(min(max(0.05, (now - asked) * 15), 1.0))
+            if now - last_work > LONGEST_PAUSE or now - began > LONGEST:
+                before, used, last_work = used, cpu(family(self.master.pid)), now
+                if used - before < LONGEST_PAUSE * RESTING or now - began > LONGEST:
+                    raise WrongAnswerError(f"The engine failed {what}: {status}\n{self.master.log()[-2000:]}")
 
     @property
     def engine(self) -> psutil.Process:
         """The Rust process."""
-        return psutil.Process(self.status()["pid"])
+        return psutil.Process(wait_until(self.status, what="the engine's status")["pid"])
 
     def processes(self) -> list[psutil.Process]:
         """All of ours: the supervisor, the Rust process, the bridge and the compilers."""
         return family(self.engine.ppid())
 
-    def profile(self, work: Callable[[], float]) -> Times:
-        """The seconds that `work` says it took, and the CPU seconds of each party meanwhile."""
+    def median(self, work: Callable[[], float], rounds: int) -> Figures:
+        """The profile of the middle run."""
+        return sorted((self.profile(work) for _ in range(rounds)), key=lambda it: it["seconds"])[rounds // 2]
+
+    def time(self, work: Callable[[], int], rounds: int) -> Figures:
+        """`work` gives the number of hosts for which its answer was right, which must be all."""
+        return self.median(lambda: timed(work, len(self.hosts)), rounds)
+
+    def rest(self, seconds: float) -> Figures:
+        """The profile of doing nothing."""
+
+        def wait() -> float:
+            time.sleep(seconds)
+            return seconds
+
+        return self.profile(wait)
+
+    def profile(self, work: Callable[[], float]) -> Figures:
+        """The seconds that `work` says it took, each party's CPU seconds, and the calls to vCenter."""
+        self.settle()
         engine, ours = self.engine, self.processes()
         compilers = [process for process in ours if process.nice() > engine.nice()]
         parties = {
@@ -85,78 +127,77 @@ class Estate:
             "compilers": compilers,
             "bridge": [process for process in ours if process not in (engine, *compilers)],
             "master": [process for process in family(self.master.pid) if process not in ours],
-            "simulator": family(self.vcenter.process.pid),
+            "simulator": family(self.vcenter.simulator.process.pid),
         }
 
-        def used() -> Times:
+        def used() -> dict[str, float]:
             # A `LocalClient` runs in this process, and `salt` in a child.
             return {"client": sum(os.times()[:4])} | {name: cpu(each) for name, each in parties.items()}
 
+        self.vcenter.simulator.reset_stats()
         before, took = used(), work()
-        return {"seconds": took} | {name: after - before[name] for name, after in used().items()}
-
-    def load(self, seconds: float) -> float:
-        """The share of one core that our processes use over that time."""
-        processes = self.processes()
-        before = cpu(processes)
-        time.sleep(seconds)
-        return (cpu(processes) - before) / seconds
+        spent = {name: after - before[name] for name, after in used().items()}
+        return {"seconds": took, "cpu": spent, "calls": self.vcenter.calls()}
 
     def settle(self) -> None:
-        """Waits out what the last job left to do, so that the next is timed alone."""
-        wait_until(lambda: self.load(0.5) < RESTING, LONGEST_START, what="the engine to rest")
+        """Waits out what the last piece of work left to do, so that the next is timed alone."""
+        processes = self.processes()
+
+        def rests() -> bool:
+            before = cpu(processes)
+            time.sleep(0.5)
+            return cpu(processes) - before < 0.5 * RESTING
+
+        wait_until(rests, LONGEST, what="the engine to rest")
 
     @property
     def ping(self) -> Job:
-        return Job("esx*", self.hosts)
+        return Job("esx*", dict.fromkeys(self.hosts, True))
 
-    @property
-    def states(self) -> Job:
-        return Job("esx*", self.hosts, states=True, witness=self.workload.own_state)
+    def dry_run(self, *more: str) -> Job:
+        """Each host must answer as its model does, and a drifted one with its drift besides."""
+        models = self.vcenter.models
+        returns = self.master.client.cmd(models, DRY_RUN[0], DRY_RUN[1:], tgt_type="list", timeout=TIMEOUT)
+        outcomes = {id_: Outcome.of(returns.get(id_)) for id_ in models}
+        newest = outcomes[models[0]]
+        if newest.failing or any(it.changing or not 0 < it.total == newest.total for it in outcomes.values()):
+            raise WrongAnswerError(f"The models do not hold their states: {outcomes}")
+        wanted = {
+            id_: outcomes[self.vcenter.model_of(number)]._replace(
+                changing=frozenset(DRIFTED if is_drifted(number) else ())
+            )
+            for number, id_ in enumerate(self.hosts, 1)
+        }
+        return Job("esx*", wanted, (*DRY_RUN, *more))
 
     def run(self, name: str, *args: str) -> str:
         """What one of the master's programs prints."""
-        command = [self.master.program(name), "-c", str(self.master.config_dir), *args]
-        return subprocess.run(command, env=environment(), capture_output=True, text=True).stdout
+        return printed(self.master, name, *args)
 
-    def time_answer(
-        self, work: Callable[[], int], rounds: int, counts: Callable[[str], bool]
-    ) -> tuple[float, int]:
-        """The median seconds, and the most calls to vCenter among those that `counts` picks.
 
-        `work` gives the number of hosts for which its answer was right, which must be all.
-        """
-        taken, calls = [], 0
-        for _ in range(rounds):
-            self.settle()
-            self.vcenter.reset_stats()
-            began, found = time.perf_counter(), work()
-            taken.append(time.perf_counter() - began)
-            if found != self.hosts:
-                raise WrongAnswerError(f"{work.__name__} was right for {found} of {self.hosts} hosts")
-            made = self.vcenter.stats()["calls"]
-            calls = max(calls, sum(count for name, count in made.items() if counts(name)))
-        return statistics.median(taken), calls
-
-    def time_ping(self, rounds: int) -> Times:
-        return self.ping.time(self.master, rounds, self.settle)
-
-    def time_states(self, rounds: int) -> Times:
-        """Each run comes straight after an edit of the SLS."""
-        [one] = host_ids(1)
-        self.answer = self.master.cmd(one, "state.apply", ["host", "test=True"])[one]["ret"]
-        return self.states.time(self.master, rounds, lambda: (self.settle(), self.workload.edit()))
+def printed(master: Master, name: str, *args: str) -> str:
+    command = [master.program(name), "-c", str(master.config_dir), *args]
+    return subprocess.run(command, env=environment(), capture_output=True, text=True).stdout
 
 
 @contextmanager
-def estate(hosts: int, *, vms: int = 0, latency_ms: int = 0, **options: Any) -> Iterator[Estate]:
-    shape = ["--hosts", hosts, "--clusters", -(-hosts // HOSTS_PER_CLUSTER), "--vms", vms]
-    with Simulator(binary.find(), *shape, "--latency-ms", latency_ms) as vcenter:
-        kinds = ["vcenter", "datacenter", "cluster", "esxi", *(["vm"] if vms else [])]
-        master = Master({"vcenters": {"vc1": vcenter.config()}, "kinds": kinds} | options)
-        found, began = Estate(master, vcenter, Workload(master), hosts), time.perf_counter()
-        with master:
-            found.wait_ready()
-            found.start = time.perf_counter() - began
-            found.settle()
-            yield found
+def unstarted(
+    vcenter: VCenter,
+    files: Workload | None = None,
+    new_master: Callable[[dict[str, Any]], Master] = Master,
+    **options: Any,
+) -> Iterator[Estate]:
+    """A new master, by default with the shipped workload. `options` go in the engine's block."""
+    files = files or workload.shipped(vcenter.hosts)
+    block = {"vcenters": {vcenter.name: vcenter.simulator.config()}, "kinds": KINDS} | QUIET | options
+    with closing(new_master(block)) as master:
+        files.write(master)
+        yield Estate(master, vcenter, files)
+
+
+@contextmanager
+def estate(hosts: int, *, vms: int = 0, **options: Any) -> Iterator[Estate]:
+    """A vCenter and a master, at rest and with every object judged."""
+    with vcenters(hosts, vms) as [vcenter], unstarted(vcenter, **options) as ours:
+        ours.start()
+        yield ours

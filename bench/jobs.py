@@ -1,79 +1,103 @@
-"""Times a job through the stock CLI and through `LocalClient`. A wrong or missing answer is an error."""
+"""Times a job through the stock CLI or through `LocalClient`. A wrong or missing answer is an error."""
 
 import re
-import statistics
 import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from saltext.halosphere.demo.lab import Master
 from saltext.halosphere.demo.processes import environment, program
-from workload import STATES
 
 #: Seconds. No side may lose a return because the client gave up on it.
 TIMEOUT = 600
-Times = dict[str, float]
+_SUMMARY = re.compile(
+    r"^Summary for (\S+)\n-+\nSucceeded: +(\d+)(?: \(unchanged=(\d+))?.*\nFailed: +(\d+)", re.M
+)
+_PONG = re.compile(r"^(\S+):\n    True$", re.M)
 
 
 class WrongAnswerError(Exception):
     pass
 
 
+class Outcome(NamedTuple):
+    """Of one host's dry run. The sets hold state ids."""
+
+    total: int
+    failing: frozenset[str] = frozenset()
+    changing: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, answer: Any) -> "Outcome":
+        states = list(answer.values()) if isinstance(answer, dict) else []
+        failing, changing = (
+            frozenset(state["__id__"] for state in states if state["result"] is result)
+            for result in (False, None)
+        )
+        return cls(len(states), failing, changing)
+
+
+def expect(found: dict[str, Any], wanted: dict[str, Any], what: str) -> None:
+    if wrong := sorted(id_ for id_ in found.keys() | wanted.keys() if found.get(id_) != wanted.get(id_)):
+        example = f"{wrong[0]} gave {found.get(wrong[0])}, not {wanted.get(wrong[0])}"
+        raise WrongAnswerError(f"{what}: {len(wrong)} of {len(wanted)} are wrong. {example}")
+
+
+def timed(work: Callable[[], int], wanted: int) -> float:
+    """The seconds of `work`, which gives the number of objects for which its answer was right."""
+    began, found = time.perf_counter(), work()
+    if found != wanted:
+        raise WrongAnswerError(f"{work} was right for {found} of {wanted} objects")
+    return time.perf_counter() - began
+
+
 @dataclass(frozen=True)
 class Job:
-    """A ping, or with `states` a dry run of the workload."""
-
     target: str
-    count: int
-    states: bool = False
+    #: What each id must answer: `True` for a ping, or an `Outcome` for a dry run.
+    wanted: dict[str, Any]
+    call: tuple[str, ...] = ("test.ping",)
     compound: bool = False
-    #: Gives the id of a state that this target alone must have.
-    witness: Callable[[str], str] | None = None
+    #: The id of a state that is being made to drift meanwhile, so that it may or may not hold.
+    unsteady: str = ""
 
     @property
-    def _call(self) -> list[str]:
-        return ["state.apply", "host", "test=True"] if self.states else ["test.ping"]
-
-    def command(self, master: Master) -> list[str]:
-        flags = ["-c", str(master.config_dir), "-t", str(TIMEOUT), *(["-C"] if self.compound else [])]
-        return [program("salt"), *flags, self.target, *self._call]
+    def _is_ping(self) -> bool:
+        return self.call == ("test.ping",)
 
     def through_cli(self, master: Master) -> float:
+        flags = ["-c", str(master.config_dir), "-t", str(TIMEOUT), *(["-C"] if self.compound else [])]
+        command = [program("salt"), *flags, self.target, *self.call]
         began = time.perf_counter()
-        done = subprocess.run(self.command(master), env=environment(), capture_output=True, text=True)
+        printed = subprocess.run(command, env=environment(), stdout=subprocess.PIPE, text=True).stdout
         took = time.perf_counter() - began
-        right = rf"^Succeeded: {STATES}\b" if self.states else r"^    True$"
-        self._expect(len(re.findall(right, done.stdout, re.MULTILINE)), done.stdout[-1000:] + done.stderr)
+        if self._is_ping:
+            expect(dict.fromkeys(_PONG.findall(printed), True), self.wanted, "salt test.ping")
+        else:
+            found = {
+                id_: (int(passed) + int(failed), int(failed), int(changing or 0))
+                for id_, passed, changing, failed in _SUMMARY.findall(printed)
+            }
+            wanted = {id_: (it.total, len(it.failing), len(it.changing)) for id_, it in self.wanted.items()}
+            expect(found, wanted, "salt's counts of states that ran, failed and would change")
         return took
 
     def through_client(self, master: Master) -> float:
-        function, *arguments = self._call
+        return self.run(master.client)[0]
+
+    def run(self, client: Any) -> tuple[float, dict[str, Any]]:
+        """The seconds, and the returns."""
+        function, *arguments = self.call
         kind = "compound" if self.compound else "glob"
         began = time.perf_counter()
-        returns = master.client.cmd(self.target, function, arguments, tgt_type=kind, timeout=TIMEOUT)
+        returns = client.cmd(self.target, function, arguments, tgt_type=kind, timeout=TIMEOUT)
         took = time.perf_counter() - began
-        self._expect(sum(self._is_right(*answer) for answer in returns.items()), str(returns)[-1000:])
-        return took
+        found = returns if self._is_ping else {id_: self._outcome(answer) for id_, answer in returns.items()}
+        expect(found, self.wanted, " ".join(self.call))
+        return took, returns
 
-    def _is_right(self, id_: str, answer: Any) -> bool:
-        if not self.states:
-            return answer is True
-        results = list(answer.values()) if isinstance(answer, dict) else []
-        whole = sum(result["result"] is True for result in results) == STATES
-        return whole and (self.witness is None or self.witness(id_) in str(results))
-
-    def _expect(self, right: int, output: str) -> None:
-        if right != self.count:
-            raise WrongAnswerError(f"{right} of {self.count} answered {self._call[0]} rightly:\n{output}")
-
-    def time(self, master: Master, rounds: int, before: Callable[[], object] = lambda: None) -> Times:
-        """The median seconds by each way. `before` runs ahead of each job, untimed."""
-
-        def once(way: Callable[[Master], float]) -> float:
-            before()
-            return way(master)
-
-        ways = {"cli": self.through_cli, "client": self.through_client}
-        return {name: statistics.median(once(way) for _ in range(rounds)) for name, way in ways.items()}
+    def _outcome(self, answer: Any) -> Outcome:
+        outcome = Outcome.of(answer)
+        return outcome._replace(changing=outcome.changing - {self.unsteady})

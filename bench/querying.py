@@ -2,53 +2,46 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
 
 from pyVmomi import vim, vmodl
 
-from estate import Estate
+from estate import Estate, Figures
 from jobs import TIMEOUT
 from support.vsphere import Simulator
-from workload import OPTIONS
 
-OPTION = "Security.AccountLockFailures"
-SSH = "services.TSM-SSH.running"
-#: The engine makes these all the time, with or without a question.
-WATCHING = ("WaitForUpdatesEx",)
+#: Every host has this value.
+OPTION, VALUE = "Security.AccountUnlockTime", 900
+QUERY = ("query", "--json", "services.TSM-SSH.running", "grains.osbuild", f"options.{OPTION}")
 
 
-def measure(ours: Estate, rounds: int) -> dict[str, Any]:
+def right_rows(printed: str) -> int:
+    """Of the answer to `QUERY`."""
+    return sum(row[f"options.{OPTION}"] == VALUE and "unvouched" not in row for row in json.loads(printed))
+
+
+def measure(ours: Estate, rounds: int) -> Figures:
     """Each way gives the number of hosts for which its answer was right."""
-    wanted = OPTIONS[OPTION]
 
     def query() -> int:
-        rows = json.loads(
-            ours.run("halosphere", "query", "--json", SSH, "grains.osbuild", f"options.{OPTION}")
-        )
-        return sum(row[f"options.{OPTION}"] == wanted and "unvouched" not in row for row in rows)
+        return right_rows(ours.run("halosphere", *QUERY))
 
     def glob() -> int:
         lines = ours.run("halosphere", "query", "-C", "G@os:ESXi", "options.Security.*").splitlines()
-        return sum(str(wanted) in line.split() for line in lines)
+        return sum(str(VALUE) in line.split() for line in lines)
 
     def find() -> int:
-        return len(ours.run("halosphere", "find", f"SETTING@options.{OPTION}:{wanted}").split())
+        return len(ours.run("halosphere", "find", f"SETTING@options.{OPTION}:{VALUE}").split())
 
     def salt() -> int:
         job = ("esx*", "vmware_esxi.get_advanced_config", f"config_name={OPTION}")
         returns = json.loads(ours.run("salt", "-t", str(TIMEOUT), "--static", "--out=json", *job))
-        return sum(f'"{OPTION}": {wanted}' in json.dumps(each) for each in returns.values())
+        return sum(f'"{OPTION}": {VALUE}' in json.dumps(each) for each in returns.values())
 
     def pyvmomi() -> int:
-        return _bulk_read(ours.vcenter)
+        return _bulk_read(ours.vcenter.simulator)
 
-    seconds: dict[str, float] = {}
-    calls: dict[str, int] = {}
     ways: list[Callable[[], int]] = [query, glob, find, salt, pyvmomi]
-    for way in ways:
-        name = way.__name__
-        seconds[name], calls[name] = ours.time_answer(way, rounds, lambda call: call not in WATCHING)
-    return {"hosts": ours.hosts, "seconds": seconds, "calls": calls}
+    return {way.__name__: ours.time(way, rounds) for way in ways}
 
 
 def _bulk_read(vcenter: Simulator) -> int:

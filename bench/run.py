@@ -1,4 +1,4 @@
-"""Measures Halosphere beside Salt's own ways, and prints a table and JSON. vSphere is simulated.
+"""Measures Halosphere beside Salt's own ways, and prints tables in Markdown. vSphere is simulated.
 
 `docs/performance.md` says how to run it, and what each figure means.
 """
@@ -9,6 +9,7 @@ import json
 import os
 import sys
 import time
+import traceback
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -16,41 +17,68 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import psutil
 import salt.version
 
-import goals
+import release
+import tables
 from parts import PARTS, TINY, Sizes
 
 
-def main() -> None:
+def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default")
     parser.add_argument("--tiny", action="store_true", help="a few hosts, only to see that it works")
-    parser.add_argument("--proxy", metavar="PATH", help="the salt-proxy of Salt 3006; 3008.4's never starts")
+    parser.add_argument("--rounds", type=int, default=1, metavar="N", help="the runs of each job in `many`")
+    parser.add_argument("--proxy", metavar="PATH", help="the salt-proxy of Salt 3006, for `proxies`")
     parser.add_argument(
-        "--json", type=Path, metavar="FILE", help="write the JSON here, keeping parts that are not run"
+        "--release",
+        type=lambda path: Path(path).absolute(),
+        metavar="DIR",
+        help="a checkout of an earlier release with its wheel installed in .venv, for `many` and `starts`",
+    )
+    parser.add_argument(
+        "--json", type=Path, metavar="FILE", help="write the figures here, keeping parts that are not run"
     )
     args = parser.parse_args()
-    chosen = args.parts or list(PARTS)
-    if unknown := set(chosen) - set(PARTS):
+    if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part '{min(unknown)}'; choose from {', '.join(PARTS)}")
-    if "proxies" in chosen and not (args.proxy and os.access(args.proxy, os.X_OK)):
-        parser.error("the part `proxies` needs --proxy, with the path of Salt 3006's salt-proxy")
-    sizes = dataclasses.replace(TINY if args.tiny else Sizes(), proxy=args.proxy)
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    for program in (args.proxy, args.release and args.release / release.PROGRAMS / "salt-master"):
+        if program and not os.access(program, os.X_OK):
+            parser.error(f"there is no program {program}")
+    lacking = {
+        part: flag for part, flag in (("proxies", "proxy"), ("starts", "release")) if not getattr(args, flag)
+    }
+    for part in lacking.keys() & args.parts:
+        parser.error(f"the part `{part}` needs --{lacking[part]}")
+    args.parts = args.parts or [part for part in PARTS if part not in lacking]
+    return args
 
+
+def main() -> int:
+    args = arguments()
+    sizes = dataclasses.replace(
+        TINY if args.tiny else Sizes(), rounds=args.rounds, proxy=args.proxy, release=args.release
+    )
     machine = {"cores": os.cpu_count(), "memory_gib": round(psutil.virtual_memory().total / 2**30)}
-    results: goals.Results = json.loads(args.json.read_text()) if args.json and args.json.exists() else {}
+    results: tables.Results = json.loads(args.json.read_text()) if args.json and args.json.exists() else {}
     results |= {"salt": salt.version.__version__, "machine": machine}
-    for name in chosen:
-        began = time.monotonic()
-        results[name] = PARTS[name](sizes)
-        print(f"{name}: done in {time.monotonic() - began:.0f} s", file=sys.stderr, flush=True)
-        if args.json:
-            args.json.write_text(json.dumps(results, indent=2) + "\n")
-    print(goals.table(results))
-    if results.keys() & {"many", "most"}:
-        print("\n" + goals.profiles(results))
-    if not args.json:
-        print(json.dumps(results))
+    failed = []
+    for part in args.parts:
+        began, results[part] = time.monotonic(), {}
+        try:
+            for name, figures in PARTS[part](sizes):
+                results[part][name] = figures
+                print(f"{part}: {name} after {time.monotonic() - began:.0f} s", file=sys.stderr, flush=True)
+                if args.json:
+                    args.json.write_text(json.dumps(results, indent=2) + "\n")
+        except Exception:
+            traceback.print_exc()
+            failed.append(part)
+    print(tables.markdown(results))
+    if failed:
+        print(f"These parts failed, and lack their later rows: {', '.join(failed)}", file=sys.stderr)
+    return bool(failed)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

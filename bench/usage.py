@@ -39,13 +39,18 @@ def peak_rss(pid: int) -> float:
         return next(int(line.split()[1]) / 1024 for line in status if line.startswith("VmHWM:"))
 
 
-def peak_pss(processes: Processes, work: Callable[[], object]) -> float:
-    """Samples twice a second during `work`, which slows it, so that run is not one to time."""
-    samples, done = [pss(processes())], threading.Event()
+def rss(process: psutil.Process) -> float:
+    """In MiB."""
+    return float(process.memory_info().rss / MIB)
+
+
+def peak(read: Callable[[], float], work: Callable[[], object], every: float) -> float:
+    """The most that `read` gives during `work`. Reading PSS slows the work, so do not time that run."""
+    samples, done = [read()], threading.Event()
 
     def sample() -> None:
-        while not done.wait(0.5):
-            samples.append(pss(processes()))
+        while not done.wait(every):
+            samples.append(read())
 
     sampler = threading.Thread(target=sample)
     sampler.start()
@@ -54,4 +59,4 @@ def peak_pss(processes: Processes, work: Callable[[], object]) -> float:
     finally:
         done.set()
         sampler.join()
-    return max(*samples, pss(processes()))
+    return max(*samples, read())

@@ -1,76 +1,136 @@
-"""The states that every side of the benchmark runs."""
+"""The files that the benchmark runs: the shipped STIG baseline and site standard, filled in for a site."""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 from saltext.halosphere.demo.lab import Master
+from support.shipped import files_in
 
-#: Each holds on a simulated host.
-OPTIONS: dict[str, object] = {
-    "DCUI.Access": "root",
-    "Mem.ShareForceSalting": 2,
-    "Mem.ShareScanGHz": 4,
-    "Mem.ShareScanTime": 60,
-    "Net.GuestIPHack": 0,
-    "Power.PerfBias": 17,
-    "Security.AccountLockFailures": 5,
-    "Security.AccountUnlockTime": 900,
-    "Security.PasswordMaxDays": 99999,
-    "Security.SshSessionLimit": 50,
-    "Syslog.global.logCheckSSLCerts": True,
-    "Syslog.global.logDirUnique": False,
-    "UserVars.DcuiTimeOut": 600,
-    "UserVars.ESXiShellInteractiveTimeOut": 0,
-    "UserVars.ESXiShellTimeOut": 0,
-    "UserVars.ESXiVPsDisabledProtocols": "sslv3,tlsv1,tlsv1.1",
-    "UserVars.HostClientCEIPOptIn": 0,
-    "UserVars.HostClientSessionTimeout": 900,
-    "UserVars.SuppressShellWarning": 0,
+EXAMPLES = Path(__file__).parents[1] / "examples"
+DOMAIN = "lab.test"
+
+#: For `pillar/baseline.sls`. Each value that the standard also sets agrees with it.
+SITE: dict[str, Any] = {
+    "banner": "This system is for authorised use only. Activity on it is recorded.\n",
+    "log_host": "ssl://logs.example.com:1514",
+    "vcenter_log_hosts": ["tls://logs.example.com:6514"],
+    "ntp_servers": ["ntp1.example.com", "ntp2.example.com"],
+    "builds": ["24280767", "17167734"],
+    "admins_group": "Host Administrators",
+    "vmotion_vlans": [20],
+    "log_dir": "[datastore1] logs",
+    "lockdown_exceptions": ["monitor"],
+    "active_directory": True,
 }
-#: The twentieth state holds too. Its id names its host, so that no two hosts render the same text.
-OWN = "UserVars.SuppressCoredumpWarning"
-STATES = len(OPTIONS) + 1
+SECRETS = {
+    "root_password": "R00t-of-the-benchmark",
+    "monitor_password": "M0nitor-of-the-benchmark",
+    "join_user": "joiner",
+    "join_password": "J0in-the-domain",
+    "chap_secret": "chap-secret-1",
+}
 
-ESXI = "vmware_esxi.advanced_config_present"
-#: For a `dummy` back end, which has no options.
-DUMMY = "test.succeed_without_changes"
-
-_HOST = """\
-{%% for key, value in pillar['options'].items() %%}
-{{ key }}:
-  %(function)s:
-    - value: {{ value | json }}
-{%% endfor %%}
-edition %(edition)d of {{ grains['id'] }}:
-  %(function)s:
-    - name: %(own)s
-    - value: 0
-"""
-_VM = """\
-{%% for number in range(%d) %%}
-isolation.setting{{ number }}.disable:
-  vmware_vm.extra_config_present:
-    - value: true
-    - accept: {absent: true}
-{%% endfor %%}
-"""
+# Every change to the shipped files, as (file, pattern, replacement).
+_CHANGES = [
+    # The STIG forbids this version of SNMP, and wants another interval.
+    ("states/standard/host/services.sls", r"the monitoring system gets traps:\n(  .*\n)+", ""),
+    ("states/standard/host/access.sls", r"value: 120\n", "value: 200\n"),
+    # The clusters' file names hosts and VMs. The switch's file wants what the STIG forbids.
+    ("states/top.sls", r"  '.*kind:cluster':\n(    .*\n)+", ""),
+    ("states/top.sls", r"    - standard.switch\n", ""),
+    # The standard is for every vCenter.
+    ("states/top.sls", r"G@vsphere:vcenter:example and ", "* and "),
+    ("pillar/top.sls", r"G@vsphere:vcenter:example and ", "* and "),
+]
+# A secret cannot be read back, so its state holds only where the same engine has written it.
+# The hosts get their secrets when they are set up, and the engines that are measured are new.
+_WITHOUT_SECRETS = [
+    ("states/standard/host/access.sls", r"root:\n(  .*\n)+", ""),
+    ("states/standard/host/access.sls", r"    - password: .*monitor_password.*\n", ""),
+    ("states/standard/host/storage.sls", r"    - chap_secret: .*\n", ""),
+]
 
 
+def host_ids(count: int, domain: str = DOMAIN) -> list[str]:
+    return [f"esx{number:04}.{domain}" for number in range(1, count + 1)]
+
+
+def addresses(number: int) -> dict[str, str]:
+    """The standard has one /24 for each, so an address comes round again. No two hosts have the same pair."""
+    turn, place = divmod(number, 200)
+    return {"vmotion": f"198.51.100.{place + 50}", "storage": f"203.0.113.{(place + turn) % 200 + 50}"}
+
+
+@dataclass(frozen=True)
 class Workload:
-    def __init__(self, master: Master, function: str = ESXI) -> None:
-        self._master, self._function, self.edition = master, function, 0
-        master.write_state("top.sls", "base: {'esx*': [host], 'vm.*': [vm]}")
-        master.write_state("vm.sls", _VM % STATES)
-        master.write_pillar("top.sls", "base: {'*': [options]}")
-        master.write_pillar("options.sls", f"options: {OPTIONS}")
-        self.edit()
+    #: By path under a master's root.
+    files: dict[str, str]
+    #: A host's SLS that all hosts render alike, and one for what is a host's own.
+    alike: str = "states/baseline/host/platform.sls"
+    own: str = "states/standard/host/network.sls"
 
-    def edit(self) -> None:
-        """Changes the text that every host renders."""
-        self.edition += 1
-        text = _HOST % {"function": self._function, "own": OWN, "edition": self.edition}
-        self._master.write_state("host.sls", text)
+    def write(self, master: Master) -> None:
+        for path, text in self.files.items():
+            master.write(path, text)
 
-    def own_state(self, id_: str) -> str:
-        return f"edition {self.edition} of {id_}"
+    def changed(self, changes: list[tuple[str, str, str]]) -> "Workload":
+        files = dict(self.files)
+        for path, pattern, text in changes:
+            files[path], count = re.subn(pattern, text, files[path])
+            if not count:
+                raise LookupError(f"{path} no longer has {pattern!r}")
+        return replace(self, files=files)
 
 
-def host_ids(count: int) -> list[str]:
-    return [f"esx{number:04}.lab.test" for number in range(1, count + 1)]
+def _filled(files: dict[str, str]) -> dict[str, str]:
+    """The baseline's files with the site's values, which pillar merges over the placeholders."""
+    top, count = re.subn(r"    - baseline\n", r"\g<0>    - site\n", files["pillar/top.sls"])
+    assert count == 1, files["pillar/top.sls"]
+    return files | {"pillar/top.sls": top, "pillar/site.sls": "#!yaml\n" + json.dumps({"baseline": SITE})}
+
+
+def with_secrets(hosts: list[str]) -> Workload:
+    """`hosts` are the ids of one vCenter's hosts in order, or of several vCenters'."""
+    standard, stig = files_in(EXAMPLES / "standard"), _filled(files_in(EXAMPLES / "baselines"))
+    # The standard comes first, since it makes the account and the adapters that the STIG then judges.
+    tops = {
+        top: standard[top] + stig[top].removeprefix("base:\n") for top in ("states/top.sls", "pillar/top.sls")
+    }
+    secrets = {"pillar/secrets.sls": "#!yaml\n" + json.dumps({"secrets": SECRETS})}
+    table = "".join(f"  {id_!r}: {addresses(int(id_[3:].partition('.')[0]))},\n" for id_ in hosts)
+    own = ("pillar/addresses.sls", r"(  'esx.*\n)+", table)
+    return Workload(standard | stig | tops | secrets).changed([*_CHANGES, own])
+
+
+def shipped(hosts: list[str]) -> Workload:
+    return with_secrets(hosts).changed(_WITHOUT_SECRETS)
+
+
+def released(checkout: Path) -> Workload:
+    """An earlier release's own baseline, with the same site values. All hosts render it alike."""
+    files = _filled(files_in(checkout / "examples/baselines"))
+    return Workload(files, own="states/baseline/host/network.sls")
+
+
+def for_dummies(hosts: list[str], pillar: dict[str, Any]) -> Workload:
+    """The hosts' SLS for a `dummy` back end, where each state does nothing. `pillar` is added for all."""
+
+    def harmless(text: str) -> str:
+        text = re.sub(r"(?m)^  \w+\.\w+:$", "  test.succeed_without_changes:", text)
+        return text.replace("- vmware_esxi: ", "- test: ")
+
+    files = {
+        path: harmless(text) if path.startswith("states/") else text
+        for path, text in shipped(hosts).files.items()
+    }
+    return Workload(
+        files
+        | {
+            "states/top.sls": "base: {'*': [standard.host, baseline.host]}",
+            "pillar/top.sls": "base: {'*': [standard, addresses, secrets, baseline, site, peer]}",
+            "pillar/peer.sls": json.dumps(pillar),
+        }
+    )
