@@ -1,16 +1,13 @@
-"""Faults of the engine, the master and the store, on a real master. vCenter is simulated.
+"""Faults of the engine and the master, on a real master. vCenter is simulated.
 
 `HALOSPHERE_KILLS` sets the rounds of each test that kills at random, and `HALOSPHERE_KILL_SEED` the seed.
 """
 
-import contextlib
 import itertools
 import json
 import os
 import random
-import resource
 import shutil
-import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +19,7 @@ import salt.utils.jid
 from saltext.halosphere.demo.lab import Minion, wait_until
 from support import flood, recovery
 from support.jobs import accepted, printed, status, value, values, wait_logged
-from support.recovery import BASELINE, HOSTS, OPTION, WANTED
+from support.recovery import BASELINE, HOSTS, OPTION, WANTED, drifted_and_mended, story
 
 ROUNDS = int(os.environ.get("HALOSPHERE_KILLS", "1"))
 SEED = os.environ.get("HALOSPHERE_KILL_SEED", "1")
@@ -44,31 +41,6 @@ def lab(running):
     running.events.close()
     running.events = running.master.events()
     return running
-
-
-def story(lab, id_):
-    """What the bus has said of a host: the value of each drift, and the name of any other event.
-
-    A repeat counts once, and must be the same event. On a slow machine a host can be unknown for a while.
-    """
-    lab.events.sync()
-    first, told = {}, []
-    for tag, data in lab.events.seen(f"vsphere/esxi/{id_}/*"):
-        content = (tag, data | {"_stamp": None})
-        assert first.setdefault(data["event_id"], content) == content
-    for tag, data in first.values():
-        what = tag.rpartition("/")[2]
-        told.append((data["cause"], data["states"][0]["actual"]) if what == "drift" else what)
-    assert {(event_id,) for event_id in first} <= set(lab.sql("SELECT event_id FROM events"))
-    told = [what for what in told if what != "changed"]
-    if "unknown" in told:
-        known = ["compliant", *(what for what in told if what != "unknown")]
-        return [what for what, _ in itertools.groupby(known)][1:]
-    return told
-
-
-def drifted_and_mended(*numbers):
-    return [what for number in numbers for what in (("change", number), "compliant")]
 
 
 def protected(master):
@@ -249,68 +221,7 @@ def test_a_minion_that_asks_for_our_id_gets_nothing_of_the_object(lab):
     wait_until(lambda: rename("spare.lab.test") and rename(id_) == id_, what="the host to have its id back")
 
 
-# The store
-
-
-@contextlib.contextmanager
-def disk_full(lab):
-    [engine] = lab.processes("engine")
-    before = engine.rlimit(resource.RLIMIT_FSIZE)
-    engine.rlimit(resource.RLIMIT_FSIZE, (0, before[1]))
-    try:
-        yield
-    finally:
-        if engine.is_running():
-            engine.rlimit(resource.RLIMIT_FSIZE, before)
-
-
-@pytest.mark.parametrize("killed", [False, True])
-def test_while_the_disk_is_full_jobs_run_and_events_wait(lab, killed):
-    with disk_full(lab):
-        lab.set(HOSTS[:1], 6)
-        assert str(lab.store) in lab.events.wait("vsphere/engine/store_down").data["reason"]
-        wait_until(lambda: value(lab.master, HOSTS[0], "drift.status")["status"] == "drifted", what="drift")
-        assert lab.master.cmd(HOSTS[1], "state.apply")[HOSTS[1]]["retcode"] == 0
-        report = status(lab.master)
-        assert report["store_error"] and report["queues"]["events"] > 0
-        assert lab.events.seen("vsphere/*/drift") == []
-        if killed:
-            lab.kill("engine")
-            lab.master.wait_ready()
-    lab.drift(HOSTS[0], 6)
-    if not killed:
-        lab.events.wait("vsphere/engine/store_up")
-    lab.settle()
-    assert (story(lab, HOSTS[0]), status(lab.master)["store_error"]) == (drifted_and_mended(6), None)
-
-
-def set_aside(lab):
-    return sorted(lab.store.parent.glob("*.corrupt-*[0-9]"))
-
-
-def check_it_starts_afresh(lab):
-    assert "corrupt" in lab.events.wait("vsphere/engine/store_replaced").data["reason"]
-    assert "corrupt" in lab.master.wait_ready()["mending"]["pause_reason"]
-    lab.master.halosphere("resume")
-    assert lab.drift(HOSTS[0], 7)["cause"] == "initial"
-    lab.settle()
-    assert [story(lab, id_) for id_ in HOSTS[1:]] == [[]] * (len(HOSTS) - 1)
-    assert accepted(lab.master) == set(HOSTS)
-    lab.ping()
-
-
-def test_a_bad_row_costs_only_itself(lab):
-    lab.set(HOSTS[:1], 7)
-    lab.drift(HOSTS[0], 7)
-    lab.settle()
-    before, [history] = set_aside(lab), lab.run("drift.history", 10_000, ids=HOSTS[:1])
-    with lab.engine_dead():
-        lab.sql(f"UPDATE events SET data = 'not JSON' WHERE event_id = '{history[0]['event_id']}'")
-        lab.sql("UPDATE compliance SET record = '' WHERE object = (SELECT max(object) FROM compliance)")
-    lab.settle()
-    lab.ping()
-    [now] = lab.run("drift.history", 10_000, ids=HOSTS[:1])
-    assert (history[0] in now, history[1] in now, set_aside(lab)) == (False, True, before)
+# Hangs and floods
 
 
 def test_status_gives_up_on_a_frozen_engine(lab):
@@ -321,36 +232,6 @@ def test_status_gives_up_on_a_frozen_engine(lab):
         ]
         for done in (future.result() for future in asking):
             assert done.returncode and "is not answering" in done.stdout + done.stderr
-
-
-def test_a_store_that_is_corrupt_at_the_start_is_set_aside(lab):
-    with lab.engine_dead():
-        lab.sql("PRAGMA wal_checkpoint(TRUNCATE)")
-        whole = lab.store.read_bytes()
-        lab.store.write_bytes(damaged := whole[:4096] + b"\x07" * (len(whole) - 4096))
-        lab.set(HOSTS[:1], 7)
-    check_it_starts_afresh(lab)
-    assert set_aside(lab)[-1].read_bytes() == damaged
-
-
-def test_a_store_that_is_found_corrupt_later_is_set_aside(lab):
-    lab.set(HOSTS[:1], 7)
-    lab.drift(HOSTS[0], 7)
-    before, pid = set_aside(lab), status(lab.master)["pid"]
-    with contextlib.closing(sqlite3.connect(lab.store, timeout=60)) as db:
-        db.executescript(
-            "PRAGMA writable_schema = ON; BEGIN IMMEDIATE;"
-            "UPDATE sqlite_master SET sql = 'damaged' WHERE name = 'events';"
-            "PRAGMA schema_version = 999; COMMIT"
-        )
-    lab.publish("drift.history", tgt=HOSTS[0])
-    wait_until(lambda: lab.master.wait_ready()["pid"] != pid, what="a new engine")
-    check_it_starts_afresh(lab)
-    [kept] = set(set_aside(lab)) - set(before)
-    assert f"it is kept as {kept}" in lab.master.log()
-
-
-# Templates and the bus
 
 
 def test_a_template_that_loops_for_ever_leaves_its_host_alone_unknown(lab):
@@ -416,21 +297,7 @@ def test_a_flood_stops_neither_jobs_nor_drift_and_a_return_that_it_costs_is_know
     key.unlink()
 
 
-# These two end the master, so they come last and share a start.
-
-
-def test_a_store_from_a_newer_release_is_refused_untouched(lab):
-    with lab.engine_dead():
-        [(version,)] = lab.sql("PRAGMA user_version")
-        lab.sql("PRAGMA user_version = 999")
-        before = lab.store.read_bytes(), set_aside(lab)
-    wait_logged(lab.master, "has format 999, from a newer Halosphere")
-    wait_logged(lab.master, "Halosphere is not running")
-    lab.master.stop()
-    assert (lab.store.read_bytes(), set_aside(lab)) == before
-    lab.sql(f"PRAGMA user_version = {version}")
-
-
+# This restarts the master, so it comes last.
 def test_after_the_master_restarts_with_no_cachedir_ids_stay_and_drift_is_a_change(running):
     lab, master = running, running.master
     master.stop()

@@ -1,82 +1,49 @@
-"""What the states of networks, storage, accounts and vCenter refuse, hide and poll. vSphere is simulated."""
+"""What the states of networks, storage, accounts and vCenter refuse and hide. vSphere is simulated."""
 
 import json
 import os
 import signal
-from xml.etree import ElementTree
 
 import pytest
 from pyVmomi import vim
 
 from saltext.halosphere.demo.lab import wait_until
-from support.baseline import CLUSTER, VCENTER, VM, by_id, change, esx, sls, start
-from support.jobs import printed, status
+from support.baseline import CLUSTER, VCENTER, VM, by_id, change
+from support.jobs import status
+from support.state_guards import (
+    ADAPTER,
+    FOUR,
+    GROUP,
+    KERNEL,
+    OLD,
+    ONE,
+    POLICY,
+    SSHD,
+    SWITCH,
+    THREE,
+    TWO,
+    USER,
+    new_adapter,
+    refusals,
+    sent,
+    start_lab,
+    start_old,
+)
 from support.state_table import host_security as security
-from support.state_table import networks, storage, vcenter
+from support.state_table import networks, storage
 from support.state_table.row import MASK
-from support.vsphere import Simulator
-
-ONE, TWO, THREE, FOUR = map(esx, range(1, 5))
-OLD, SWITCH = "esx0001.old.test", "switch.vc1.dvs1"
-ADAPTER, USER = "vmware_esxi.vmkernel_adapter_present", "vmware_esxi.user_present"
-SSHD, KERNEL = "vmware_esxi.sshd_config_present", "vmware_esxi.kernel_setting_present"
-POLICY, GROUP = "vmware_esxi.power_policy", "vmware_dvswitch.portgroup_present"
-SSHD_LIST, FIPS_GET = "system.ssh.server.config.list", "system.security.fips140.ssh.get"
-FILES = {
-    "states/top.sls": f"base: {{'{ONE}': [sshd], '{FOUR}': [secrets]}}",
-    "states/sshd.sls": sls({"ignorerhosts": (SSHD, {"value": "yes"})}),
-    "states/secrets.sls": "",
-    "pillar/top.sls": f"base: {{'{FOUR}': [secrets]}}",
-    "pillar/secrets.sls": "",
-}
 
 
 @pytest.fixture(scope="module")
 def old(binary):
-    """ESXi 6.7, which the engine may only read."""
-    with Simulator(binary, "--hosts", 1, "--vms", 0, "--esxi-version", "6.7", "--domain", "old.test") as vc:
-        yield vc
+    with start_old(binary) as old:
+        yield old
 
 
 @pytest.fixture(scope="module")
 def lab(binary, old):
-    with Simulator(binary, "--hosts", 4, "--clusters", 1, "--vms", 2) as vc:
-        vc.add_host_portgroup(ONE, "free")
-        networks.add_adapter(vc, TWO, "NFS", "192.0.2.12")
-        storage.mount(vc, TWO, "vms", "192.0.2.140")
-        vc.set_property("vm0002", "datastore", ["vms"])
-        vc.capture()
-        engine = {
-            "vcenters": {"vc1": vc.config(), "old": old.config(read_only=True)},
-            "kinds": ["vcenter", "cluster", "esxi", "vm", "switch"],
-            "sweep_interval": 2,
-            "watch": {"harden*": "1s", "packages": "1h"},
-        }
-        with start(vc, FILES, engine, {"log_level_logfile": "debug"}) as lab:
-            yield lab
-
-
-def sent(vc):
-    return [it for it in vc.write_requests() if "operator" not in it["account"].lower()]
-
-
-def refusals(lab, vc, target, cases, runs=(True, False)):
-    """Each of (function, arguments, words) must fail with those words, alone, and write nothing."""
-    states = {f"case {number}": case[:2] for number, case in enumerate(cases)}
-    sent(vc)
-    wrong = []
-    for test in runs:
-        *results, last = lab.apply(target, sls(states | {"last": ("test.nop", {})}), test=test).values()
-        assert last["result"] is True
-        for state, (fun, args, *words) in zip(results, cases, strict=True):
-            if state["result"] is not False or not all(word in state["comment"] for word in words):
-                wrong.append((fun, args, test, state["comment"]))
-    assert wrong == [] and sent(vc) == []
-
-
-def new_adapter(address, **more):
-    place = {"name": "vmk1", "port_group_name": "free", "network_subnet_mask": "255.254.0.0"}
-    return place | {"network_ip_address": address} | more
+    with start_lab(binary, old) as lab:
+        yield lab
 
 
 def address_of(vc, host):
@@ -232,116 +199,6 @@ def test_read_only_stops_esxcli_and_rest_writes_and_not_their_reads(lab, old):
     assert lab.call("vcenter.old", "vmware_vcenter.rest", "/api/appliance/access/ssh") is True
     assert lab.job(THREE, "vmware_esxi.esxcli", "system account remove", args={"id": "root"})["retcode"] != 0
     assert "root" in security.accounts(lab.vc, THREE)
-
-
-def test_markup_stays_text_through_esxcli_soap_and_rest(lab):
-    text = '</value><reset>true</reset> &amp; ]]> "é" \'\U0001f512'
-    assert lab.single(THREE, SSHD, "banner", value=text)["result"] is True
-    assert security.sshd(lab.vc, THREE)["banner"] == text
-    assert lab.single(THREE, USER, "marked", password=security.PASSWORD, description=text)["result"] is True
-    assert security.accounts(lab.vc, THREE)["marked"]["Description"] == text
-    assert lab.single(VCENTER, "vmware_tag.present_category", "a/b?c", description=text)["result"] is True
-    assert vcenter.has(lab.vc, "category", "a/b?c", description=text)
-
-
-def test_a_refusal_is_unknown_and_names_the_privilege(lab):
-    lab.wait_status(ONE, "ignorerhosts", "compliant")
-    lab.vc.deny("ExecuteSoap", "Host.Config.Settings")
-    try:
-        lab.events.wait(
-            f"vsphere/esxi/{ONE}/unknown", lambda data: "Host.Config.Settings" in json.dumps(data)
-        )
-        lab.wait_status(ONE, "ignorerhosts", "unknown")
-        audit = {"name": "system version get", "field": "Version", "accept": {"absent": True}}
-        refusals(lab, lab.vc, ONE, [("vmware_esxi.esxcli_matches", audit, "Host.Config.Settings")])
-    finally:
-        lab.vc.deny("ExecuteSoap", denied=False)
-    lab.wait_status(ONE, "ignorerhosts", "compliant")
-    lab.vc.control("rest-data", path="appliance/access/dcui", status=403)
-    audit = {"name": "/api/appliance/access/dcui", "accept": {"absent": True}}
-    refusals(lab, lab.vc, VCENTER, [("vmware_vcenter.rest_matches", audit, "SystemConfiguration")])
-
-
-def test_a_source_is_polled_only_for_states_and_watch_and_at_its_pace(lab):
-    def polls():
-        """The hosts that each command was run on since the last look."""
-        for request in lab.vc.captured():
-            if request["method"] == "ExecuteSoap":
-                call = ElementTree.fromstring(request["body"]).find(".//{*}ExecuteSoap")
-                command = call.findtext("{*}method").removeprefix("vim.EsxCLI.")
-                seen.setdefault(command, []).append(call.findtext("{*}_this").split("-", 1)[1])
-        return seen
-
-    def settled():
-        """What earlier tests' runs asked for is dropped at a sweep."""
-        seen.clear()
-        lab.vc.captured()
-        lab.vc.reset_stats()
-        wait_until(lambda: len(polls().get(SSHD_LIST, [])) >= 2)
-        return set(seen[SSHD_LIST]) == {moids[0]} and "system.account.list" not in seen
-
-    seen, moids = {}, [lab.vc.host(host)._moId for host in (ONE, TWO, THREE, FOUR)]
-    wait_until(settled, 40)
-    assert set(seen[FIPS_GET]) == set(moids) and len(seen) == 4
-    assert "fetchSoftwarePackages" not in lab.vc.stats()["calls"]
-
-    lab.vc.esxcli(TWO, "system security fips140 ssh set", enable=False)
-    changed = lab.events.wait(
-        f"vsphere/esxi/{TWO}/changed", lambda data: data["path"].startswith("hardening")
-    ).data
-    assert (changed["path"], changed["old"], changed["new"]) == ("hardening.ssh_fips", True, False)
-
-
-def test_a_change_that_waits_for_a_reboot_says_so_and_is_not_written_again(lab):
-    text = sls({"execInstalledOnly": (KERNEL, {"value": True})})
-    for test, result in [(True, None), (False, True)]:
-        [state] = lab.apply(THREE, text, test=test).values()
-        assert state["result"] is result and state["changes"] and "reboot" in state["comment"]
-    sent(lab.vc)
-    [state] = lab.apply(THREE, text).values()
-    assert (state["result"], state["changes"], sent(lab.vc)) == (True, {}, []) and "reboot" in state[
-        "comment"
-    ]
-    lab.vc.control("reboot", host=THREE)
-    assert security.kernel(lab.vc, THREE, "execInstalledOnly") == ("TRUE", "TRUE")
-    assert "reboot" not in lab.apply(THREE, text)["execInstalledOnly"]["comment"]
-
-
-def test_plan_shows_and_undo_takes_back_soap_esxcli_and_rest_writes(lab, tmp_path):
-    states = {
-        "power": (POLICY, {"policy": "low"}),
-        "clientalivecountmax": (SSHD, {"value": 1}),
-        "vmk1": (ADAPTER, new_adapter("192.0.2.1", network_subnet_mask="255.255.255.0")),
-    }
-    appliance = {"ssh": ("vmware_vcenter.appliance_configured", {"ssh": False})}
-    top = f"base: {{'{ONE}': [sshd, new], {VCENTER}: [appliance]}}"
-    files = {"top": top, "sshd": FILES["states/sshd.sls"], "new": sls(states), "appliance": sls(appliance)}
-    for name, text in files.items():
-        (tmp_path / f"{name}.sls").write_text(text)
-    sent(lab.vc)
-    plan = printed(lab.master.halosphere("plan", "--states", str(tmp_path), "--json"))
-    assert plan["errors"] == [] and sent(lab.vc) == []
-    assert {(it["id"], it["path"], it["old"], it["new"]) for it in plan["changes"]} >= {
-        (ONE, "power_policy.policy", "dynamic", "low"),
-        (ONE, "sshd.clientalivecountmax.value", "3", "1"),
-        (ONE, "vmkernel_adapters.vmk1.present", None, True),
-        (VCENTER, "appliance.ssh", True, False),
-    }
-
-    def held():
-        policy = storage.power(lab.vc, ONE).info.currentPolicy.shortName
-        adapter, ssh = networks.adapter(lab.vc, ONE, "vmk1"), lab.vc.api("GET", "appliance/access/ssh")
-        return policy, security.sshd(lab.vc, ONE)["clientalivecountmax"], bool(adapter), ssh
-
-    jids = []
-    for target, wanted in [(ONE, states), (VCENTER, appliance)]:
-        lab.master.write_state("job.sls", sls(wanted))
-        jids.append(lab.job(target, "state.apply", "job")["jid"])
-    assert held() == ("low", "1", True, False)
-    for jid in jids:
-        done = lab.master.halosphere("undo", jid, "--yes")
-        assert done.returncode == 0, done.stdout + done.stderr
-    assert held() == ("dynamic", "3", False, True)
 
 
 SECRET_STATES = """

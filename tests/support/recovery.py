@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import shlex
 import sqlite3
 import time
@@ -181,3 +182,28 @@ def start(binary):
         master.write_pillar("hosts.sls", "protected: yes please")
         with master:
             yield Lab(master, vc, master.events())
+
+
+def story(lab, id_):
+    """What the bus has said of a host: the value of each drift, and the name of any other event.
+
+    A repeat counts once, and must be the same event. On a slow machine a host can be unknown for a while.
+    """
+    lab.events.sync()
+    first, told = {}, []
+    for tag, data in lab.events.seen(f"vsphere/esxi/{id_}/*"):
+        content = (tag, data | {"_stamp": None})
+        assert first.setdefault(data["event_id"], content) == content
+    for tag, data in first.values():
+        what = tag.rpartition("/")[2]
+        told.append((data["cause"], data["states"][0]["actual"]) if what == "drift" else what)
+    assert {(event_id,) for event_id in first} <= set(lab.sql("SELECT event_id FROM events"))
+    told = [what for what in told if what != "changed"]
+    if "unknown" in told:
+        known = ["compliant", *(what for what in told if what != "unknown")]
+        return [what for what, _ in itertools.groupby(known)][1:]
+    return told
+
+
+def drifted_and_mended(*numbers):
+    return [what for number in numbers for what in (("change", number), "compliant")]
