@@ -157,14 +157,15 @@ class Estate:
     def dry_run(self, *more: str) -> Job:
         """Each host must answer as its model does, and a drifted one with its drift besides."""
         models = self.vcenter.models
-        returns = self.master.client.cmd(models, DRY_RUN[0], DRY_RUN[1:], tgt_type="list", timeout=TIMEOUT)
+        function, *arguments = (*DRY_RUN, *more)
+        returns = self.master.client.cmd(models, function, arguments, tgt_type="list", timeout=TIMEOUT)
         outcomes = {id_: Outcome.of(returns.get(id_)) for id_ in models}
         newest = outcomes[models[0]]
-        if newest.failing or any(it.changing or not 0 < it.total == newest.total for it in outcomes.values()):
+        if newest.failing or newest.changing or not all(0 < it.total == newest.total for it in outcomes.values()):
             raise WrongAnswerError(f"The models do not hold their states: {outcomes}")
         wanted = {
             id_: outcomes[self.vcenter.model_of(number)]._replace(
-                changing=frozenset(DRIFTED if is_drifted(number) else ())
+                changing=outcomes[self.vcenter.model_of(number)].changing | (DRIFTED if is_drifted(number) else set())
             )
             for number, id_ in enumerate(self.hosts, 1)
         }

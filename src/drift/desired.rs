@@ -25,7 +25,8 @@ pub struct Desired {
     pub states: Vec<Arc<DesiredState>>,
     /// What the states with no scope read, each with the kind that they are for.
     reads: Vec<(Option<Kind>, Family)>,
-    looks_below: bool,
+    /// By kind: a change to such an object below could change a verdict.
+    looks_at: [bool; Kind::ALL.len()],
 }
 
 pub struct DesiredState {
@@ -47,9 +48,15 @@ impl Desired {
         let all = states.clone();
         let mut is_first = all.iter().map(|state| tags.insert(&state.declaration.tag));
         states.retain(|_| is_first.next() == Some(true));
-        let (mut reads, mut looks_below) = (Vec::new(), false);
+        let (mut reads, mut looks_at) = (Vec::new(), [false; Kind::ALL.len()]);
         for declared in states.iter().filter_map(|state| state.parsed()) {
-            looks_below |= !declared.scope.is_empty() || !declared.state.reads_of_hosts().is_empty();
+            let members = declared.scope.lowest().map(|lowest| declared.definition.kind.unwrap_or(lowest));
+            let hosts = (!declared.state.reads_of_hosts().is_empty()).then_some(Kind::Esxi);
+            for lowest in members.into_iter().chain(hosts) {
+                for kind in Kind::ALL.into_iter().filter(|kind| *kind == lowest || kind.contains(lowest)) {
+                    looks_at[kind as usize] = true;
+                }
+            }
             for family in declared.state.reads().into_iter().filter(|_| declared.scope.is_empty()) {
                 let read = (declared.definition.kind, family);
                 if !reads.contains(&read) {
@@ -58,7 +65,7 @@ impl Desired {
             }
         }
         reads.shrink_to_fit();
-        Self { low, chunks, states, reads, looks_below }
+        Self { low, chunks, states, reads, looks_at }
     }
 
     pub fn declared(&self) -> impl Iterator<Item = &Declared> {
@@ -72,7 +79,12 @@ impl Desired {
 
     /// Whether a change to an object below could change a verdict.
     pub fn looks_below(&self) -> bool {
-        self.looks_below
+        self.looks_at.contains(&true)
+    }
+
+    /// The same, for objects of one kind.
+    pub fn looks_at(&self, kind: Kind) -> bool {
+        self.looks_at[kind as usize]
     }
 
     /// The same for two highstates that give the index the same.

@@ -179,8 +179,10 @@ impl Monitor {
                     object
                 }
             };
-            let looks_below = |above: &Arc<Object>| matches!(&self.tracked(above).lock().desired, Some(Ok(desired)) if desired.looks_below());
-            let above = self.inventory.above(&object).into_iter().filter(looks_below);
+            let looks_at_it = |above: &Arc<Object>| {
+                self.compiled.read().get(&above.serial).is_some_and(|(desired, _)| desired.looks_at(object.kind))
+            };
+            let above = self.inventory.above(&object).into_iter().filter(looks_at_it);
             changed.extend([object.clone()].into_iter().chain(above).map(|object| (object.serial, object)));
         }
         changed.values().for_each(|object| self.evaluate(object));

@@ -22,6 +22,7 @@ const BULK: usize = 50;
 pub(super) struct Estate {
     pub by_id: HashMap<String, Arc<Object>>,
     pub by_serial: BTreeMap<i64, Arc<Object>>,
+    pub by_kind: [BTreeMap<i64, Arc<Object>>; Kind::ALL.len()],
     pub by_moid: HashMap<String, HashMap<String, Arc<Object>>>,
     /// The object that stands for each vCenter.
     pub roots: HashMap<String, Arc<Object>>,
@@ -38,6 +39,7 @@ impl Estate {
         let vcenter = &object.vcenter.name;
         self.by_id.insert(object.id(), object.clone());
         self.by_serial.insert(object.serial, object.clone());
+        self.by_kind[object.kind as usize].insert(object.serial, object.clone());
         self.by_moid.entry(vcenter.clone()).or_default().insert(object.moref.id.clone(), object.clone());
         if object.kind == Kind::VCenter {
             self.roots.insert(vcenter.clone(), object.clone());
@@ -52,6 +54,7 @@ impl Estate {
         let object = self.by_moid.get_mut(vcenter)?.remove(moid)?;
         self.by_id.remove(&object.id());
         self.by_serial.remove(&object.serial);
+        self.by_kind[object.kind as usize].remove(&object.serial);
         self.roots.retain(|_, root| root.serial != object.serial);
         self.former_hosts.add(&object);
         Some(object)

@@ -1,5 +1,6 @@
 //! A host's local accounts, with what each may do there.
 
+use crate::settings::live::USER_DIRECTORY;
 use crate::settings::prelude::*;
 
 pub static ACCOUNTS: Resource = Resource {
@@ -52,12 +53,10 @@ async fn gather(handle: &Handle<'_>) -> Result<Element, ReadError> {
     const USERS: ReadMethod = ReadMethod::new("RetrieveUserGroups");
     const ACCESS: ReadMethod = ReadMethod::new("RetrieveHostAccessControlEntries");
     const SHELLS: ReadCommand = ReadCommand::new("system account list");
-    let directory = handle.client.property(handle.moref, "configManager.userDirectory").await?.reference();
-    let directory = directory.ok_or(ReadError::Unset("user directory"))?;
     let search = [("searchStr", ""), ("exactMatch", "false"), ("findUsers", "true"), ("findGroups", "false")];
     let search = search.map(|(name, value)| Element::leaf(name, value));
     let (users, access, shells) = tokio::try_join!(
-        handle.client.query(USERS, &directory, search),
+        handle.ask(USER_DIRECTORY, USERS, search.into()),
         handle.ask(Manager::OfHost("hostAccessManager"), ACCESS, Vec::new()),
         handle.client.esxcli(handle.moref, SHELLS, &[]),
     )?;

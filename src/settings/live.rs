@@ -15,6 +15,8 @@ use crate::vsphere::{
 };
 
 pub const PORTGROUP: &str = "DistributedVirtualPortgroup";
+/// It is read beside the manager of accounts, and is no resource's own.
+pub const USER_DIRECTORY: Manager = Manager::OfHost("userDirectory");
 const UPLINK: &str = "config.uplink";
 
 /// Those of a host's managers that resources use, read on first use.
@@ -71,11 +73,12 @@ impl Handle<'_> {
         };
         let fetch = async || {
             let all = self.client.property(self.moref, "configManager").await?;
-            let find = |family: &Family| match family.resource()?.manager {
+            let managers = Family::of(Kind::Esxi).iter().filter_map(Family::resource).map(|it| it.manager);
+            let find = |manager| match manager {
                 Manager::OfHost(name) => Some((name, all.reference_at(name)?)),
                 _ => None,
             };
-            let mut used: Vec<_> = Family::of(Kind::Esxi).iter().filter_map(find).collect();
+            let mut used: Vec<_> = managers.chain([USER_DIRECTORY]).filter_map(find).collect();
             used.dedup();
             // A host that is still connecting has none yet, which must not be remembered.
             if used.is_empty() { Err(Error::lacks("configManager")) } else { Ok(used) }

@@ -14,13 +14,17 @@ use crate::settings::{Setting, Table, Type};
 use crate::shared::{Digest, digest};
 use crate::{input, invalid};
 
-type ByKey = Arc<HashMap<String, Definition>>;
+pub struct Known {
+    by_key: HashMap<String, Definition>,
+    /// For keys that are no option. Finding the nearest of a thousand takes longer than the rest of a run.
+    hints: Mutex<HashMap<String, String>>,
+}
 
 /// The sets of definitions that are kept. An estate has about one for each build.
 const MOST_KEPT: usize = 64;
 
 /// An object's own definitions, which a run reads at most once.
-pub type Own = OnceCell<ByKey>;
+pub type Own = OnceCell<Known>;
 
 /// Whose definitions count. Installed packages add and change some, so those of a peer may not be the object's.
 #[derive(Clone, Copy)]
@@ -36,7 +40,7 @@ pub enum Source<'a> {
 /// Definitions are 375 KB a host and nearly the same on every host of a build, so they are read
 /// only when something differs, and once for each build.
 #[derive(Default)]
-pub struct Definitions(Mutex<HashMap<Digest, Arc<OnceCell<ByKey>>>>);
+pub struct Definitions(Mutex<HashMap<Digest, Arc<OnceCell<Known>>>>);
 
 impl Definitions {
     /// Leaves the differences of other families as they are.
@@ -53,8 +57,9 @@ impl Definitions {
         if options.is_empty() {
             return Ok(());
         }
-        let read = async || -> Result<ByKey> {
-            Ok(definitions(&object.handle()?.context(resource, DEFINITIONS).await?).into())
+        let read = async || -> Result<Known> {
+            let by_key = definitions(&object.handle()?.context(resource, DEFINITIONS).await?);
+            Ok(Known { by_key, hints: Mutex::default() })
         };
         let is_any_absent = options.iter().any(|option| option.actual.is_none());
         let own = match source {
@@ -77,7 +82,7 @@ impl Definitions {
     }
 
     /// Those of the object's build; with `options`, only of objects that have just the same ones.
-    fn of_peers(&self, seen: &Seen, options: Option<&Table>) -> Arc<OnceCell<ByKey>> {
+    fn of_peers(&self, seen: &Seen, options: Option<&Table>) -> Arc<OnceCell<Known>> {
         let object = seen.object;
         let mut name =
             format!("{} {} {:?}", object.vcenter.name, object.kind, object.profile().facts.get("osbuild"));
@@ -90,17 +95,18 @@ impl Definitions {
     }
 }
 
-fn fit(seen: &Seen, definitions: &ByKey, difference: &mut Difference) -> Result<()> {
+fn fit(seen: &Seen, definitions: &Known, difference: &mut Difference) -> Result<()> {
     let key = difference.key().to_owned();
     let (Some(value), Some(new)) = (&difference.want.rule.value, difference.new_value()) else {
         return Ok(());
     };
-    let Some(allowed) = definitions.get(&key) else {
+    let Some(allowed) = definitions.by_key.get(&key) else {
         let kind = seen.object.kind;
         if difference.actual.is_some() || (kind == Kind::VCenter && key.starts_with("config.")) {
             return Ok(());
         }
-        let hint = input::hint(&key, seen.table(&difference.want.family)?.keys());
+        let (table, mut hints) = (seen.table(&difference.want.family)?, definitions.hints.lock());
+        let hint = hints.entry(key.clone()).or_insert_with(|| input::hint(&key, table.keys()));
         return Err(format!("'{key}' is not an option of this {}; {hint}", kind.noun()).into());
     };
     let fitted = || {

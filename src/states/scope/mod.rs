@@ -73,6 +73,11 @@ impl Scope {
         self.0.is_empty()
     }
 
+    /// The lowest level that it names.
+    pub fn lowest(&self) -> Option<Kind> {
+        self.0.last().map(|(kind, _)| *kind)
+    }
+
     /// `kind` is what the state or function is for; `None` if it is for any.
     pub fn resolve(
         &self,
@@ -80,7 +85,7 @@ impl Scope {
         target: &Object,
         kind: Option<Kind>,
     ) -> std::result::Result<Reach, Miss> {
-        let lowest = self.0.last().map(|(kind, _)| *kind);
+        let lowest = self.lowest();
         let kind = kind.or(lowest.filter(|lowest| target.kind.contains(*lowest))).unwrap_or(target.kind);
         self.check_aim(target, kind)?;
         let (id, noun) = (target.id(), kind.noun());
@@ -140,7 +145,7 @@ impl Scope {
         if let Some((other, _)) = self.0.iter().find(|(level, _)| *level != kind && !level.contains(kind)) {
             return Err(Miss::Refused(format!("this is for a {noun}, so it takes no {}", argument(*other))));
         }
-        let lowest = self.0.last().map(|(kind, _)| *kind);
+        let lowest = self.lowest();
         if kind != target.kind && (lowest.is_none() || (kind.is_capped() && lowest != Some(kind))) {
             return Err(Miss::Unaimed(format!(
                 "{}; target the {noun}s, or say which with {} ('*' for all)",

@@ -9,6 +9,7 @@ import salt.renderers.json
 import salt.utils.templates
 
 from . import missing
+from .blocks import by_blocks
 from .borrow import private_copy
 from .errors import RenderError, withheld
 from .files import Tree
@@ -118,8 +119,14 @@ class Renderers(Mapping[str, Function]):
         text = source if isinstance(source, str) else source.read()
         twin = getattr(source, "twin", None)
 
+        where = f"The SLS {sls}" if sls else "A top file or template"
+
+        def read_block(block: str) -> Any:
+            return self._shared.memo.get(("block", block), lambda: parsed(block, parse, where))
+
         def read() -> Any:
-            data = parsed(text, parse, f"The SLS {sls}" if sls else "A top file or template", kind == "yaml")
+            data = by_blocks(text, read_block) if kind == "yaml" else None
+            data = data or parsed(text, parse, where, kind == "yaml")
             if twin is not None:
                 # If only the twin does not parse, the missing value was no argument's.
                 with suppress(Exception):
