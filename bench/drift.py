@@ -10,16 +10,16 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 
+import salt.client
 from pyVmomi import VmomiSupport
 
-from estate import Estate
+from estate import DRY_RUN, LONGEST, Estate
 from jobs import WrongAnswerError
 from saltext.halosphere.demo.waiting import PATIENCE
 from vcenter import set_option
 
 #: An option, the value that holds, and one that does not. The first is for single changes.
 SINGLE = ("Mem.ShareForceSalting", 2, 1)
-SINGLE_STATE = "VMs share no memory pages with each other"
 AT_ONCE = ("Net.BlockGuestBPDU", 1, 0)
 _EVENT = re.compile(rb"vsphere/esxi/([\w.]+)/drift\n\n")
 #: Between two single changes, in seconds.
@@ -54,7 +54,7 @@ class Probe:
         delays = []
         with self._connect() as bus:
             for id_ in itertools.islice(self._unused, count):
-                list(_drifts(bus, _GAP))
+                list(_ids(bus, _GAP))
                 began = time.perf_counter()
                 self._change(id_, *SINGLE)
                 _await(bus, {id_})
@@ -78,6 +78,14 @@ class Probe:
             raise WrongAnswerError("The work beside the changes failed. Its error is above.")
         return delays | {"seconds": time.perf_counter() - began}
 
+    def dry_run(self) -> None:
+        """Ends with the last return on the bus. Salt's client would take several times as long to read them."""
+        with self._connect() as bus:
+            client = salt.client.LocalClient(mopts=self._ours.master.opts())
+            jid = client.cmd_async("esx*", DRY_RUN[0], DRY_RUN[1:])
+            returned = re.compile(rb"salt/job/%s/ret/([\w.]+)\n\n" % jid.encode())
+            _await(bus, set(self._ours.hosts), returned, LONGEST)
+
     def at_once(self) -> float:
         """Seconds to every host's event. The engine is stopped during the writes, so it gets all at once."""
         engine = self._ours.engine
@@ -94,18 +102,18 @@ class Probe:
             return time.perf_counter() - began
 
 
-def _drifts(bus: socket.socket, seconds: float) -> Iterator[str]:
+def _ids(bus: socket.socket, seconds: float, event: re.Pattern[bytes] = _EVENT) -> Iterator[str]:
     deadline, tail = time.monotonic() + seconds, b""
     while (left := deadline - time.monotonic()) > 0 and select.select([bus], [], [], left)[0]:
         data = tail + bus.recv(1 << 20)
-        yield from (id_.decode() for id_ in _EVENT.findall(data))
+        yield from (id_.decode() for id_ in event.findall(data))
         tail = data[-100:]
 
 
-def _await(bus: socket.socket, ids: set[str]) -> None:
+def _await(bus: socket.socket, ids: set[str], event: re.Pattern[bytes] = _EVENT, seconds: float = PATIENCE) -> None:
     missing = set(ids)
-    for id_ in _drifts(bus, PATIENCE):
+    for id_ in _ids(bus, seconds, event):
         missing.discard(id_)
         if not missing:
             return
-    raise TimeoutError(f"{len(missing)} of {len(ids)} drift events never came")
+    raise TimeoutError(f"{len(missing)} of {len(ids)} events never came")

@@ -60,8 +60,6 @@ class Job:
     wanted: dict[str, Any]
     call: tuple[str, ...] = ("test.ping",)
     compound: bool = False
-    #: The id of a state that is being made to drift meanwhile, so that it may or may not hold.
-    unsteady: str = ""
 
     @property
     def _is_ping(self) -> bool:
@@ -94,10 +92,6 @@ class Job:
         began = time.perf_counter()
         returns = client.cmd(self.target, function, arguments, tgt_type=kind, timeout=TIMEOUT)
         took = time.perf_counter() - began
-        found = returns if self._is_ping else {id_: self._outcome(answer) for id_, answer in returns.items()}
+        found = returns if self._is_ping else {id_: Outcome.of(answer) for id_, answer in returns.items()}
         expect(found, self.wanted, " ".join(self.call))
         return took, returns
-
-    def _outcome(self, answer: Any) -> Outcome:
-        outcome = Outcome.of(answer)
-        return outcome._replace(changing=outcome.changing - {self.unsteady})

@@ -1,16 +1,14 @@
 """What is measured on the largest estate, after its start."""
 
+import csv
 import subprocess
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
-import salt.client
-
 import planning
-from drift import SINGLE_STATE, Probe
+from drift import Probe
 from estate import LONGEST, Estate, Figures
 from jobs import TIMEOUT, expect, timed
 from saltext.halosphere.demo.lab import wait_until
@@ -36,9 +34,8 @@ def new_session(ours: Estate) -> Figures:
 
 def changes(ours: Estate, probe: Probe, count: int) -> Iterator[tuple[str, Figures]]:
     """One change to its event: at rest, and while the engine does each of its heaviest jobs."""
-    job = replace(ours.dry_run(), unsteady=SINGLE_STATE)
     works = {
-        "run": lambda: job.run(salt.client.LocalClient(mopts=ours.master.opts())),
+        "run": probe.dry_run,
         "plan": partial(timed, planning.planner(ours), len(ours.hosts)),
         "report": partial(_report, ours),
     }
@@ -61,8 +58,7 @@ def _report(ours: Estate) -> None:
     with (ours.master.root / "report.csv").open("w+") as file:
         subprocess.run(command, stdout=file)
         file.seek(0)
-        column = file.readline().split(",").index("id")
-        rows = Counter(line.split(",", column + 1)[column] for line in file)
+        rows = Counter(row[0] for row in csv.reader(file))
     wanted = [*ours.hosts, *map(ours.vcenter.vm_id, ours.vcenter.vms)]
     expect(
         {id_: rows[id_] > 1 for id_ in wanted},

@@ -90,7 +90,6 @@ def many(sizes: Sizes) -> Part:
             jobs = {
                 "ping_cli": ours.ping.through_cli,
                 "ping": ours.ping.through_client,
-                "live_cli": live.through_cli,
                 "cached": ours.dry_run("cached=True").through_client,
             }
             yield "states", live.wanted[ours.hosts[0]].total
@@ -171,7 +170,6 @@ def _floor(ours: Estate, live: Job, returns: dict[str, Any], rounds: int) -> Fig
     ways = {
         "ping_cli": ours.ping.through_cli,
         "ping": ours.ping.through_client,
-        "live_cli": live.through_cli,
         "live": live.through_client,
     }
     with canned(master, returns) as listening:

@@ -14,7 +14,6 @@ JOBS = {
     "ping": "Ping, `LocalClient`",
     "ping_cli": "Ping, `salt`",
     "live": "Dry run, `LocalClient`",
-    "live_cli": "Dry run, `salt`",
     "cached": "Dry run with `cached=True`, `LocalClient`",
 }
 EDITS = {

@@ -2,6 +2,7 @@
 //!
 //! `docs/architecture.md` describes how the modules fit together.
 
+pub mod bulk;
 pub mod capture;
 pub mod changes;
 pub mod cli;

@@ -1,10 +1,12 @@
 //! Keeps one copy of a value that many objects hold.
 
 use std::hash::Hash;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use hashbrown::{Equivalent, HashSet};
 use parking_lot::Mutex;
+use serde::{Deserialize, Deserializer, Serialize};
 
 pub type Digest = [u8; 32];
 
@@ -42,6 +44,47 @@ impl<T: Eq + Hash> Pool<T> {
         let shared = Arc::new(own(value));
         values.insert(shared.clone());
         shared
+    }
+}
+
+/// A type whose values are kept in one pool.
+pub trait Pooled: Eq + Hash + Sized + 'static {
+    fn pool() -> &'static Pool<Self>;
+}
+
+/// A value from its type's pool. It is stored and shown as the value itself.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Shared<T>(Arc<T>);
+
+impl<T> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Deref for Shared<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: Pooled> From<T> for Shared<T> {
+    fn from(value: T) -> Self {
+        Self(T::pool().share(value))
+    }
+}
+
+impl<T: Pooled + Default> Default for Shared<T> {
+    fn default() -> Self {
+        T::default().into()
+    }
+}
+
+impl<'de, T: Pooled + Deserialize<'de>> Deserialize<'de> for Shared<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        T::deserialize(from).map(Self::from)
     }
 }
 

@@ -18,9 +18,6 @@ static VERSION: Resource =
     reading(Source::Esxcli(ReadCommand::new("system version get")), Manager::Object, |raw| {
         Ok(Entries::default().text("found", raw.value, "Version").table())
     });
-static TAGS: Resource = reading(Source::Rest("cis/tagging/tag"), Manager::Object, |raw| {
-    Ok(Entries::default().list("found", raw.value.texts("item")).table())
-});
 static ZONE: Resource =
     reading(Source::OfManager("dateTimeInfo"), Manager::OfHost("dateTimeSystem"), |raw| {
         Ok(Entries::default().text("found", raw.value, "timeZone.name").table())
@@ -36,7 +33,7 @@ impl Password for Known {
 }
 
 #[tokio::test]
-async fn esxcli_rest_and_a_hosts_manager_are_polled_sources() {
+async fn esxcli_and_a_hosts_manager_are_polled_sources() {
     let server = simulator::start(Default::default()).await.unwrap();
     let endpoint = Endpoint {
         url: server.url.parse().unwrap(),
@@ -53,16 +50,17 @@ async fn esxcli_rest_and_a_hosts_manager_are_polled_sources() {
     let handle = Handle {
         client: &client,
         rest: &Arc::default(),
+        kind: Kind::Esxi,
         moref: &host,
         managers: &Managers::default(),
         sealed: &Default::default(),
         portgroups: Vec::new(),
     };
-    let families = [&VERSION, &TAGS, &ZONE].map(Resource::family);
+    let families = [&VERSION, &ZONE].map(Resource::family);
     let settings = handle.read(&families).await;
     assert!(families.iter().all(|family| family.is_polled()));
     assert_eq!(
         families.map(|family| settings.table(&family).unwrap().json("found")),
-        [json!("8.0.3"), json!([]), json!("UTC")]
+        [json!("8.0.3"), json!("UTC")]
     );
 }

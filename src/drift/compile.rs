@@ -7,14 +7,15 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::edits::Edits;
-use super::{Desired, Monitor, Policy};
+use super::{BATCH, Desired, Monitor, Policy};
 use crate::inventory::{Object, Prepared};
 use crate::lowstate::harvest::{Doubt, Lesson};
-use crate::retry;
 use crate::salt::compiler::{Compiled, Lane, Low, Request, Revision, Turn};
 use crate::salt::data::python_str;
 use crate::salt::freeze::Freeze;
 use crate::salt::pillar::Pillar;
+use crate::shared::digest;
+use crate::{bulk, retry};
 
 /// Salt has no event for an edited file, so the files are looked at this often, and when the kernel tells of an edit.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -37,12 +38,16 @@ impl Monitor {
             return;
         }
         let (monitor, object) = (self.clone(), object.clone());
-        tokio::spawn(async move {
+        bulk::runtime().spawn(async move {
             let turn = monitor.compiler.turn(lane).await;
+            // In a wave, verdicts would otherwise pile up in memory faster than they can be stored.
+            if lane == Lane::Background && object.serial % BATCH as i64 == 0 {
+                let _ = monitor.store.write(Vec::new()).await;
+            }
             monitor.tracked(&object).lock().queued[lane as usize] = false;
             if !object.is_removed() {
                 // Boxed, since every object's task may be waiting for its turn at once.
-                Box::pin(monitor.refresh_in(&object, turn)).await;
+                Box::pin(monitor.refresh_in(&object, turn, false)).await;
             }
         });
     }
@@ -52,7 +57,7 @@ impl Monitor {
         // In a task of its own: killing a job must not leave this half done.
         let (monitor, object) = (self.clone(), object.clone());
         let refresh =
-            async move { monitor.refresh_in(&object, monitor.compiler.turn(Lane::Job).await).await };
+            async move { monitor.refresh_in(&object, monitor.compiler.turn(Lane::Job).await, true).await };
         tokio::spawn(refresh).await.expect("refreshing does not panic")
     }
 
@@ -62,7 +67,13 @@ impl Monitor {
         self.refresh(object).await
     }
 
-    async fn refresh_in(self: &Arc<Self>, object: &Arc<Object>, turn: Turn<'_>) -> Compilation {
+    /// Unless `for_job`, an object for which nothing has changed keeps its verdicts.
+    async fn refresh_in(
+        self: &Arc<Self>,
+        object: &Arc<Object>,
+        turn: Turn<'_>,
+        for_job: bool,
+    ) -> Compilation {
         let _compiling = object.compiling.lock().await;
         let revision = self.compiler.files_digest();
         let prepared = self.inventory.prepare(object, &turn).await;
@@ -89,8 +100,14 @@ impl Monitor {
             }
         }
         self.index_highstate(object, id, desired.as_deref().ok(), revision);
+        let described = rmp_serde::to_vec(&(object.describe(), &grains)).expect("it is plain data");
+        let (described, pillar) = (digest([&described[..]]), compilation.pillar.clone());
         let tracked = self.tracked(object);
         let mut tracked = tracked.lock();
+        let was = tracked.compiled_as.replace((described, pillar));
+        let is_as_judged = tracked.current
+            && was.is_some_and(|was| was.0 == described && Arc::ptr_eq(&was.1, &compilation.pillar))
+            && matches!((&tracked.desired, &desired), (Some(Ok(was)), Ok(now)) if Arc::ptr_eq(was, now) && !now.looks_below());
         tracked.failures = if desired.is_ok() { 0 } else { tracked.failures + 1 };
         if desired.is_err() && !std::mem::replace(&mut tracked.retrying, true) {
             tokio::spawn(self.clone().retry(object.clone(), tracked.failures));
@@ -114,7 +131,9 @@ impl Monitor {
         let now =
             desired.ok().filter(|_| !object.is_removed()).map(|desired| (desired, tracked.policy.clone()));
         let before = now.clone().and_then(|now| self.compiled.write().insert(object.serial, now));
-        self.evaluate_locked(object, &mut tracked);
+        if for_job || !is_as_judged {
+            self.evaluate_locked(object, &mut tracked);
+        }
         drop(tracked);
         if let Some((before, now)) = before.zip(now)
             && (!Arc::ptr_eq(&before.0, &now.0) || before.1 != now.1)

@@ -37,7 +37,7 @@ fn staleness(object: &Object, tracked: &Tracked) -> Option<(String, i64)> {
     if !tracked.current {
         return Some(("its settings and states are still being loaded".into(), store::now()));
     }
-    let since = silent_since(&object.vcenter).filter(|_| tracked.record.status != Status::NotChecked)?;
+    let since = silent_since(&object.vcenter).filter(|_| tracked.record.head.status != Status::NotChecked)?;
     Some((format!("vCenter {} has not answered since {}", object.vcenter.name, store::time(since)), since))
 }
 
@@ -46,7 +46,7 @@ impl Monitor {
         let tracked = self.tracked(object);
         let tracked = tracked.lock();
         Compliance {
-            record: tracked.record.clone(),
+            record: tracked.record.unpack().into(),
             desired: tracked.desired.clone().and_then(Result::ok),
             waivers: self.waivers_of(object, tracked.policy.clone()),
             stale: staleness(object, &tracked).map(|(reason, _)| reason),
@@ -57,7 +57,7 @@ impl Monitor {
     pub fn record(&self, object: &Object) -> Record {
         let tracked = self.tracked(object);
         let tracked = tracked.lock();
-        let record = Record::clone(&tracked.record);
+        let record = tracked.record.unpack();
         match staleness(object, &tracked) {
             None => record,
             Some((reason, since)) => {
@@ -72,7 +72,7 @@ impl Monitor {
         let tracked = tracked.lock();
         tracked
             .current
-            .then(|| staleness(object, &tracked).map_or(tracked.record.status, |_| Status::Unknown))
+            .then(|| staleness(object, &tracked).map_or(tracked.record.head.status, |_| Status::Unknown))
     }
 
     /// Gives an evaluation that waits on a read a moment to finish.
@@ -110,10 +110,10 @@ impl Monitor {
     pub fn forget_windows(&self, object: &Object) -> bool {
         let tracked = self.tracked(object);
         let mut tracked = tracked.lock();
-        let lost = tracked.is_pillar_known && tracked.policy.lost_windows(&tracked.record);
+        let lost = tracked.is_pillar_known && tracked.policy.lost_windows(&tracked.record.head);
         if lost {
-            Arc::make_mut(&mut tracked.record).had_windows = false;
-            self.store.write(vec![store::objects::save_compliance(object.serial, &tracked.record)]);
+            tracked.record.head.had_windows = false;
+            self.store.write(vec![store::objects::save_compliance(object.serial, &tracked.record.unpack())]);
         }
         lost
     }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Monitor;
+use crate::bulk;
 use crate::inventory::Object;
 use crate::kind::Kind;
 use crate::settings::Family;
@@ -73,7 +74,7 @@ impl Monitor {
             std::mem::replace(&mut state.debouncing, true)
         });
         if !debouncing {
-            tokio::spawn(self.clone().debounce(cluster));
+            bulk::runtime().spawn(self.clone().debounce(cluster));
         }
     }
 

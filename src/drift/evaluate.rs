@@ -9,6 +9,7 @@ use super::judge::{self, Unread};
 use super::record::Record;
 use super::transition::{self, Clock, News};
 use super::{Monitor, Tracked, announce, evidence};
+use crate::bulk;
 use crate::inventory::{Health, Object};
 use crate::settings::Family;
 use crate::store;
@@ -37,13 +38,14 @@ impl Monitor {
                 Err(mut unread) => {
                     unread.retain(|(object, family)| !object.subscribe(family));
                     if !unread.is_empty() && !std::mem::replace(&mut tracked.reading, true) {
-                        tokio::spawn(self.clone().read_then_evaluate(object.clone(), unread));
+                        bulk::runtime().spawn(self.clone().read_then_evaluate(object.clone(), unread));
                     }
                     return;
                 }
             },
         };
-        let (mut record, news) = transition::advance(&tracked.record, judgement, &tracked.policy, clock);
+        let before = tracked.record.unpack();
+        let (mut record, news) = transition::advance(&before, judgement, &tracked.policy, clock);
         if let Some(Ok(desired)) = &tracked.desired {
             let labels = desired.states.iter().map(|state| &state.declaration.label);
             record.problems.extend(tracked.policy.stray_attestations(labels));
@@ -51,15 +53,22 @@ impl Monitor {
         if self.awaits_author(object, tracked, &record, &news) {
             return;
         }
-        self.publish(object, tracked, &record, &news);
+        self.publish(object, tracked, &before, &record, &news);
         self.set_alarm(object, tracked, &record, clock);
         (tracked.record, tracked.current) = (record.into(), true);
         self.evaluated.notify_waiters();
     }
 
-    fn publish(&self, object: &Arc<Object>, tracked: &mut Tracked, record: &Record, news: &[News]) {
-        let mut writes = evidence::changes(object, &tracked.record, record, &mut tracked.summary);
-        if *record != *tracked.record {
+    fn publish(
+        &self,
+        object: &Arc<Object>,
+        tracked: &mut Tracked,
+        before: &Record,
+        record: &Record,
+        news: &[News],
+    ) {
+        let mut writes = evidence::changes(object, before, record, &mut tracked.summary);
+        if record != before {
             writes.push(store::objects::save_compliance(object.serial, record));
         }
         let mut events: Vec<_> = news.iter().map(|news| announce::event(object, record, news)).collect();
@@ -85,7 +94,7 @@ impl Monitor {
             }
             let _ = self.drifts.send(event.data.clone());
         }
-        if let Some(moved) = record.moved.filter(|_| record.moved != tracked.record.moved) {
+        if let Some(moved) = record.moved.filter(|_| record.moved != before.moved) {
             self.moved.lock().push((object.serial, moved));
         }
         if !writes.is_empty() {

@@ -16,6 +16,7 @@ mod edits;
 mod evaluate;
 mod evidence;
 mod judge;
+mod packed;
 pub mod policy;
 pub mod query;
 pub mod record;
@@ -38,15 +39,16 @@ use self::consistency::Consistency;
 use self::coverage::Coverage;
 pub use self::desired::{Desired, DesiredState, Highstates};
 pub use self::judge::why_risky;
+use self::packed::Packed;
 pub use self::policy::Policy;
 pub use self::query::Query;
-use self::record::Record;
 use self::waivers::Stored;
 use crate::inventory::{Inventory, Notice, Object};
 use crate::lowstate::Index;
 use crate::outbox::Outbox;
 use crate::salt::compiler::Compiler;
 use crate::salt::freeze::Freeze;
+use crate::salt::pillar::Pillar;
 use crate::shared::Digest;
 use crate::store::{self, Store};
 
@@ -61,7 +63,9 @@ struct Tracked {
     /// From the last pillar that was whole.
     freeze: Option<Freeze>,
     is_pillar_known: bool,
-    record: Arc<Record>,
+    record: Packed,
+    /// What the object was when it was last compiled.
+    compiled_as: Option<(Digest, Arc<Pillar>)>,
     /// A digest of the object's last row in the history.
     summary: Digest,
     /// When it is due to be judged again although nothing has changed, in Unix milliseconds.
@@ -111,12 +115,12 @@ impl Monitor {
         index: Arc<Index>,
         store: &Store,
     ) -> Result<Arc<Self>, store::Error> {
-        let records = store.read(store::objects::compliance::<Record>).await?;
+        let records = store.read(store::objects::compliance::<Packed>).await?;
         let moved: Vec<_> =
-            records.iter().filter_map(|(serial, record)| Some((*serial, record.moved?))).collect();
-        let tracked = records.into_iter().map(|(serial, record)| {
-            (serial, Arc::new(Tracked { record: record.into(), ..Tracked::default() }.into()))
-        });
+            records.iter().filter_map(|(serial, record)| Some((*serial, record.head.moved?))).collect();
+        let tracked = records
+            .into_iter()
+            .map(|(serial, record)| (serial, Arc::new(Tracked { record, ..Tracked::default() }.into())));
         let (drifts, to_digest) = mpsc::unbounded_channel();
         tokio::spawn(digest::run(to_digest, outbox.clone()));
         Ok(Arc::new(Self {
@@ -180,7 +184,10 @@ impl Monitor {
                 }
             };
             let looks_at_it = |above: &Arc<Object>| {
-                self.compiled.read().get(&above.serial).is_some_and(|(desired, _)| desired.looks_at(object.kind))
+                self.compiled
+                    .read()
+                    .get(&above.serial)
+                    .is_some_and(|(desired, _)| desired.looks_at(object.kind))
             };
             let above = self.inventory.above(&object).into_iter().filter(looks_at_it);
             changed.extend([object.clone()].into_iter().chain(above).map(|object| (object.serial, object)));

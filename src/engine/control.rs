@@ -96,8 +96,8 @@ pub async fn ask_for<T: serde::de::DeserializeOwned>(run_dir: &Path, request: Re
         // Its queue of connections is full.
         std::io::ErrorKind::WouldBlock => Silent.into(),
         _ => anyhow::anyhow!(
-            "the engine is not running (nothing listens at {}). Check that the master is up, that its `engines` \
-             list has halosphere, and its log; or name its config folder with -c",
+            "the engine is not running (nothing listens at {}). If the master has just started, wait. Otherwise check \
+             that it is up, that its `engines` list has halosphere, and its log; or name its config folder with -c",
             path.display()
         ),
     })?;

@@ -19,6 +19,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 pub use self::commands::Request;
+use crate::bulk;
 use crate::config::{Config, Master};
 use crate::drift::Monitor;
 use crate::inventory::Inventory;
@@ -136,10 +137,10 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
     tasks.spawn(services.inventory.clone().run());
     let roots = [&services.master.file_roots[..], &services.master.pillar_roots].concat();
     tasks.spawn(services.monitor.clone().run(notices, roots));
-    tasks.spawn(jobs::run(services.clone(), published));
+    tasks.spawn_on(jobs::run(services.clone(), published), bulk::runtime());
     tasks.spawn(services.index.clone().run(events));
     tasks.spawn(services.journal.clone().run(new_values));
-    tasks.spawn(services.mender.clone().run());
+    tasks.spawn_on(services.mender.clone().run(), bulk::runtime());
     tasks.spawn(
         services.mender.clone().resend_lost(services.bridge.connections(), services.master.remediates),
     );
@@ -149,10 +150,11 @@ async fn start(config: Config, master: Master, store: Store) -> anyhow::Result<(
     let control = control::serve(services.master.run_dir.clone(), move |request| {
         commands::answer(answering.clone(), request)
     });
-    tasks.spawn(async {
+    let control = async {
         let Err(error) = control.await;
         tracing::error!("{error:#}");
-    });
+    };
+    tasks.spawn_on(control, bulk::runtime());
     Ok((services, tasks))
 }
 

@@ -42,9 +42,9 @@ async fn read_all(inventory: &Inventory, vcenter: &VCenter, objects: &[Arc<Objec
     let attached = reader.read(&client).await.map_err(ReadError::from);
     drop(reader);
     for object in objects {
-        let own = attached
-            .as_ref()
-            .map(|all| attached_tags::table(all.get(&object.moref.id).into_iter().flatten()));
+        let own = attached.as_ref().map(|all| {
+            attached_tags::table(all.get(&object.moref.id).into_iter().flat_map(|own| own.iter()))
+        });
         let snapshot = Snapshot::from_iter([(ATTACHED_TAGS.family(), own.map_err(Clone::clone))]);
         inventory.learn(object, &snapshot, began, false);
         tokio::task::consume_budget().await;

@@ -60,7 +60,7 @@ pub fn is_core(kind: Kind, name: &str) -> bool {
 }
 
 pub fn from_vsphere(id: &str, vcenter: &str, profile: &Profile) -> Map<String, Value> {
-    let tags = || profile.tags.iter().flatten();
+    let tags = || profile.tags.iter().flat_map(|tags| tags.iter());
     let mut by_category = Map::new();
     for tag in tags() {
         let names = by_category.entry(&tag.category).or_insert_with(|| json!([]));

@@ -169,7 +169,8 @@ impl Inventory {
                     || object.profile().level(above.kind).is_some_and(|level| level.moid == above.moref.id))
         };
         let estate = self.estate.read();
-        let objects = estate.by_kind[kind as usize].values().filter(|it| it.vcenter.name == above.vcenter.name);
+        let objects =
+            estate.by_kind[kind as usize].values().filter(|it| it.vcenter.name == above.vcenter.name);
         let mut objects: Vec<_> =
             objects.chain(estate.unlisted.of(&above.vcenter)).filter(inside).cloned().collect();
         objects.sort_by_cached_key(|object| object.id());

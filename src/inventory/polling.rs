@@ -55,7 +55,7 @@ impl Inventory {
                 >= match reading {
                     Err(ReadError::Call(error)) if error.fault().is_none() => pace.min(RETRY),
                     // All tags are polled for the grains, more often.
-                    Ok(table) if attached_tags::is_behind(family, table, profile.tags.as_ref()) => {
+                    Ok(table) if attached_tags::is_behind(family, table, profile.tags.as_deref()) => {
                         Duration::ZERO
                     }
                     _ => pace,

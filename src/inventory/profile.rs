@@ -1,13 +1,15 @@
 //! What vSphere says an object is, and where.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use crate::config::Filter;
 use crate::kind::Kind;
 use crate::salt::matcher::Glob;
+use crate::shared::{Pool, Pooled, Shared};
 use crate::vsphere::tags::Tag;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,10 +45,11 @@ pub struct Profile {
     /// The folders that users made above it, joined by `/`.
     pub folder: Option<String>,
     /// `None` while tags cannot be read.
-    pub tags: Option<BTreeSet<Tag>>,
-    pub attributes: BTreeMap<String, String>,
+    pub tags: Option<Shared<BTreeSet<Tag>>>,
+    pub attributes: Shared<BTreeMap<String, String>>,
     pub runtime: Runtime,
     /// Top-level grains.
+    #[serde(deserialize_with = "read_facts")]
     pub facts: Map<String, Value>,
     /// The moids of the distributed port groups of a datacenter or a switch, uplinks aside.
     pub portgroups: Vec<String>,
@@ -56,6 +59,25 @@ pub struct Profile {
     /// The numbers that a host had in the store before it left and came back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub former_serials: Vec<i64>,
+}
+
+impl Pooled for BTreeMap<String, String> {
+    fn pool() -> &'static Pool<Self> {
+        static POOL: LazyLock<Pool<BTreeMap<String, String>>> = LazyLock::new(Pool::default);
+        &POOL
+    }
+}
+
+/// A map that grew as it was filled can be twice as large as it need be, and there is one for each VM.
+pub(super) fn fitted(facts: impl IntoIterator<Item = (String, Value)>) -> Map<String, Value> {
+    let facts = Vec::from_iter(facts);
+    let mut fitted = Map::with_capacity(facts.len());
+    fitted.extend(facts);
+    fitted
+}
+
+fn read_facts<'de, D: Deserializer<'de>>(from: D) -> Result<Map<String, Value>, D::Error> {
+    Map::deserialize(from).map(fitted)
 }
 
 impl Profile {
@@ -111,7 +133,7 @@ impl Profile {
         // A host's `config` need not go and come back in the same update as its connection state.
         let mut facts = before.facts.clone();
         facts.append(&mut self.facts);
-        self.facts = facts;
+        self.facts = fitted(facts);
     }
 
     /// Whether any one criterion of the filter picks it. A folder picks all that is below it.
@@ -127,7 +149,7 @@ impl Profile {
         any(&filter.name, &self.name)
             || self.level_name(Kind::Cluster).is_some_and(|name| any(&filter.cluster, name))
             || self.folder.as_ref().is_some_and(in_folder)
-            || self.tags.iter().flatten().any(tagged)
+            || self.tags.iter().flat_map(|tags| tags.iter()).any(tagged)
     }
 }
 

@@ -1,12 +1,12 @@
 //! One vCenter's inventory as its updates describe it, and what has changed since it was last taken.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
 use super::facts;
 use super::plan::VAPP;
-use super::profile::{Level, Profile, Runtime};
+use super::profile::{Level, Profile, Runtime, fitted};
 use crate::kind::Kind;
 use crate::resources::attributes::{self, ATTRIBUTES};
 use crate::settings::linked::{self, Names};
@@ -224,15 +224,13 @@ impl Tree {
             attributes: attributes
                 .iter()
                 .flat_map(|all| all.iter())
-                .map(|(key, value)| (key.into(), value.to_string()))
-                .collect(),
+                .map(|(key, value)| (key.to_owned(), value.to_string()))
+                .collect::<BTreeMap<_, _>>()
+                .into(),
             runtime: node.runtime.clone(),
-            facts: node
-                .facts
-                .iter()
-                .filter(|(_, value)| !value.is_null())
-                .map(|(k, v)| (k.clone(), v.clone()))
-                .collect(),
+            facts: fitted(
+                node.facts.iter().filter(|(_, value)| !value.is_null()).map(|(k, v)| (k.clone(), v.clone())),
+            ),
             portgroups: Vec::new(),
             hardware_uuid: node.hardware_uuid.clone(),
             former_serials: Vec::new(),

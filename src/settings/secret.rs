@@ -48,11 +48,14 @@ pub fn add_patterns(globs: &[String]) {
 
 /// Judged by how the key ends: `mail.smtp.password` is a secret, and `Security.PasswordHistory` is not.
 pub fn is_secret(key: &str) -> bool {
-    let letters: String =
-        key.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
-    let ends_in = |endings: &[&str]| endings.iter().any(|ending| letters.ends_with(ending));
-    ends_in(ENDINGS)
-        || (letters.starts_with("guestinfo") && ends_in(GUEST_ENDINGS) && !letters.ends_with("bypass"))
+    let letters = || key.bytes().filter(u8::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase());
+    let last = letters().next_back();
+    let ends_with =
+        |end: &&str| end.bytes().next_back() == last && letters().rev().take(end.len()).eq(end.bytes().rev());
+    ENDINGS.iter().any(ends_with)
+        || (letters().take(9).eq("guestinfo".bytes())
+            && GUEST_ENDINGS.iter().any(ends_with)
+            && !ends_with(&"bypass"))
         || FURTHER.read().iter().any(|glob| glob.matches(&key.to_lowercase()))
 }
 
@@ -66,7 +69,7 @@ pub fn scrub(element: &mut Element) {
     let option = element.text_at("key").map(String::from);
     for child in &mut element.children {
         let key = option.as_deref().filter(|_| child.name == "value").unwrap_or(&child.name);
-        if child.children.is_empty() && shown(key, child.to_json()) == MASK {
+        if child.children.is_empty() && is_secret(key) && shown(key, child.to_json()) == MASK {
             child.text = MASK.into();
         }
         scrub(child);

@@ -1,12 +1,14 @@
 //! One vCenter or host, and the calls made to it.
 
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
 use reqwest::header::{CONTENT_TYPE, COOKIE};
 use reqwest::{RequestBuilder, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
+use tokio::runtime;
 use tokio::sync::{Mutex, Semaphore};
 use tokio_util::io::StreamReader;
 
@@ -30,7 +32,8 @@ pub struct Endpoint {
 pub struct Client {
     pub(super) endpoint: Endpoint,
     password: Box<dyn Password>,
-    http: OnceLock<reqwest::Client>,
+    /// A connection is driven by the runtime that opened it, so each has connections of its own.
+    http: parking_lot::Mutex<HashMap<runtime::Id, reqwest::Client>>,
     pub(super) logins: Mutex<Logins>,
     /// What the server called the account at the last login.
     pub(super) account: parking_lot::Mutex<String>,
@@ -43,7 +46,7 @@ impl Client {
         let calls = Semaphore::new(endpoint.max_calls);
         let mark = uuid::Uuid::new_v4().simple().to_string();
         let account = endpoint.user.clone().into();
-        Self { endpoint, password, http: OnceLock::new(), logins: Mutex::default(), account, mark, calls }
+        Self { endpoint, password, http: Default::default(), logins: Mutex::default(), account, mark, calls }
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -158,9 +161,10 @@ impl Client {
     }
 
     /// Built on first use, so that a `ca_file` that is put right later needs no restart.
-    pub(super) fn http(&self) -> Result<&reqwest::Client, Error> {
-        if let Some(http) = self.http.get() {
-            return Ok(http);
+    pub(super) fn http(&self) -> Result<reqwest::Client, Error> {
+        let (runtime, mut built) = (runtime::Handle::current().id(), self.http.lock());
+        if let Some(http) = built.get(&runtime) {
+            return Ok(http.clone());
         }
         let http = reqwest::Client::builder()
             .tls_backend_preconfigured(self.endpoint.trust.client_config()?)
@@ -170,7 +174,7 @@ impl Client {
             .connect_timeout(Duration::from_secs(10))
             .pool_idle_timeout(Duration::from_secs(20))
             .build()?;
-        Ok(self.http.get_or_init(|| http))
+        Ok(built.entry(runtime).or_insert(http).clone())
     }
 }
 

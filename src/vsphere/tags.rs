@@ -1,6 +1,7 @@
 //! Tags, which only the REST API has, and which it does not push.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder};
@@ -11,6 +12,7 @@ use serde_json::json;
 
 use super::login::Refusals;
 use super::{Client, Error};
+use crate::shared::{Pool, Pooled, Shared};
 
 /// Tags asked about in one call, unless the reply would be too long.
 const BATCH: usize = 500;
@@ -19,14 +21,21 @@ const NAMES_LAST: u32 = 10;
 /// The most that one reply may have. That is about half a million pairs of tag and object.
 const MAX_BYTES: usize = 32 << 20;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Tag {
     pub category: String,
     pub name: String,
 }
 
 /// The tags of each object that has any, by moid.
-pub type Attached = HashMap<String, BTreeSet<Tag>>;
+pub type Attached = HashMap<String, Shared<BTreeSet<Tag>>>;
+
+impl Pooled for BTreeSet<Tag> {
+    fn pool() -> &'static Pool<Self> {
+        static POOL: LazyLock<Pool<BTreeSet<Tag>>> = LazyLock::new(Pool::default);
+        &POOL
+    }
+}
 
 /// A tag or a category.
 #[derive(Deserialize)]
@@ -174,7 +183,8 @@ impl Reader {
             for Tagged { tag_id, object_ids } in tagged {
                 for ObjectId { id } in object_ids.unwrap_or_default() {
                     let tag = self.tag(client, &tag_id, &mut categories).await?;
-                    attached.entry(id).or_default().insert(tag);
+                    let own = attached.entry(id).or_default();
+                    *own = BTreeSet::from_iter(own.iter().cloned().chain([tag])).into();
                 }
             }
         }

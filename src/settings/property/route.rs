@@ -153,7 +153,7 @@ impl Route {
 
     /// What the steps pick from the property. Secrets in it are masked.
     fn pick(&self, properties: &Properties) -> std::result::Result<Vec<Element>, Fault> {
-        let mut value = properties.get(&self.property)?.cloned();
+        let mut value = properties.get(&self.property)?.map(|value| self.of_wanted_types(value));
         value.iter_mut().for_each(secret::scrub);
         let mut found = if self.property_is_list {
             value.map(|list| list.children).unwrap_or_default()
@@ -173,6 +173,16 @@ impl Route {
             });
         }
         Ok(found)
+    }
+
+    /// A copy of the property, without the items that the first step leaves out by their type.
+    fn of_wanted_types(&self, value: &Element) -> Element {
+        let Some((step, declared)) = self.steps.first().filter(|_| self.property_is_list) else {
+            return value.clone();
+        };
+        let of_type = || step.conditions.iter().flatten().filter(|condition| condition.field.is_none());
+        let wanted = value.children.iter().filter(|item| of_type().all(|it| it.passes(item, declared)));
+        Element::node(&value.name, wanted.cloned())
     }
 
     /// Through a list, the result is a list.
