@@ -79,7 +79,7 @@ class Probe:
         return delays | {"seconds": time.perf_counter() - began}
 
     def dry_run(self) -> None:
-        """Ends with the last return on the bus. Salt's client would take several times as long to read them."""
+        """Ends with the last return on the bus. Salt's client would take far longer to read them."""
         with self._connect() as bus:
             client = salt.client.LocalClient(mopts=self._ours.master.opts())
             jid = client.cmd_async("esx*", DRY_RUN[0], DRY_RUN[1:])
@@ -110,7 +110,9 @@ def _ids(bus: socket.socket, seconds: float, event: re.Pattern[bytes] = _EVENT) 
         tail = data[-100:]
 
 
-def _await(bus: socket.socket, ids: set[str], event: re.Pattern[bytes] = _EVENT, seconds: float = PATIENCE) -> None:
+def _await(
+    bus: socket.socket, ids: set[str], event: re.Pattern[bytes] = _EVENT, seconds: float = PATIENCE
+) -> None:
     missing = set(ids)
     for id_ in _ids(bus, seconds, event):
         missing.discard(id_)

@@ -16,7 +16,7 @@ _STATE = """
     - value: root
     - control: {control}
 """
-#: Seconds. The engine looks at the files every two.
+#: Seconds. The earlier release looks at the files every two.
 _NOTICED = 2.5
 
 

@@ -161,11 +161,16 @@ class Estate:
         returns = self.master.client.cmd(models, function, arguments, tgt_type="list", timeout=TIMEOUT)
         outcomes = {id_: Outcome.of(returns.get(id_)) for id_ in models}
         newest = outcomes[models[0]]
-        if newest.failing or newest.changing or not all(0 < it.total == newest.total for it in outcomes.values()):
+        if (
+            newest.failing
+            or newest.changing
+            or not all(0 < it.total == newest.total for it in outcomes.values())
+        ):
             raise WrongAnswerError(f"The models do not hold their states: {outcomes}")
         wanted = {
             id_: outcomes[self.vcenter.model_of(number)]._replace(
-                changing=outcomes[self.vcenter.model_of(number)].changing | (DRIFTED if is_drifted(number) else set())
+                changing=outcomes[self.vcenter.model_of(number)].changing
+                | (DRIFTED if is_drifted(number) else set())
             )
             for number, id_ in enumerate(self.hosts, 1)
         }

@@ -32,7 +32,7 @@ def arguments() -> argparse.Namespace:
         "--release",
         type=lambda path: Path(path).absolute(),
         metavar="DIR",
-        help="a checkout of an earlier release with its wheel installed in .venv, for `many` and `starts`",
+        help="a checkout of an earlier release with its wheel in .venv, for `many` and `starts`",
     )
     parser.add_argument(
         "--json", type=Path, metavar="FILE", help="write the figures here, keeping parts that are not run"

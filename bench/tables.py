@@ -1,4 +1,4 @@
-"""Turns the figures of a run into the tables of `docs/performance.md`. A row that lacks a figure is left out."""
+"""Turns a run's figures into the tables of `docs/performance.md`. A row that lacks one is left out."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress

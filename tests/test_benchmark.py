@@ -18,11 +18,20 @@ def test_every_part_runs_and_gives_its_rows(tmp_path):
     command = [sys.executable, BENCHMARK, "--tiny", "--proxy", PROXY, "--json", figures]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr[-3000:]
-    for work in ("; Resources", "; proxies", "; the floor", "; pyvmomi", "drift at once", "hosts against"):
-        assert work in done.stdout
-    assert "plan of a one-line edit" in done.stdout
-    assert "query of 3 columns" in done.stdout
-    calls = json.loads(figures.read_text())["query"]["calls"]
+    rows = ["Resources, threads", "Resources, forks", "Proxy minions", "pyvmomi, the options alone"]
+    rows += [
+        "Dry run with `cached=True`",
+        "`plan` of a one-line edit",
+        "An edit of an SLS that differs by host",
+    ]
+    rows += [
+        "Restart with the same files",
+        "During a report",
+        "a mend held for every host",
+        "`report --json`",
+    ]
+    assert [row for row in rows if row not in done.stdout] == []
+    many = json.loads(figures.read_text())["many"]
+    calls = {way: sum(profile["calls"].values()) for way, profile in many["queries"].items()}
     assert calls["query"] == calls["glob"] == calls["find"] == 0 < calls["salt"]
-    vms = json.loads(figures.read_text())["vms"]
-    assert vms["reported"] == vms["vms"] > vms["targets"] - vms["hosts"]
+    assert many["cached"]["calls"] == many["plan"]["calls"] == {} != many["live"]["calls"]

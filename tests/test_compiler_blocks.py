@@ -11,7 +11,19 @@ from saltext.halosphere.compiler.errors import RenderError
 pytestmark = pytest.mark.every_salt
 
 PLAIN = ["a: 1", "b:\n  c: 2", "'c': [1]", "1: x", "d: |+\n  t\n", "e: >\n t", "# note", "", "01: y"]
-AWKWARD = ["f: 'open", "shut'", "g: [1,", "h]", "  i: 3", "- 1", "j: &x 1", "k: *x", "---", "<<: {a: 2}", "word"]
+AWKWARD = [
+    "f: 'open",
+    "shut'",
+    "g: [1,",
+    "h]",
+    "  i: 3",
+    "- 1",
+    "j: &x 1",
+    "k: *x",
+    "---",
+    "<<: {a: 2}",
+    "word",
+]
 LINES = st.lists(st.one_of(st.sampled_from(PLAIN), st.sampled_from(PLAIN + AWKWARD)), max_size=6, unique=True)
 
 
@@ -34,6 +46,8 @@ def test_blocks_give_the_whole_or_nothing(lines, ending):
 
 def test_each_state_is_a_block():
     blocks = []
-    found = by_blocks("# top\n\na:\n  x: 1\n# why\nb: 2\n'c d': 3\n", lambda it: blocks.append(it) or parse(it))
+    found = by_blocks(
+        "# top\n\na:\n  x: 1\n# why\nb: 2\n'c d': 3\n", lambda it: blocks.append(it) or parse(it)
+    )
     assert found == {"a": {"x": 1}, "b": 2, "c d": 3}
     assert blocks == ["# top\n\na:\n  x: 1\n# why\n", "b: 2\n", "'c d': 3\n"]

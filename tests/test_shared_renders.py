@@ -1,4 +1,4 @@
-"""What the engine shares among objects equals a fresh render of each. The master is real; vSphere is simulated."""
+"""A shared render equals a fresh one of each object. The master is real, and vSphere is simulated."""
 
 import itertools
 import json
@@ -136,7 +136,7 @@ def test_includes_extends_and_requisites_are_compiled_as_for_one_host(compare):
 
 
 class Generator:
-    """Files in which what differs between hosts decides values, ids, names, requisites, includes and matches."""
+    """Files in which a host's grains and pillar decide values, ids, names, includes and matches."""
 
     def __init__(self, seed):
         self.random, self.numbers = random.Random(seed), itertools.count()

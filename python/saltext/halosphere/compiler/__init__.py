@@ -1,8 +1,8 @@
 """The compiler: pillar, top files and SLS for objects, rendered inside the master by Salt's own rules.
 
 `docs/protocol.md` lists the calls. Objects share compiled Jinja code, the names of files, and the results of
-pure functions keyed on their whole input. Each call here renders; with `record` it also says what it read, and
-the engine then spares the call for objects that agree on that.
+pure functions keyed on their whole input. Each call here renders; with `record` it also says what it read,
+and the engine then spares the call for objects that agree on that.
 """
 
 import os

@@ -30,7 +30,9 @@ def by_blocks(text: str, parse: Callable[[str], Any]) -> Any:
     if len(starts) < 2:
         return None
     try:
-        first, *rest = (parse(text[start:end]) for start, end in zip([0, *starts], [*starts, None], strict=True))
+        first, *rest = (
+            parse(text[start:end]) for start, end in zip([0, *starts], [*starts, None], strict=True)
+        )
     except RenderError:
         return None
     if not all(isinstance(block, dict) and len(block) == 1 for block in (first, *rest)):

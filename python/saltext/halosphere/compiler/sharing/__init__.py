@@ -1,1 +1,1 @@
-"""Records what a render reads, so that the engine can share it among the objects that agree on all of that."""
+"""Records what a render reads, so that the engine can share it among objects that agree on all of that."""

@@ -93,7 +93,7 @@ class Reads:
         return any(kind != "file" for kind, _ in self._asked)
 
     def recorded(self) -> Recorded | None:
-        """None if the render cannot be shared. One that changed what it read has changed later renders too."""
+        """None if the render cannot be shared. One that changed what it read changes later renders too."""
         if not (
             self._is_whole
             and all(self._packed(*place) == before for place, before in self._before.items())
