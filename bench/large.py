@@ -87,10 +87,10 @@ def everything_watched(ours: Estate) -> Figures:
     ours.start()
 
     def all_are_read() -> bool:
-        read = simulator.stats()["esxcli"]
-        return bool(read.get("system.module.list", 0) >= len(ours.hosts))
+        read = simulator.stats()["calls"].get("RetrieveEntityPermissions", 0)
+        return bool(read >= len(ours.hosts) + len(ours.vcenter.vms))
 
-    wait_until(all_are_read, LONGEST, what="every host's kernel modules to be read")
+    wait_until(all_are_read, LONGEST, what="every object's permissions to be read")
     ours.settle()
     return memory(ours)
 

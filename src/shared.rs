@@ -53,16 +53,16 @@ pub trait Pooled: Eq + Hash + Sized + 'static {
 }
 
 /// A value from its type's pool. It is stored and shown as the value itself.
-#[derive(Debug, PartialEq, Serialize)]
-pub struct Shared<T>(Arc<T>);
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct Shared<T: Eq>(Arc<T>);
 
-impl<T> Clone for Shared<T> {
+impl<T: Eq> Clone for Shared<T> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<T> Deref for Shared<T> {
+impl<T: Eq> Deref for Shared<T> {
     type Target = T;
 
     fn deref(&self) -> &T {

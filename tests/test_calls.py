@@ -57,6 +57,11 @@ def test_no_vm_is_read_alone_at_a_start(lab):
     assert tagged(lab) == ["vm.vc1.vm0001"]
 
 
+def test_each_host_is_asked_once_at_a_start(lab):
+    assert lab.first["calls"]["RetrieveManagedMethodExecuter"] == 2
+    assert lab.first["esxcli"]["system.settings.kernel.list"] == 2
+
+
 def test_a_run_reads_a_hosts_properties_in_one_call_and_a_wrong_path_fails_alone(lab):
     lab.job(esx(1), "state.apply", "few", test=True)
     lab.vc.capture()

@@ -132,9 +132,7 @@ impl Monitor {
             }
         }
         let read = async |(object, families): &(Arc<Object>, Vec<Family>)| {
-            let _turn = object.vcenter.first_reads.acquire().await;
-            // Boxed, since every object's task may be waiting for its turn at once.
-            let _ = Box::pin(self.inventory.read_live(object, &object.unread(families.iter()))).await;
+            self.inventory.read_in_turn(object, || object.unread(families.iter())).await;
         };
         futures::future::join_all(by_object.values().map(read)).await;
         self.tracked(&object).lock().reading = false;

@@ -18,6 +18,11 @@ impl Hash for Timeless {
     /// Equal declarations, and equal bases, are one.
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         (Arc::as_ptr(&self.0.declaration), self.0.basis.as_ref().map(Arc::as_ptr)).hash(hasher);
+        if let Verdict::Unknown(reason) | Verdict::NotChecked(reason) | Verdict::NotApplicable(reason) =
+            &self.0.verdict
+        {
+            reason.hash(hasher);
+        }
     }
 }
 
@@ -34,9 +39,9 @@ impl From<Record> for Packed {
         static POOL: LazyLock<Pool<Timeless>> = LazyLock::new(Pool::default);
         let pack = |mut state: StateRecord| {
             let since = std::mem::take(&mut state.since);
-            // The hash does not tell other verdicts apart.
+            // The hash does not tell these apart.
             let is_common =
-                state.verdict == Verdict::Holds && state.drifts.is_empty() && state.members.is_empty();
+                state.verdict.deviation().is_none() && state.drifts.is_empty() && state.members.is_empty();
             (if is_common { POOL.share(Timeless(state)) } else { Arc::new(Timeless(state)) }, since)
         };
         let mut states = Vec::with_capacity(head.states.len());

@@ -29,6 +29,8 @@ pub struct Object {
     pub queue: Arc<tokio::sync::Mutex<()>>,
     /// Held while its grains, pillar and highstate are compiled, so that results land in order.
     pub compiling: tokio::sync::Mutex<()>,
+    /// Held during a read in the background, so that two that want the same families read them once.
+    pub(super) reading: tokio::sync::Mutex<()>,
     pub authorship: Authorship,
     pub(super) watched: Mutex<Watched>,
     state: Mutex<State>,
@@ -62,6 +64,7 @@ impl Object {
             vcenter,
             queue: Arc::default(),
             compiling: Default::default(),
+            reading: Default::default(),
             authorship: Authorship::default(),
             watched: Mutex::default(),
             managers: Managers::default(),

@@ -27,11 +27,13 @@ pub(super) async fn run(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
             }
             due.extend((!families.is_empty()).then_some((object, families)));
         }
-        // A verdict may have had it read meanwhile.
-        let read = |(object, mut families): (Arc<Object>, Vec<Family>)| {
-            let (inventory, still) = (inventory.clone(), inventory.due(&object));
-            families.retain(|family| still.contains(family));
-            async move { drop(inventory.read_live(&object, &families).await) }
+        let read = |(object, families): (Arc<Object>, Vec<Family>)| {
+            let inventory = inventory.clone();
+            async move {
+                let still_due =
+                    || Vec::from_iter(inventory.due(&object).into_iter().filter(|it| families.contains(it)));
+                inventory.read_in_turn(&object, still_due).await
+            }
         };
         futures::stream::iter(due).for_each_concurrent(AT_ONCE, read).await;
         tokio::time::sleep(tick).await;

@@ -171,6 +171,16 @@ impl Inventory {
         Ok(snapshot)
     }
 
+    /// Reads, when its turn comes, what is `wanted` by then. Few do so at once, so that jobs need not wait behind thousands.
+    pub async fn read_in_turn(&self, object: &Arc<Object>, wanted: impl Fn() -> Vec<Family>) {
+        let _alone = object.reading.lock().await;
+        if !wanted().is_empty() {
+            let _turn = object.vcenter.background_reads.acquire().await;
+            // Boxed, since every object's task may be waiting for its turn at once.
+            let _ = Box::pin(self.read_live(object, &wanted())).await;
+        }
+    }
+
     /// With `copy_is_untrusted`, a read that failed also takes the place of vCenter's copy.
     pub(super) fn learn(
         &self,

@@ -15,7 +15,7 @@ use crate::salt::bridge::Bridge;
 use crate::settings::Family;
 use crate::vsphere::{Client, Password, tags};
 
-const FIRST_READS: usize = 8;
+const BACKGROUND_READS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {
@@ -39,8 +39,7 @@ pub struct VCenter {
     pub(super) announced: Mutex<Option<bool>>,
     /// Taken by a run while it reads its object.
     pub reading_runs: Semaphore,
-    /// Taken for the first read of what an object's verdicts need, so that jobs do not wait behind thousands.
-    pub first_reads: Semaphore,
+    pub(super) background_reads: Semaphore,
     pub(super) paths: Paths,
     pub(super) audits: Audits,
     /// Some object waits for its attached tags.
@@ -66,7 +65,7 @@ impl VCenter {
             last_error: Mutex::default(),
             announced: Mutex::default(),
             reading_runs: Semaphore::new(max_calls),
-            first_reads: Semaphore::new(FIRST_READS),
+            background_reads: Semaphore::new(BACKGROUND_READS),
             paths: Paths::default(),
             audits: Audits::default(),
             tags_wanted: Notify::new(),

@@ -93,15 +93,20 @@ impl Baseline {
         family: &'static Family,
         table: &Table,
     ) -> (Table, Option<(Table, bool)>) {
-        let secrets: Differences = table
-            .iter()
-            .filter_map(|(key, value)| Some((key.to_owned(), Some(disguise(key, value)?))))
-            .collect();
-        let table = table.patched(secrets);
+        let disguised = |table: &Table| {
+            let secrets =
+                table.iter().filter_map(|(key, value)| Some((key.to_owned(), Some(disguise(key, value)?))));
+            table.patched(secrets.collect())
+        };
         let own = self.last.entry(object.serial).or_default();
         let before = own.iter().position(|(known, ..)| *known == family).map(|index| own.swap_remove(index));
+        own.reserve_exact(1);
+        // As it came, so that it stays one with the watched copy's.
         own.push((family, table.clone(), false));
-        (table, before.map(|(_, table, stored)| (table, stored)))
+        (
+            disguised(table),
+            before.map(|(_, table, stored)| (if stored { table } else { disguised(&table) }, stored)),
+        )
     }
 
     pub fn keep(&mut self, objects: &HashSet<i64>) {

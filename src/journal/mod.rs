@@ -106,11 +106,7 @@ impl Journal {
             for object in self.inventory.objects_of(&vcenter) {
                 let unread =
                     || object.unread(Family::of(object.kind).iter().filter(|it| it.is_always_polled()));
-                if !unread().is_empty() {
-                    // What verdicts wait for goes first, and is often the same.
-                    let _turn = vcenter.first_reads.acquire().await;
-                    let _ = self.inventory.read_live(&object, &unread()).await;
-                }
+                self.inventory.read_in_turn(&object, unread).await;
                 tokio::task::consume_budget().await;
             }
             let _ = health.wait_for(|health| *health != Health::Up).await;

@@ -1,13 +1,15 @@
 //! Typed values by key, shared between the objects that agree on them.
 
 use std::collections::HashSet;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
 
 use hashbrown::Equivalent;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::shared::Pool;
+use crate::shared::{Pool, Pooled, Shared};
 use crate::vsphere::Element;
 
 /// A value in vSphere's own type.
@@ -91,9 +93,34 @@ impl Equivalent<Arc<Entry>> for Read<'_> {
     }
 }
 
-/// Sorted by key. An entry that many objects have is stored once, so a host's options cost 9 KB.
+/// Sorted by key. A table or an entry that many objects have is stored once, so a host's options cost 9 KB.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Table(Arc<[Arc<Entry>]>);
+pub struct Table(Shared<Entries>);
+
+/// Equal entries are one, so their addresses tell tables apart.
+#[derive(Debug, Default, PartialEq, Eq)]
+struct Entries(Box<[Arc<Entry>]>);
+
+impl Hash for Entries {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.iter().for_each(|entry| Arc::as_ptr(entry).hash(hasher));
+    }
+}
+
+impl Deref for Entries {
+    type Target = [Arc<Entry>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl Pooled for Entries {
+    fn pool() -> &'static Pool<Self> {
+        static POOL: LazyLock<Pool<Entries>> = LazyLock::new(Pool::default);
+        &POOL
+    }
+}
 
 impl Table {
     pub fn get(&self, key: &str) -> Option<&Setting> {
@@ -138,7 +165,7 @@ impl Table {
         let added: Table = changes.iter().filter_map(|(key, value)| Some((key, value.clone()?))).collect();
         entries.extend(added.0.iter().cloned());
         entries.sort_by(|a, b| a.0.cmp(&b.0));
-        Self(entries.into())
+        Self(Entries(entries.into()).into())
     }
 
     /// Each key whose value differs, with its value here and in `other`.
@@ -167,7 +194,7 @@ impl<K: AsRef<str>> FromIterator<(K, Setting)> for Table {
             entries.into_iter().map(|(key, value)| POOL.share_as(Read(key.as_ref(), value), own)).collect();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         entries.dedup_by(|later, first| later.0 == first.0);
-        Self(entries.into())
+        Self(Entries(entries.into()).into())
     }
 }
 

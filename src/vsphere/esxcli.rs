@@ -109,18 +109,19 @@ impl Client {
 
     async fn run_esxcli(&self, host: &MoRef, words: &str, arguments: &[Element]) -> Result<Element, Error> {
         let run = async |session: Arc<Session>| {
-            let known = session.executers.lock().get(&host.id).cloned();
-            if let Some(executer) = known {
-                match self.send(&session, &request(words, &executer, arguments)).await {
-                    Err(error) if error.is("ManagedObjectNotFound") => {}
-                    reply => return reply,
+            let known = session.executers.lock().entry(host.id.clone()).or_default().clone();
+            let find = async || {
+                let found =
+                    self.send(&session, &Element::call("RetrieveManagedMethodExecuter", host, [])).await?;
+                found.reference_at("returnval").ok_or_else(|| Error::lacks("esxcli executer"))
+            };
+            match self.send(&session, &request(words, known.get_or_try_init(find).await?, arguments)).await {
+                Err(error) if error.is("ManagedObjectNotFound") => {
+                    session.executers.lock().remove(&host.id);
+                    self.send(&session, &request(words, &find().await?, arguments)).await
                 }
+                reply => reply,
             }
-            let found =
-                self.send(&session, &Element::call("RetrieveManagedMethodExecuter", host, [])).await?;
-            let executer = found.reference_at("returnval").ok_or_else(|| Error::lacks("esxcli executer"))?;
-            session.executers.lock().insert(host.id.clone(), executer.clone());
-            self.send(&session, &request(words, &executer, arguments)).await
         };
         output(&self.with_session(run).await?).await
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use reqwest::RequestBuilder;
 use reqwest::header::{COOKIE, SET_COOKIE};
 use secrecy::{ExposeSecret, SecretString};
-use tokio::sync::oneshot;
+use tokio::sync::{OnceCell, oneshot};
 
 use super::client::{read, response};
 use super::login::Refusals;
@@ -60,7 +60,7 @@ pub struct Session {
     /// The server may hold something for it that we cannot name, and that only a logout frees.
     littered: AtomicBool,
     /// What runs esxcli on each host, by the host's moid.
-    pub(super) executers: parking_lot::Mutex<HashMap<String, MoRef>>,
+    pub(super) executers: parking_lot::Mutex<HashMap<String, Arc<OnceCell<MoRef>>>>,
 }
 
 /// Marks its session as littered when dropped, by an error or by cancellation, unless it was settled.
