@@ -53,6 +53,13 @@ impl Inventory {
                 self.config.watch.iter().find(|(named, _)| named == *family).and_then(|(_, pace)| *pace);
             let pace = own.unwrap_or(self.config.sweep_interval);
             let Some((reading, at)) = watched.current(family) else { return true };
+            // A poll of all tags has failed since these were read, or has worked since they could not be.
+            let polled = || object.vcenter.tags_polled.lock().filter(|(began, _)| *began > at);
+            if **family == ATTACHED_TAGS.family()
+                && polled().is_some_and(|(_, worked)| worked != reading.is_ok())
+            {
+                return true;
+            }
             at.elapsed()
                 >= match reading {
                     Err(ReadError::Call(error)) if error.fault().is_none() => pace.min(RETRY),

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -44,6 +45,8 @@ pub struct VCenter {
     pub(super) audits: Audits,
     /// Some object waits for its attached tags.
     pub(super) tags_wanted: Notify,
+    /// When the last poll of all tags began, and whether it worked.
+    pub(super) tags_polled: Mutex<Option<(Instant, bool)>>,
     /// The moids of the hosts on which a live read has found what vCenter's copy does not show.
     pub(super) unpushed: Mutex<HashSet<String>>,
     /// Families, by moid, that need a live read before the load that is under way counts as whole.
@@ -69,6 +72,7 @@ impl VCenter {
             paths: Paths::default(),
             audits: Audits::default(),
             tags_wanted: Notify::new(),
+            tags_polled: Mutex::default(),
             unpushed: Mutex::default(),
             needs_live_read: Mutex::default(),
             tags: Default::default(),

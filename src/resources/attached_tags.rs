@@ -37,7 +37,7 @@ pub fn table<'a>(attached: impl IntoIterator<Item = &'a Tag>) -> Table {
 
 /// The object's tags, each with its category.
 async fn gather(handle: &Handle<'_>) -> Result<Element, ReadError> {
-    let (rest, mut all) = (handle.rest().await?, Vec::new());
+    let (mut rest, mut all) = (handle.rest().await?, Vec::new());
     let ids = rest.tags_of(handle.moref).await?;
     for id in input::items(&ids).iter().filter_map(Value::as_str) {
         let tag = rest.get(&format!("cis/tagging/tag/{id}")).await?;

@@ -70,6 +70,8 @@ pub struct Reader {
     names: HashMap<String, Tag>,
     polls: u32,
     saw_no_tag: bool,
+    /// The id of a tag in the last list that had any.
+    last_seen: Option<String>,
     refusals: Refusals,
 }
 
@@ -81,6 +83,7 @@ impl Default for Reader {
             names: HashMap::new(),
             polls: 0,
             saw_no_tag: false,
+            last_seen: None,
             refusals: Refusals::at_most(1),
         }
     }
@@ -109,6 +112,7 @@ impl Reader {
     }
 
     pub async fn read(&mut self, client: &Client) -> Result<Attached, Error> {
+        self.saw_no_tag = false;
         self.close(client).await?;
         self.log_in(client).await?;
         let attached = self.attached(client).await;
@@ -153,12 +157,30 @@ impl Reader {
         Err(Error::lacks("REST API"))
     }
 
-    async fn attached(&mut self, client: &Client) -> Result<Attached, Error> {
+    /// The ids of all tags. An account that loses the right to see them gets an empty list, and no error.
+    pub(super) async fn list(&mut self, client: &Client) -> Result<Vec<String>, Error> {
         // govmomi's simulator gives null for an empty list.
         let ids: Option<Vec<String>> =
             self.send(client, self.request(client, Method::GET, "tagging/tag")?).await?;
         let ids = ids.unwrap_or_default();
         self.saw_no_tag = ids.is_empty();
+        if let Some(id) = self.last_seen.as_ref().filter(|_| ids.is_empty()) {
+            match self.model(client, "tag", id).await {
+                Err(Error::Status(404)) => {}
+                Ok(_) | Err(Error::Status(403)) => {
+                    return Err(Error::Setup(format!(
+                        "the account no longer sees any tag; {HOW_TO_SEE_TAGS}"
+                    )));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        self.last_seen = ids.first().cloned();
+        Ok(ids)
+    }
+
+    async fn attached(&mut self, client: &Client) -> Result<Attached, Error> {
+        let ids = self.list(client).await?;
         self.polls += 1;
         if self.polls.is_multiple_of(NAMES_LAST) {
             self.names.clear();

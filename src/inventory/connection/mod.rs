@@ -3,6 +3,8 @@
 //! Each connection builds a new tree on the side, and objects change only once a reply's last page
 //! is in. So an outage or half a reply never looks like a removal.
 
+mod tags;
+
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,7 +22,7 @@ use crate::settings::live::PORTGROUP;
 use crate::settings::resource::{Manager, Source};
 use crate::settings::{Family, linked};
 use crate::store;
-use crate::vsphere::{Client, Error, MoRef, Selection, Update, Watcher, tags};
+use crate::vsphere::{Client, Error, MoRef, Selection, Update, Watcher};
 
 /// How long an object that vCenter lists may take to show in its updates.
 const LAG: Duration = Duration::from_secs(1);
@@ -326,45 +328,5 @@ impl Connection<'_> {
             self.inventory.unlisted_of(self.vcenter).into_iter().map(|object| object.moref.id.clone());
         gone.extend(unlisted.filter(|moid| !self.view.lock().tree.contains(moid)));
         Ok(gone)
-    }
-
-    /// The outer error is for a list of tags that cannot be believed, and the inner for one that cannot be read.
-    async fn read_tags(&self) -> Result<Result<(), Error>, Error> {
-        // In a task of its own: a login that was abandoned would leave a session that nobody can end.
-        let (mut reader, client) = (self.vcenter.tags.clone().lock_owned().await, self.client.clone());
-        let reading = tokio::spawn(async move { (reader.read(&client).await, reader.saw_no_tag()) });
-        match reading.await.expect("reading tags does not panic") {
-            (Ok(_), true) if self.inventory.config.uses_tags() => Err(tags::none_visible()),
-            (tags, _) => Ok(tags.map(|tags| self.view.lock().tree.set_tags(tags))),
-        }
-    }
-
-    /// Without tags, objects keep those last known; unless tags choose the objects, which must not be guessed.
-    async fn first_tags(&self, is_vcenter: bool) -> Result<(), Error> {
-        let unreadable = |error| format!("cannot read the tags of vCenter {}: {error}", self.vcenter.name);
-        match if is_vcenter { self.read_tags().await? } else { Ok(()) } {
-            Err(error) if self.inventory.config.uses_tags() => {
-                return Err(Error::Setup(format!(
-                    "{}; the engine's options choose objects by tag",
-                    unreadable(error)
-                )));
-            }
-            Err(error) => self.inventory.warn_once(unreadable(error)),
-            Ok(()) => {}
-        }
-        Ok(())
-    }
-
-    async fn poll_tags(&self) -> Result<Infallible, Error> {
-        loop {
-            tokio::time::sleep(self.inventory.config.tags_interval).await;
-            match self.read_tags().await? {
-                Ok(()) if self.view.lock().between_replies => self.commit(Vec::new(), false),
-                Ok(()) => {}
-                Err(error) => self
-                    .inventory
-                    .warn_once(format!("cannot read the tags of vCenter {}: {error}", self.vcenter.name)),
-            }
-        }
     }
 }
