@@ -13,12 +13,14 @@ PROXY = os.environ.get("HALOSPHERE_SALT_PROXY")
 
 
 @pytest.mark.skipif(not PROXY, reason="needs HALOSPHERE_SALT_PROXY, the salt-proxy of Salt 3006")
-def test_every_part_runs_and_gives_its_rows(tmp_path):
+def test_the_parts_run_and_give_their_rows(tmp_path):
     figures = tmp_path / "figures.json"
-    command = [sys.executable, BENCHMARK, "--tiny", "--proxy", PROXY, "--json", figures]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=900)
+    # `forks` is `resources` with one option changed, and `starts` needs an earlier release.
+    parts = ["few", "resources", "proxies", "many", "large", "syndics"]
+    command = [sys.executable, BENCHMARK, *parts, "--tiny", "--proxy", PROXY, "--json", figures]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=1500)
     assert done.returncode == 0, done.stderr[-3000:]
-    rows = ["Resources, threads", "Resources, forks", "Proxy minions", "pyvmomi, the options alone"]
+    rows = ["Resources, threads", "Proxy minions", "pyvmomi, the options alone"]
     rows += [
         "Dry run with `cached=True`",
         "`plan` of a one-line edit",

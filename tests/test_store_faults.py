@@ -21,13 +21,7 @@ def running(binary):
 
 @pytest.fixture
 def lab(running):
-    """With every host compliant, and a recording of its own."""
-    if not running.master.running:
-        running.start_master()
-    running.settle()
-    running.events.close()
-    running.events = running.master.events()
-    return running
+    return recovery.afresh(running)
 
 
 @contextlib.contextmanager

@@ -207,3 +207,13 @@ def story(lab, id_):
 
 def drifted_and_mended(*numbers):
     return [what for number in numbers for what in (("change", number), "compliant")]
+
+
+def afresh(lab):
+    """With every host compliant, and a recording of its own."""
+    if not lab.master.running:
+        lab.start_master()
+    lab.settle()
+    lab.events.close()
+    lab.events = lab.master.events()
+    return lab
