@@ -21,7 +21,7 @@ _NOTICED = 2.5
 
 
 def edit(ours: Estate, own: bool) -> float:
-    """Adds a state to an SLS. With `own`, no two hosts render that file to the same text.
+    """Adds a state to an SLS. With `own`, its id differs by host, so that hosts share no compile.
 
     The report says when each verdict was reached, so nothing is asked of the engine while it works.
     """

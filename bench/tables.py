@@ -18,7 +18,7 @@ JOBS = {
 }
 EDITS = {
     "alike": "An edit of an SLS that hosts render alike",
-    "own": "An edit of an SLS that differs by host",
+    "own": "An edit that puts the host's id in a state's id",
 }
 STARTS = {"start": "First start", "restart": "Restart with the same files"}
 

@@ -24,7 +24,7 @@ def test_the_parts_run_and_give_their_rows(tmp_path):
     rows += [
         "Dry run with `cached=True`",
         "`plan` of a one-line edit",
-        "An edit of an SLS that differs by host",
+        "An edit that puts the host's id",
     ]
     rows += [
         "Restart with the same files",
