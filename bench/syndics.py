@@ -16,6 +16,8 @@ from vcenter import vcenters
 DOMAINS = ("east.test", "west.test")
 # The syndic of Salt 3008.4 hangs after its first request over ZeroMQ.
 UPLINK = {"transport": "tcp"} if salt.version.__saltstack_version__.major >= 3008 else {}
+# As docs/masters.md asks.
+PATIENT = {"return_retry_timer": 300, "return_retry_timer_max": 300}
 
 
 def measure(hosts: int) -> Figures:
@@ -29,7 +31,7 @@ def measure(hosts: int) -> Figures:
         top = stack.enter_context(closing(Master(None, config)))
         for lower in lowers:
             lower.master.config["id"] = lower.vcenter.name
-            put_below(top, lower.master, {})
+            put_below(top, lower.master, PATIENT)
         top.start()
         for lower in lowers:
             lower.start()

@@ -6,10 +6,21 @@ use std::sync::LazyLock;
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
+/// So that on a busy machine the main runtime gets a core first.
+const NICENESS: i32 = 5;
+
 /// What a task spawns stays on its own runtime.
 pub fn runtime() -> &'static Handle {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-        Builder::new_multi_thread().thread_name("bulk").enable_all().build().expect("threads can be started")
+        // On Linux this lowers the calling thread alone.
+        let give_way = || _ = rustix::process::nice(NICENESS);
+        let mut builder = Builder::new_multi_thread();
+        builder
+            .thread_name("bulk")
+            .on_thread_start(give_way)
+            .enable_all()
+            .build()
+            .expect("threads can be started")
     });
     RUNTIME.handle()
 }

@@ -1,6 +1,6 @@
 //! Keeps one copy of a value that many objects hold.
 
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -53,8 +53,23 @@ pub trait Pooled: Eq + Hash + Sized + 'static {
 }
 
 /// A value from its type's pool. It is stored and shown as the value itself.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Shared<T: Eq>(Arc<T>);
+
+/// Equal values are one, so their addresses tell them apart.
+impl<T: Eq> PartialEq for Shared<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl<T: Eq> Eq for Shared<T> {}
+
+impl<T: Eq> Hash for Shared<T> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        Arc::as_ptr(&self.0).hash(hasher);
+    }
+}
 
 impl<T: Eq> Clone for Shared<T> {
     fn clone(&self) -> Self {

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from saltext.halosphere.demo.lab import wait_until
-from support.baseline import by_id, esx, sls, start
+from support.baseline import VCENTER, by_id, esx, sls, start
 from support.jobs import status
 from support.shipped import files_in
 from support.vsphere import Simulator
@@ -34,7 +34,7 @@ def lab(binary):
     with Simulator(binary, "--hosts", 2, "--vms", VMS, "--esxi-version", "8.0.3,6.7") as vc:
         vc.tag(vc.vm(), "Backup", "Nightly")
         vc.reset_stats()
-        with start(vc, files, {"max_targets": 10, "sweep_interval": "1d", "tags_interval": "1d"}) as lab:
+        with start(vc, files, {"max_targets": 10, "tags_interval": "1d"}) as lab:
             lab.first = vc.stats()
             yield lab
 
@@ -90,6 +90,15 @@ def test_a_second_dry_run_reads_no_definitions_and_a_cached_one_makes_no_call(la
     assert calls(lab) == {}
     passing = [{id_ for id_, it in run.items() if it["result"]} for run in (live, cached)]
     assert passing[0] == passing[1] != set(live)
+
+
+def test_each_attempt_of_a_retry_reads_afresh(lab):
+    audit = {"accept": {"min": 1}, "retry": {"attempts": 3, "interval": 0}}
+    lab.vc.capture()
+    assert lab.single(VCENTER, "vmware_vcenter.setting_present", "config.absent", **audit)["result"] is False
+    queries = [call["body"] for call in lab.vc.captured() if call["method"] == "QueryOptions"]
+    lab.vc.capture(False)
+    assert sum("VpxSettings" in body for body in queries) == 3
 
 
 def test_a_new_session_reads_no_object_alone_and_finds_what_changed_meanwhile(lab):

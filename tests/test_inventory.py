@@ -46,7 +46,7 @@ def master(binary, vc, vc2):
         if RECORDING.is_dir():
             vcenters["rec"] = stack.enter_context(Simulator(binary, "--load", RECORDING)).config()
         engine = {"vcenters": vcenters, "kinds": "vcenter,datacenter,cluster,esxi,vm", "tags_interval": 1}
-        master = stack.enter_context(closing(Master(engine)))
+        master = stack.enter_context(closing(Master(engine | {"sweep_interval": "30d"})))
         for path, text in FOREIGN.items():
             master.write(path, text)
         master.write_state("top.sls", "base: {'esx0005*': [five], 'esx0006*': [six], 'never.*': [never]}")

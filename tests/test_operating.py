@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from saltext.halosphere import binary
-from saltext.halosphere.demo.lab import Master, free_ports, wait_until
+from saltext.halosphere.demo.lab import LOOPBACK, Master, free_ports, wait_until
 from support.vsphere import Simulator
 
 TAKEN = "esx0002.lab.test"
@@ -118,6 +118,18 @@ def test_doctor_names_filters_that_match_nothing(master):
     problem, note = said(report, "problem")["filters"], said(report, "note")["filters"]
     assert "`exclude`, `folder: vendor` matches nothing" in problem and "vm_targets" not in problem
     assert "`include`, `name: Typo*` matches nothing" in note and report["ids"] == ["esx0001.lab.test"]
+
+
+@pytest.mark.parametrize(
+    ("timers", "seconds"), [({}, 5), ({"": 300}, 5), ({"": 20, "_max": 300}, 20), ({"": 300, "_max": 300}, None)]
+)
+def test_doctor_minds_a_syndic_that_gives_up_on_a_batch_of_returns(master, timers, seconds):
+    master.config["syndic_master"] = LOOPBACK
+    master.write_config()
+    options = {f"return_retry_timer{ending}": value for ending, value in timers.items()}
+    master.write(master.config_dir / "minion", json.dumps({"id": "east", "master": LOOPBACK} | options))
+    note = said(doctor(master), "note").get("return_retry_timer")
+    assert f"gives the master above {seconds} s" in note if seconds else note is None
 
 
 def test_doctor_prints_no_text_that_could_be_a_password(master, vc):

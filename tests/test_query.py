@@ -34,7 +34,7 @@ def lab(binary):
         vc.set_option(esx(3), "Syslog.global.logHost", LOG_HOST)
         set_extra_config(vc.vm(), "guestinfo.db_password", SECRET)
         # No VM is a target, and no sweep adds calls of its own.
-        with baseline.start(vc, FILES, {"max_targets": 1, "sweep_interval": "30d"}) as lab:
+        with baseline.start(vc, FILES, {"max_targets": 1}) as lab:
             lab.wait_status(esx(2), "no ssh", "drifted")
             yield lab
 

@@ -12,6 +12,7 @@ import psutil
 import pytest
 import salt.version
 
+from saltext.halosphere import startup
 from saltext.halosphere.demo.lab import Minion, wait_until
 from support.baseline import CLUSTER, DATACENTER, VCENTER, VM, by_id, esx, start
 from support.graphs import differences, generate
@@ -223,7 +224,7 @@ def test_every_kind_has_the_documented_grains_and_no_others(lab):
 def test_a_frozen_compiler_is_replaced_and_an_edit_made_meanwhile_is_noticed(lab):
     supervisor = psutil.Process(lab.master.pid)
     compilers = [it for it in supervisor.children(recursive=True) if it.nice() > it.parent().nice()]
-    assert len(compilers) == 2
+    assert len(compilers) == startup.compilers({})
     for compiler in compilers:
         compiler.suspend()
     lab.master.write_pillar("bias.sls", "bias: 17\nthawed: true")

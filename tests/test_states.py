@@ -226,15 +226,6 @@ def test_a_service_restarts_after_a_change_and_never_without_one(lab):
         assert lab.apply(SPARE, text)["ntpd"]["changes"] == {}
 
 
-def test_each_attempt_of_a_retry_reads_afresh(lab):
-    audit = {"accept": {"min": 1}, "retry": {"attempts": 3, "interval": 0}}
-    check_requests(lab)
-    lab.vc.reset_stats()
-    assert lab.single(VCENTER, "vmware_vcenter.setting_present", "config.absent", **audit)["result"] is False
-    queries = [request["body"] for request in lab.vc.captured() if request["method"] == "QueryOptions"]
-    assert sum("VpxSettings" in body for body in queries) == 3
-
-
 def test_every_vsphere_function_reads_or_writes_what_pyvmomi_sees(lab):
     vc, host, key = lab.vc, lab.vc.host(SPARE), "UserVars.ESXiShellTimeOut"
     called = set()

@@ -9,11 +9,14 @@ from pathlib import Path
 import psutil
 import pytest
 
+from saltext.halosphere import startup
 from saltext.halosphere.demo.lab import Master, wait_until
 from support.link import CallError, Router, stand_in
 
 PASSWORD = "never-in-a-log"
 OPTIONS = {"vcenters": {"vc1": {"host": "127.0.0.1:1", "password": PASSWORD}}, "misspelt": 1}
+# The compilers, the bridge and the engine.
+CHILDREN = startup.compilers({}) + 2
 TALKS = """
 print('{"level": "INFO", "message": "100%s ready"}', file=sys.stderr)
 print("thread 'main' panicked", file=sys.stderr, flush=True)
@@ -32,13 +35,13 @@ def alive(process):
 
 
 def family(master, old=()):
-    """The supervisor, then its four children, once all are running and none is one of `old`."""
+    """The supervisor, then its children, once all are running and none is one of `old`."""
 
     def find():
         with contextlib.suppress(psutil.NoSuchProcess):
             for process in psutil.Process(master.pid).children():
                 children = [child for child in process.children() if alive(child) and child not in old]
-                if len(children) == 4 and any("stand-in" in " ".join(child.cmdline()) for child in children):
+                if len(children) == CHILDREN and any("stand-in" in " ".join(child.cmdline()) for child in children):
                     return [process, *children]
 
     return wait_until(find, what="the supervisor and its children")
@@ -91,7 +94,7 @@ def test_the_compilers_answer_and_yield_the_processor(master):
                 link.call("nonsense")
             assert "states" in link.call("revision")
     supervisor, *children = family(master)
-    assert sum(child.nice() > supervisor.nice() for child in children) == 2
+    assert sum(child.nice() > supervisor.nice() for child in children) == startup.compilers({})
 
 
 def test_killed_children_are_started_again(master):

@@ -89,7 +89,7 @@ fn engine(status: &Value) -> String {
     if status["vms_not_targets"] != 0 {
         let _ = writeln!(
             text,
-            "{} VMs are watched but are not targets; see `max_targets` and `vm_targets`",
+            "{} objects are watched but are not targets; see `max_targets` and `vm_targets`",
             status["vms_not_targets"]
         );
     }

@@ -5,6 +5,9 @@ use serde::Deserialize;
 use super::{Level, Report};
 use crate::config::{Config, Master};
 
+/// Seconds. A top master stores about a hundred returns a second.
+const SYNDIC_PATIENCE: f64 = 60.0;
+
 #[derive(Deserialize)]
 pub(super) struct Setup {
     user: String,
@@ -21,6 +24,8 @@ pub(super) struct Setup {
     state_dir_writable: bool,
     is_syndic: bool,
     syndic_forwards_events: bool,
+    /// In seconds.
+    syndic_patience: Option<f64>,
     is_top: bool,
     in_cluster: bool,
     cluster_is_isolated: bool,
@@ -92,6 +97,14 @@ fn syndics(setup: &Setup, report: &mut Report) {
         let lost = "with this `syndic_mode` the master above gets no `vsphere/` event, so its reactor rules \
                     never run. Keep the rules here, or set `syndic_mode: sync`";
         report.add(Level::Note, "syndic", lost);
+    }
+    if let Some(seconds) = setup.syndic_patience.filter(|seconds| *seconds < SYNDIC_PATIENCE) {
+        let lost = format!(
+            "the syndic gives the master above {seconds} s to take all the returns of a job, which is too little \
+             for several hundred objects. On Salt 3008 it then passes no more up until it is restarted. Set \
+             `return_retry_timer` and `return_retry_timer_max` to 300 in this machine's minion config"
+        );
+        report.add(Level::Note, "return_retry_timer", lost);
     }
     if setup.is_top {
         let text = "`status`, `report`, `find` and `salt` also cover each master below that has an engine; other \

@@ -39,7 +39,7 @@ pub(super) fn examine(salt: &Salt, candidates: &[Candidate], report: &mut Report
     );
     if let left @ 1.. = candidates.len() - objects {
         let text =
-            format!("{left} VMs are watched but are not targets; raise `max_targets` or widen `vm_targets`");
+            format!("{left} objects are watched but are not targets; raise `max_targets` or widen `vm_targets`");
         report.add(Level::Note, "targets", text);
     }
     if candidates.is_empty() {

@@ -30,7 +30,7 @@ impl Monitor {
         moved.filter_map(|target| find(target.member)).collect()
     }
 
-    /// Whether new drift must wait a moment for its author. The object is then judged again.
+    /// Whether new drift must wait a moment for its author.
     /// The whole verdict is put off, so that it is still stored together with its event.
     pub(super) fn awaits_author(
         self: &Arc<Self>,
@@ -53,7 +53,10 @@ impl Monitor {
                 let tracked = monitor.tracked(&object);
                 let mut tracked = tracked.lock();
                 tracked.inquiry = Inquiry::Over;
-                monitor.evaluate_locked(&object, &mut tracked);
+                match tracked.put_off.take() {
+                    Some(outcome) => monitor.conclude(&object, &mut tracked, *outcome),
+                    None => monitor.evaluate_locked(&object, &mut tracked),
+                }
                 tracked.inquiry = Inquiry::None;
             });
         }

@@ -116,13 +116,13 @@ impl Monitor {
         // A pillar that is not whole says nothing about waivers, windows or a freeze.
         tracked.is_pillar_known = !compilation.pillar_failed;
         if !compilation.pillar_failed {
-            let pillar = &compilation.pillar.value;
+            let pillar = &*compilation.pillar.value();
             tracked.freeze = Some(Freeze::of(pillar, &grains).following(
                 tracked.freeze.as_ref(),
                 pillar,
                 crate::store::now(),
             ));
-            tracked.policy = Policy::read(&compilation.pillar.value).into();
+            tracked.policy = Policy::read(pillar).into();
         }
         for problem in &tracked.policy.problems {
             self.inventory.warn_once(format!("nothing is mended where pillar has this mistake: {problem}"));

@@ -112,7 +112,7 @@ impl Monitor {
         let mut tracked = tracked.lock();
         let lost = tracked.is_pillar_known && tracked.policy.lost_windows(&tracked.record.head);
         if lost {
-            tracked.record.head.had_windows = false;
+            (tracked.record.head.had_windows, tracked.put_off) = (false, None);
             self.store.write(vec![store::objects::save_compliance(object.serial, &tracked.record.unpack())]);
         }
         lost

@@ -104,7 +104,7 @@ impl Monitor {
             );
         }
         for other in &related {
-            if self.compliance(other).record.states.iter().any(|state| state.verdict.is_conflict()) {
+            if self.tracked(other).lock().record.verdicts().any(Verdict::is_conflict) {
                 self.evaluate(other);
             }
         }

@@ -14,8 +14,8 @@ use crate::bulk;
 use crate::inventory::Object;
 use crate::kind::Kind;
 use crate::settings::Family;
-use crate::settings::compare::{Comparison, Gap, Selection, compare};
-use crate::states::catalogue::consistent::{HOSTS_CONSISTENT, completed, families, watched};
+use crate::settings::compare::{Gap, Selection, Survey, survey};
+use crate::states::catalogue::consistent::{HOSTS_CONSISTENT, families, watched};
 use crate::store::{self, Store, notes};
 
 /// A cluster is compared once its hosts have been still for this long, so that a change made to all is no news.
@@ -104,10 +104,10 @@ impl Monitor {
         if !cluster.is_removed() {
             let Some(own) = self.selections(cluster, &before) else { return };
             let selections = if own.is_empty() { vec![Selection::default()] } else { own.clone() };
-            let Some((comparison, hosts)) = self.comparison(cluster, &selections, &before).await else {
+            let Some((survey, hosts)) = self.survey(cluster, &selections, &before).await else {
                 return;
             };
-            let (differing, news) = advance(&before.differing, &comparison, hosts);
+            let (differing, news) = advance(&before.differing, &survey, hosts);
             events.extend(news.map(|(what, data)| cluster.event(what, data)));
             memory = Memory { differing, selections: own };
         }
@@ -132,13 +132,20 @@ impl Monitor {
         Some(if is_mistyped { before.selections.clone() } else { own })
     }
 
-    /// The comparison and the number of hosts, unless the watched copy cannot be trusted now.
-    async fn comparison(
+    /// What differs, and the number of hosts, unless the watched copy cannot be trusted now.
+    async fn survey(
         &self,
         cluster: &Object,
         selections: &[Selection],
         before: &Memory,
-    ) -> Option<(Comparison, usize)> {
+    ) -> Option<(Survey, usize)> {
+        if !cluster.vcenter.is_current() {
+            return None;
+        }
+        let look = |hosts: &[Arc<Object>], families: &[Family]| {
+            let members = Vec::from_iter(hosts.iter().map(watched));
+            cluster.vcenter.is_current().then(|| (survey(&members, families, selections), hosts.len()))
+        };
         let hosts = self.inventory.below(cluster, Kind::Esxi);
         // Until its states are judged, it is not known what a host is polled for, and a difference there must not seem gone.
         let is_on_demand = |setting: &String| {
@@ -151,48 +158,43 @@ impl Monitor {
             return None;
         }
         let families = families(selections, &hosts);
-        let look = || {
-            let hosts = self.inventory.below(cluster, Kind::Esxi);
-            let comparison = compare(&hosts.iter().map(watched).collect::<Vec<_>>(), &families, selections);
-            cluster.vcenter.is_current().then_some((comparison, hosts))
-        };
-        let (mut comparison, mut hosts) = look()?;
+        let (found, count) = look(&hosts, &families)?;
+        let unread = |host: &Object| host.unread(families.iter());
         // What vCenter does not push waits for the sweep, unless there may be something to announce.
-        if !(comparison.gaps.is_empty()
-            || (comparison.disagreements.is_empty() && before.differing.is_empty()))
-        {
-            join_all(hosts.iter().map(|host| completed(&self.inventory, host, host.snapshot(), &families)))
-                .await;
-            (comparison, hosts) = look()?;
+        let is_quiet = found.splits.is_empty() && before.differing.is_empty();
+        if is_quiet || hosts.iter().all(|host| unread(host).is_empty()) {
+            return Some((found, count));
         }
-        Some((comparison, hosts.len()))
+        drop(found);
+        join_all(hosts.iter().map(|host| self.inventory.read_in_turn(host, || unread(host)))).await;
+        look(&self.inventory.below(cluster, Kind::Esxi), &families)
     }
 }
 
 type News = Option<(&'static str, Value)>;
 
 /// The settings that now count as differing, and the event to fire. No setting is taken to agree on a guess.
-fn advance(announced: &BTreeSet<String>, now: &Comparison, hosts: usize) -> (BTreeSet<String>, News) {
+fn advance(announced: &BTreeSet<String>, now: &Survey, hosts: usize) -> (BTreeSet<String>, News) {
     let hides = |gap: &Gap, setting: &str| {
         gap.family.as_ref().is_none_or(|family| setting.starts_with(&format!("{family}.")))
     };
     let unsure = announced.iter().filter(|setting| now.gaps.iter().any(|gap| hides(gap, setting)));
     let differing: BTreeSet<_> =
-        unsure.chain(now.disagreements.iter().map(|found| &found.setting)).cloned().collect();
+        unsure.chain(now.splits.iter().map(|split| &split.setting)).cloned().collect();
     let unread: Vec<_> = now.gaps.iter().map(|gap| &gap.reason).take(LISTED).collect();
     let (new, older): (Vec<_>, Vec<_>) =
-        now.disagreements.iter().partition(|found| !announced.contains(&found.setting));
+        now.splits.iter().partition(|split| !announced.contains(&split.setting));
     if !new.is_empty() {
-        let listed = new.iter().chain(&older).take(LISTED).enumerate().map(|(index, found)| {
-            let mut entry = json!(found);
-            entry["new"] = (index < new.len()).into();
-            entry
-        });
-        let odd = now.disagreements.iter().filter(|found| !found.tie).flat_map(|found| found.odd.keys());
-        let data = json!({
-            "hosts": odd.collect::<BTreeSet<_>>(), "count": now.disagreements.len(),
-            "differences": listed.collect::<Vec<_>>(), "unread": unread,
-        });
+        let (mut listed, mut odd) = (Vec::new(), BTreeSet::new());
+        for found in new.iter().chain(&older).map(|split| split.vote()) {
+            if listed.len() < LISTED {
+                let mut entry = json!(found);
+                entry["new"] = (listed.len() < new.len()).into();
+                listed.push(entry);
+            }
+            odd.extend(found.odd.into_iter().map(|(id, _)| id).filter(|_| !found.tie));
+        }
+        let data = json!({"hosts": odd, "count": now.splits.len(), "differences": listed, "unread": unread});
         return (differing, Some(("inconsistent", data)));
     }
     if announced.is_empty() || !differing.is_empty() {
@@ -209,26 +211,26 @@ fn advance(announced: &BTreeSet<String>, now: &Comparison, hosts: usize) -> (BTr
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::settings::Family;
-    use crate::settings::compare::Disagreement;
+    use crate::settings::Setting;
+    use crate::settings::compare::Member;
 
     fn step(
         announced: &[&str],
         differing: &[&str],
         gaps: &[Option<Family>],
     ) -> (String, Option<&'static str>) {
-        let found = |setting: &&str| Disagreement {
-            setting: setting.to_string(),
-            tie: true,
-            majority: Value::Null,
-            odd: Default::default(),
+        let ntp = Family::named(Kind::Esxi, "ntp").unwrap();
+        let host = |number| {
+            let table = differing.iter().map(|setting| (&setting["ntp.".len()..], Setting::Int(number)));
+            let settings = Ok([(ntp.clone(), Ok(table.collect()))].into_iter().collect());
+            Member { id: format!("h{number}"), settings }
         };
-        let gap =
-            |family: &Option<Family>| Gap { id: "h".into(), family: family.clone(), reason: "no".into() };
-        let now = Comparison {
-            disagreements: differing.iter().map(found).collect(),
-            gaps: gaps.iter().map(gap).collect(),
-        };
+        let mut now = survey(&[1, 2].map(host), std::slice::from_ref(&ntp), &[Selection::default()]);
+        now.gaps.extend(gaps.iter().map(|family| Gap {
+            id: "h".into(),
+            family: family.clone(),
+            reason: "no".into(),
+        }));
         let (after, news) = advance(&announced.iter().map(|text| text.to_string()).collect(), &now, 2);
         (crate::input::join(after), news.map(|(what, _)| what))
     }

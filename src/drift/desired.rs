@@ -41,13 +41,11 @@ pub struct DesiredState {
 }
 
 impl Desired {
-    fn new(low: Arc<Low>, mut states: Vec<Arc<DesiredState>>) -> Self {
-        let chunks = states.iter().map(|state| state.chunk.clone()).collect();
+    fn new(low: Arc<Low>, all: Vec<Arc<DesiredState>>) -> Self {
+        let chunks = all.iter().map(|state| state.chunk.clone()).collect();
         // Salt 3008 lists the target of a `prereq` twice.
         let mut tags = HashSet::new();
-        let all = states.clone();
-        let mut is_first = all.iter().map(|state| tags.insert(&state.declaration.tag));
-        states.retain(|_| is_first.next() == Some(true));
+        let states = Vec::from_iter(all.iter().filter(|state| tags.insert(&state.declaration.tag)).cloned());
         let (mut reads, mut looks_at) = (Vec::new(), [false; Kind::ALL.len()]);
         for declared in states.iter().filter_map(|state| state.parsed()) {
             let members = declared.scope.lowest().map(|lowest| declared.definition.kind.unwrap_or(lowest));

@@ -14,6 +14,14 @@ use crate::inventory::{Health, Object};
 use crate::settings::Family;
 use crate::store;
 
+/// An evaluation that has yet to be stored and announced.
+pub(super) struct Outcome {
+    before: Record,
+    record: Record,
+    news: Vec<News>,
+    clock: Clock,
+}
+
 impl Monitor {
     pub(super) fn evaluate(self: &Arc<Self>, object: &Arc<Object>) {
         self.evaluate_locked(object, &mut self.tracked(object).lock());
@@ -21,7 +29,7 @@ impl Monitor {
 
     pub(super) fn evaluate_locked(self: &Arc<Self>, object: &Arc<Object>, tracked: &mut Tracked) {
         self.compare_hosts_soon(object);
-        tracked.current = false;
+        (tracked.current, tracked.put_off) = (false, None);
         let config = &self.inventory.config;
         let clock = Clock {
             now: store::now(),
@@ -50,9 +58,17 @@ impl Monitor {
             let labels = desired.states.iter().map(|state| &state.declaration.label);
             record.problems.extend(tracked.policy.stray_attestations(labels));
         }
-        if self.awaits_author(object, tracked, &record, &news) {
-            return;
+        let is_put_off = self.awaits_author(object, tracked, &record, &news);
+        let outcome = Outcome { before, record, news, clock };
+        if is_put_off {
+            tracked.put_off = Some(outcome.into())
+        } else {
+            self.conclude(object, tracked, outcome)
         }
+    }
+
+    pub(super) fn conclude(self: &Arc<Self>, object: &Arc<Object>, tracked: &mut Tracked, outcome: Outcome) {
+        let Outcome { before, record, news, clock } = outcome;
         self.publish(object, tracked, &before, &record, &news);
         self.set_alarm(object, tracked, &record, clock);
         (tracked.record, tracked.current) = (record.into(), true);

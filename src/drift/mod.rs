@@ -80,6 +80,8 @@ struct Tracked {
     /// A live read that a verdict waits for is under way.
     reading: bool,
     inquiry: authors::Inquiry,
+    /// The last evaluation, while it waits for an author. Whatever outdates it takes it away.
+    put_off: Option<Box<evaluate::Outcome>>,
     indexed_as: Option<String>,
 }
 

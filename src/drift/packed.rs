@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::record::{Record, StateRecord, Verdict};
 use crate::shared::Pool;
 
-/// With no `since`.
+/// With no `since`, and with its times of drift counted from that.
 #[derive(PartialEq)]
 struct Timeless(StateRecord);
 
@@ -18,10 +18,15 @@ impl Hash for Timeless {
     /// Equal declarations, and equal bases, are one.
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         (Arc::as_ptr(&self.0.declaration), self.0.basis.as_ref().map(Arc::as_ptr)).hash(hasher);
-        if let Verdict::Unknown(reason) | Verdict::NotChecked(reason) | Verdict::NotApplicable(reason) =
-            &self.0.verdict
-        {
-            reason.hash(hasher);
+        self.0.drifts.hash(hasher);
+        match &self.0.verdict {
+            Verdict::Holds => {}
+            Verdict::Drifted(found) | Verdict::Waived(found, _) => {
+                (&found.comment, &found.actual).hash(hasher)
+            }
+            Verdict::Unknown(reason) | Verdict::NotChecked(reason) | Verdict::NotApplicable(reason) => {
+                reason.hash(hasher)
+            }
         }
     }
 }
@@ -39,9 +44,9 @@ impl From<Record> for Packed {
         static POOL: LazyLock<Pool<Timeless>> = LazyLock::new(Pool::default);
         let pack = |mut state: StateRecord| {
             let since = std::mem::take(&mut state.since);
-            // The hash does not tell these apart.
-            let is_common =
-                state.verdict.deviation().is_none() && state.drifts.is_empty() && state.members.is_empty();
+            state.drifts.iter_mut().for_each(|at| *at -= since);
+            // The hash does not tell members apart.
+            let is_common = state.members.is_empty();
             (if is_common { POOL.share(Timeless(state)) } else { Arc::new(Timeless(state)) }, since)
         };
         let mut states = Vec::with_capacity(head.states.len());
@@ -51,9 +56,16 @@ impl From<Record> for Packed {
 }
 
 impl Packed {
+    pub fn verdicts(&self) -> impl Iterator<Item = &Verdict> {
+        self.states.iter().map(|(state, _)| &state.0.verdict)
+    }
+
     pub fn unpack(&self) -> Record {
-        let states =
-            self.states.iter().map(|(state, since)| StateRecord { since: *since, ..state.0.clone() });
+        let states = self.states.iter().map(|(state, since)| {
+            let mut state = StateRecord { since: *since, ..state.0.clone() };
+            state.drifts.iter_mut().for_each(|at| *at += since);
+            state
+        });
         Record { states: states.collect(), ..self.head.clone() }
     }
 }
@@ -70,7 +82,7 @@ mod tests {
             let label = json!({"state_id": "a", "sls": null, "fun": "f", "name": "a"});
             let state = json!({
                 "declaration": {"tag": "a", "fingerprint": "", "label": label}, "verdict": "holds", "since": since,
-                "cause": "change", "announced": false, "drifts": [], "flapping": false, "basis": {"found": found},
+                "cause": "change", "announced": false, "drifts": [since], "flapping": false, "basis": {"found": found},
             });
             serde_json::from_value(json!({"since": since, "states": [state]})).unwrap()
         };

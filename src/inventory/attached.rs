@@ -36,11 +36,8 @@ pub(super) async fn run(inventory: Arc<Inventory>, vcenter: Arc<VCenter>) {
 async fn read_all(inventory: &Inventory, vcenter: &VCenter, objects: &[Arc<Object>]) -> Option<()> {
     let client = vcenter.client.clone().ok()?;
     client.session().await.ok().filter(|session| session.content.is_vcenter())?;
-    let mut reader = vcenter.tags.lock().await;
     let began = Instant::now();
-    reader.forget_names();
-    let attached = reader.read(&client).await.map_err(ReadError::from);
-    drop(reader);
+    let attached = vcenter.read_tags(&client, true).await.0.map_err(ReadError::from);
     for object in objects {
         let own = attached.as_ref().map(|all| {
             attached_tags::table(all.get(&object.moref.id).into_iter().flat_map(|own| own.iter()))

@@ -1,7 +1,6 @@
 //! Reads an object again when an event tells of a change that may reach no property, such as one made on a host itself.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -72,8 +71,7 @@ impl Audits {
         }
     }
 
-    pub async fn read_hosts(&self, inventory: Arc<Inventory>, vcenter: &VCenter) {
-        let inventory = &inventory;
+    pub async fn read_hosts(&self, inventory: &Inventory, vcenter: &VCenter) {
         loop {
             self.reported.notified().await;
             let _ = vcenter.health.subscribe().wait_for(|health| *health == Health::Up).await;

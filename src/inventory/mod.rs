@@ -122,7 +122,7 @@ impl Inventory {
             tasks.spawn(polling::run(self.clone(), vcenter.clone()));
             tasks.spawn(attached::run(self.clone(), vcenter.clone()));
             let (inventory, vcenter) = (self.clone(), vcenter.clone());
-            tasks.spawn(async move { vcenter.audits.read_hosts(inventory, &vcenter).await });
+            tasks.spawn(async move { vcenter.audits.read_hosts(&inventory, &vcenter).await });
         }
         tasks.spawn(registry::run(self.clone()));
         tasks.join_all().await;

@@ -1,6 +1,7 @@
 //! One vCenter's inventory as its updates describe it, and what has changed since it was last taken.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
@@ -12,7 +13,7 @@ use crate::resources::attributes::{self, ATTRIBUTES};
 use crate::settings::linked::{self, Names};
 use crate::settings::live::{NO_CUSTOM_VALUES, PORTGROUP};
 use crate::settings::resource::Source;
-use crate::settings::{Family, ReadError, Reading, Snapshot};
+use crate::settings::{Family, Held, ReadError, Reading, Snapshot};
 use crate::vsphere::tags::Attached;
 use crate::vsphere::{Content, Element, MoRef, Properties, decode_name};
 
@@ -33,7 +34,7 @@ struct Node {
     facts: Map<String, Value>,
     custom: Vec<(String, String)>,
     /// What each watched property gave to each family.
-    parts: Vec<(&'static Family, &'static str, Reading)>,
+    parts: Vec<(&'static str, Arc<Held>)>,
     /// The moids of a distributed switch's port groups.
     portgroups: Vec<String>,
     uplink: bool,
@@ -112,7 +113,7 @@ impl Tree {
     pub fn unnamed(&mut self, again: bool) -> Vec<MoRef> {
         let mut unnamed = if again { self.outside.clone() } else { HashSet::new() };
         let parts = self.touched.iter().filter_map(|moid| self.nodes.get(moid)).flat_map(|node| &node.parts);
-        for object in parts.flat_map(|(family, _, reading)| linked::references(family, reading)) {
+        for object in parts.flat_map(|(_, part)| linked::references(&part.family, &part.reading)) {
             match self.nodes.get(&object.id).and_then(|node| node.name.clone()) {
                 None if self.outside.contains(&object) => {}
                 None => drop(unnamed.insert(object)),
@@ -271,8 +272,8 @@ impl Tree {
     fn read_portgroups(&self, family: &Family, moids: &[String]) -> Reading {
         let mut groups = Vec::new();
         for (moid, node) in moids.iter().filter_map(|moid| self.nodes.get_key_value(moid)) {
-            let parts: Vec<_> =
-                node.parts.iter().filter(|part| part.0 == family).map(|part| part.2.clone()).collect();
+            let parts = node.parts.iter().filter(|(_, part)| part.family == *family);
+            let parts: Vec<_> = parts.map(|(_, part)| part.reading.clone()).collect();
             let name = node.name.as_deref().filter(|_| !parts.is_empty());
             let name = name.ok_or(ReadError::Unavailable("a port group's configuration is not visible"))?;
             groups.push((moid.as_str(), name, Family::join(parts)));
@@ -339,9 +340,9 @@ impl Node {
                 _ => family.paths(),
             };
             if let Some(path) = paths.into_iter().find(|known| *known == path) {
-                self.parts.retain(|(known, source, _)| (*known, *source) != (family, path));
+                self.parts.retain(|(source, part)| (&part.family, *source) != (family, path));
                 self.parts.reserve_exact(1);
-                self.parts.push((family, path, family.read(path, properties)));
+                self.parts.push((path, Held::new(family, &family.read(path, properties))));
             }
         }
     }
@@ -349,8 +350,11 @@ impl Node {
     /// The families whose every property has arrived. The parts are joined in the source's order, as in a live read.
     fn settings(&self, kind: Kind, names: &Names) -> Snapshot {
         let whole = |family: &Family| {
-            let part =
-                |path| Some(self.parts.iter().find(|part| (part.0, part.1) == (family, path))?.2.clone());
+            let part = |path| {
+                let found =
+                    self.parts.iter().find(|(source, part)| (&part.family, *source) == (family, path));
+                found.map(|(_, part)| part.reading.clone())
+            };
             let parts: Vec<_> = family.paths().into_iter().map(part).collect::<Option<_>>()?;
             (!parts.is_empty()).then(|| (family.clone(), linked::named(family, Family::join(parts), names)))
         };

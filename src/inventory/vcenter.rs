@@ -14,7 +14,8 @@ use super::properties::Paths;
 use crate::config::{self, PasswordSource};
 use crate::salt::bridge::Bridge;
 use crate::settings::Family;
-use crate::vsphere::{Client, Password, tags};
+use crate::vsphere::tags::{self, Attached};
+use crate::vsphere::{Client, Error, Password};
 
 const BACKGROUND_READS: usize = 8;
 
@@ -86,6 +87,21 @@ impl VCenter {
     /// Whether the watched copy can be trusted.
     pub fn is_current(&self) -> bool {
         *self.health.borrow() == Health::Up
+    }
+
+    /// Every object's tags, and whether the account saw no tag at all. Only with `renamed` is a new name sure to show.
+    pub(super) async fn read_tags(
+        &self,
+        client: &Arc<Client>,
+        renamed: bool,
+    ) -> (Result<Attached, Error>, bool) {
+        let (mut reader, client) = (self.tags.clone().lock_owned().await, client.clone());
+        if renamed {
+            reader.forget_names();
+        }
+        // In a task of its own: a login that was abandoned would leave a session that nobody can end.
+        let reading = tokio::spawn(async move { (reader.read(&client).await, reader.saw_no_tag()) });
+        reading.await.unwrap_or_else(|_| (Err(Error::Setup("the engine is stopping".into())), false))
     }
 
     /// Whether its last list of tags was empty.

@@ -93,7 +93,7 @@ pub(super) async fn invoke(
 
 fn freeze_of(object: &Object) -> Freeze {
     let identity = object.identity();
-    Freeze::of(&identity.pillar.value, &identity.grains)
+    Freeze::of(&identity.pillar.value(), &identity.grains)
 }
 
 fn failed(failure: Failure) -> Reply {

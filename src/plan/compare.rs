@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::found::Rehearsed;
 use super::model::{Dropped, Edit, Plan, PolicyChange, Problem, Row, Unknown};
 use super::readings::Readings;
@@ -19,7 +21,8 @@ const SWITCHES: [&str; 4] = ["halosphere:scope", "test", "minion_blackout", "min
 
 /// The outcome of compiling against one set of files.
 pub(super) struct Side {
-    pub pillar: Arc<Pillar>,
+    pub pillar: Arc<Value>,
+    pillar_failed: bool,
     pub policy: Policy,
     pub desired: Result<Arc<Desired>, Vec<String>>,
     /// Every SLS that was rendered.
@@ -29,13 +32,14 @@ pub(super) struct Side {
 impl Side {
     pub fn new(services: &Services, (pillar, compiled): (Arc<Pillar>, Compiled)) -> Self {
         // The first line of a pillar's errors only announces them.
-        let errors = compiled.errors.iter().skip(usize::from(pillar.has_errors())).map(python_str);
-        let prefix = if pillar.has_errors() { "In pillar: " } else { "" };
+        let (pillar_failed, pillar) = (pillar.has_errors(), pillar.value());
+        let errors = compiled.errors.iter().skip(usize::from(pillar_failed)).map(python_str);
+        let prefix = if pillar_failed { "In pillar: " } else { "" };
         let desired = match compiled.errors.is_empty() {
             true => services.monitor.parse(&compiled.low).map_err(|error| vec![error]),
             false => Err(errors.map(|error| format!("{prefix}{error}")).collect()),
         };
-        Self { policy: Policy::read(&pillar.value), pillar, desired, sls: compiled.low.sls.clone() }
+        Self { policy: Policy::read(&pillar), pillar, pillar_failed, desired, sls: compiled.low.sls.clone() }
     }
 
     fn labels(&self) -> impl Iterator<Item = &Label> {
@@ -43,7 +47,7 @@ impl Side {
     }
 
     fn policy_lines(&self) -> Vec<(&'static str, String)> {
-        let pillar = &self.pillar.value;
+        let pillar = &*self.pillar;
         let switches = SWITCHES.into_iter().filter_map(|key| {
             let nested = || key.split(':').try_fold(pillar, |value, part| value.get(part));
             // A site may keep anything under `test`.
@@ -78,7 +82,7 @@ pub(super) async fn object(services: &Services, object: &Arc<Object>, today: &Si
         Vec::from_iter(unreadable.chain(side.policy.stray_attestations(side.labels())))
     });
     plan.errors.extend(only_in(&misattested, &already).map(problem));
-    if !today.pillar.has_errors() {
+    if !today.pillar_failed {
         plan.policy = policy_changes(today, planned).into_iter().map(|it| Row::new(object, it)).collect();
     }
     let (readings, mut before) = (&Readings::default(), Rehearsed::default());

@@ -289,7 +289,7 @@ impl Backend for Stage<'_> {
     }
 
     fn pillar(&self) -> &Value {
-        &self.rehearsal.side.pillar.value
+        &self.rehearsal.side.pillar
     }
 
     fn rendered_sls(&self) -> &[String] {

@@ -95,7 +95,7 @@ fn decide(services: &Services, tests: &Expr<Test>, subject: &Subject) -> (bool, 
                     Err("its pillar is not known".to_owned())
                 }
                 Test::Target(target) => {
-                    let (grains, pillar) = (&*identity.grains, &identity.pillar.value);
+                    let (grains, pillar) = (&*identity.grains, &*identity.pillar.value());
                     Ok(target.matches(&matcher::Subject { id, grains, pillar }))
                 }
                 Test::Indexed(_) if !services.inventory.is_registered(id) => Err(NOT_INDEXED.into()),

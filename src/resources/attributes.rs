@@ -28,7 +28,10 @@ pub static ATTRIBUTES: Resource = Resource {
 /// (key, text) from a `customValue`, or with `field` as "name", from the definitions.
 pub fn pairs(list: Option<&Element>, field: &str) -> Vec<(String, String)> {
     let pair = |item: &Element| Some((item.text_at("key")?.to_owned(), item.text_at(field)?.to_owned()));
-    list.iter().flat_map(|list| &list.children).filter_map(pair).collect()
+    let mut pairs: Vec<_> = list.iter().flat_map(|list| &list.children).filter_map(pair).collect();
+    // They are kept for each VM.
+    pairs.shrink_to_fit();
+    pairs
 }
 
 /// vSphere clears an attribute by setting it to nothing, so an empty one is left out.

@@ -94,7 +94,7 @@ impl Equivalent<Arc<Entry>> for Read<'_> {
 }
 
 /// Sorted by key. A table or an entry that many objects have is stored once, so a host's options cost 9 KB.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Table(Shared<Entries>);
 
 /// Equal entries are one, so their addresses tell tables apart.
@@ -170,18 +170,20 @@ impl Table {
 
     /// Each key whose value differs, with its value here and in `other`.
     pub fn diff<'a>(&'a self, other: &'a Table) -> Vec<(&'a str, Option<&'a Setting>, Option<&'a Setting>)> {
-        let same = self.0.iter().zip(other.0.iter()).take_while(|(a, b)| Arc::ptr_eq(a, b)).count();
-        let (mut here, mut there) = (self.0[same..].iter().peekable(), other.0[same..].iter().peekable());
-        let mut differences = Vec::new();
-        while let Some(key) =
-            [here.peek().copied(), there.peek().copied()].into_iter().flatten().map(|entry| &entry.0).min()
-        {
-            let (old, new) = (here.next_if(|entry| entry.0 == *key), there.next_if(|entry| entry.0 == *key));
-            if old != new {
-                differences.push((key.as_str(), old.map(|entry| &entry.1), new.map(|entry| &entry.1)));
-            }
+        let (mut here, mut there, mut differences) = (&self.0[..], &other.0[..], Vec::new());
+        loop {
+            let same = here.iter().zip(there).take_while(|(a, b)| Arc::ptr_eq(a, b)).count();
+            (here, there) = (&here[same..], &there[same..]);
+            let Some(key) = here.first().into_iter().chain(there.first()).map(|entry| &entry.0).min() else {
+                return differences;
+            };
+            let [old, new] = [&mut here, &mut there].map(|rest| {
+                let entry = rest.first().filter(|entry| entry.0 == *key)?;
+                *rest = &rest[1..];
+                Some(&entry.1)
+            });
+            differences.push((key.as_str(), old, new));
         }
-        differences
     }
 }
 

@@ -4,117 +4,132 @@
 //! itself. A live read is the truth at one moment, but can overtake updates still on their way. So
 //! once a live read disagrees with vCenter, that family follows live reads alone until the two agree.
 
+use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Family, Reading, Snapshot};
+use super::{Family, Held, Reading, Snapshot};
 
 struct Slot {
-    family: Family,
-    current: Reading,
+    current: Arc<Held>,
     /// What vCenter last pushed, if anything.
-    pushed: Option<Reading>,
+    pushed: Option<Arc<Held>>,
     /// A live read that began before this is out of date.
     as_of: Instant,
 }
 
 #[derive(Default)]
-pub struct Watched(Vec<Slot>, Vec<Family>);
+pub struct Watched {
+    slots: Vec<Slot>,
+    demanded: Vec<Family>,
+}
 
 impl Watched {
     /// The families that are read on demand, and are wanted here.
     pub fn demanded(&self) -> &[Family] {
-        &self.1
+        &self.demanded
     }
 
     pub fn demand(&mut self, family: &Family) {
-        if family.is_on_demand() && !self.1.contains(family) {
-            self.1.push(family.clone());
+        if family.is_on_demand() && !self.demanded.contains(family) {
+            self.demanded.reserve_exact(1);
+            self.demanded.push(family.clone());
         }
     }
 
     /// Forgets the demanded families that are no longer wanted, and says whether there were any.
     pub fn keep_demanded(&mut self, is_wanted: impl Fn(&Family) -> bool) -> bool {
-        let before = self.1.len();
-        self.1.retain(&is_wanted);
-        self.0.retain(|slot| !slot.family.is_on_demand() || is_wanted(&slot.family));
-        self.1.len() < before
+        let before = self.demanded.len();
+        self.demanded.retain(&is_wanted);
+        self.forget(|family| family.is_on_demand() && !is_wanted(family));
+        self.demanded.len() < before
     }
 
     /// The family's reading, and when that began.
     pub fn current(&self, family: &Family) -> Option<(&Reading, Instant)> {
-        self.0.iter().find(|slot| slot.family == *family).map(|slot| (&slot.current, slot.as_of))
+        self.find(family).map(|slot| (&slot.current.reading, slot.as_of))
     }
 
     pub fn pushed(&self, family: &Family) -> Option<Reading> {
-        self.0.iter().find(|slot| slot.family == *family)?.pushed.clone()
+        Some(self.find(family)?.pushed.as_ref()?.reading.clone())
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        self.0.iter().map(|slot| (slot.family.clone(), slot.current.clone())).collect()
+        self.slots.iter().map(|slot| (slot.current.family.clone(), slot.current.reading.clone())).collect()
     }
 
     pub fn has(&self, family: &Family) -> bool {
-        self.0.iter().any(|slot| slot.family == *family)
+        self.find(family).is_some()
     }
 
     /// Whether only a live read can tell this family's value.
     pub fn follows_live(&self, family: &Family) -> bool {
-        let slot = self.0.iter().find(|slot| slot.family == *family);
-        family.is_polled() || slot.is_some_and(|slot| slot.pushed.as_ref() != Some(&slot.current))
+        family.is_polled()
+            || self.find(family).is_some_and(|slot| slot.pushed.as_ref() != Some(&slot.current))
     }
 
     pub fn is_readable(&self, family: &Family) -> bool {
-        self.0.iter().any(|slot| slot.family == *family && slot.current.is_ok())
+        self.find(family).is_some_and(|slot| slot.current.reading.is_ok())
     }
 
     /// When the family was last read, if only a live read can tell its value.
     pub fn read_live_at(&self, family: &Family) -> Option<Instant> {
-        self.0.iter().find(|slot| slot.family == *family && self.follows_live(family)).map(|slot| slot.as_of)
+        self.find(family).filter(|_| self.follows_live(family)).map(|slot| slot.as_of)
     }
 
     /// Takes an update from vCenter. `Err` asks for a live read in its place; `Ok` says whether the copy changed.
     pub fn push(&mut self, family: &Family, reading: &Reading) -> Result<bool, NeedsLiveRead> {
-        let Some(slot) = self.slot(family, reading, Instant::now()) else {
-            self.0.last_mut().expect("the slot was just added").pushed = Some(reading.clone());
+        let Some(slot) = self.find_mut(family) else {
+            let current = Held::new(family, reading);
+            self.add(Slot { pushed: Some(current.clone()), current, as_of: Instant::now() });
             return Ok(true);
         };
-        let disagreed = match slot.pushed.replace(reading.clone()) {
-            Some(before) if before == *reading => return Ok(false),
-            Some(before) => before != slot.current && before.is_ok(),
-            None => false,
-        };
-        if disagreed && reading.is_ok() && *reading != slot.current {
+        if slot.pushed.as_ref().is_some_and(|before| before.reading == *reading) {
+            return Ok(false);
+        }
+        let held = Held::new(family, reading);
+        let before = slot.pushed.replace(held.clone());
+        let disagreed = before.is_some_and(|before| before != slot.current && before.reading.is_ok());
+        if disagreed && reading.is_ok() && held != slot.current {
             return Err(NeedsLiveRead);
         }
-        Ok(slot.install(reading, Instant::now()))
+        Ok(slot.install(held, Instant::now()))
     }
 
     /// Takes a live read that began at `began`, and says whether the copy changed.
     pub fn offer(&mut self, family: &Family, reading: &Reading, began: Instant) -> bool {
         // Nothing would read it again, so it would go stale.
-        if family.is_on_demand() && !self.1.contains(family) {
+        if family.is_on_demand() && !self.demanded.contains(family) {
             return false;
         }
-        match self.slot(family, reading, began) {
-            None => true,
-            Some(slot) if began < slot.as_of => false,
-            Some(slot) => slot.install(reading, began),
+        let current = Held::new(family, reading);
+        match self.find_mut(family) {
+            Some(slot) => began >= slot.as_of && slot.install(current, began),
+            None => {
+                self.add(Slot { current, pushed: None, as_of: began });
+                true
+            }
         }
     }
 
     /// After a time in which these families could have changed unseen.
     pub fn forget(&mut self, which: impl Fn(&Family) -> bool) {
-        self.0.retain(|slot| !which(&slot.family));
+        self.slots.retain(|slot| !which(&slot.current.family));
     }
 
-    /// The family's slot; or `None`, having added one.
-    fn slot(&mut self, family: &Family, reading: &Reading, as_of: Instant) -> Option<&mut Slot> {
-        let index = self.0.iter().position(|slot| slot.family == *family);
-        if index.is_none() {
-            self.0.reserve_exact(1);
-            self.0.push(Slot { family: family.clone(), current: reading.clone(), pushed: None, as_of });
+    fn find(&self, family: &Family) -> Option<&Slot> {
+        self.slots.iter().find(|slot| slot.current.family == *family)
+    }
+
+    fn find_mut(&mut self, family: &Family) -> Option<&mut Slot> {
+        self.slots.iter_mut().find(|slot| slot.current.family == *family)
+    }
+
+    fn add(&mut self, slot: Slot) {
+        // Doubling would waste a third of the room, on each of 40,000 VMs.
+        if self.slots.len() == self.slots.capacity() {
+            self.slots.reserve_exact(4);
         }
-        index.map(|index| &mut self.0[index])
+        self.slots.push(slot);
     }
 }
 
@@ -122,14 +137,9 @@ impl Watched {
 pub struct NeedsLiveRead;
 
 impl Slot {
-    fn install(&mut self, reading: &Reading, as_of: Instant) -> bool {
+    fn install(&mut self, held: Arc<Held>, as_of: Instant) -> bool {
         self.as_of = as_of;
-        // An equal table is not taken, so that it stays one with vCenter's and the journal's.
-        let changed = self.current != *reading;
-        if changed {
-            self.current = reading.clone();
-        }
-        changed
+        std::mem::replace(&mut self.current, held) != self.current
     }
 }
 

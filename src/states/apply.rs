@@ -23,7 +23,7 @@ use crate::settings::{Change, Risk, Snapshot};
 pub struct ObjectRun {
     pub(super) runtime: Arc<Runtime>,
     object: Arc<Object>,
-    pillar: Arc<Pillar>,
+    pillar: Arc<Value>,
     rendered: Arc<[String]>,
     read: Readings,
     definitions: options::Own,
@@ -37,7 +37,7 @@ impl ObjectRun {
         Self {
             runtime: runtime.clone(),
             object: object.clone(),
-            pillar: object.pillar(),
+            pillar: object.pillar().value(),
             rendered: Arc::default(),
             read: Readings::new(false),
             definitions: Default::default(),
@@ -47,7 +47,7 @@ impl ObjectRun {
     }
 
     pub fn with(self, pillar: Arc<Pillar>, cached: bool) -> Self {
-        Self { pillar, read: Readings::new(cached), ..self }
+        Self { pillar: pillar.value(), read: Readings::new(cached), ..self }
     }
 
     /// Has the executor ask `guard` before each write, to this object or through it.
@@ -57,8 +57,13 @@ impl ObjectRun {
 
     /// The part of this run that reaches an object below.
     pub(super) fn on(&self, member: &Arc<Object>) -> Self {
-        let run = Self::new(&self.runtime, member).with(self.pillar.clone(), self.read.cached);
-        Self { guard: self.guard.clone(), pretended: self.pretended.clone(), ..run }
+        Self {
+            pillar: self.pillar.clone(),
+            read: Readings::new(self.read.cached),
+            guard: self.guard.clone(),
+            pretended: self.pretended.clone(),
+            ..Self::new(&self.runtime, member)
+        }
     }
 
     /// Names every SLS that was rendered for the run.
@@ -307,6 +312,6 @@ impl Backend for ObjectRun {
     }
 
     fn pillar(&self) -> &Value {
-        &self.pillar.value
+        &self.pillar
     }
 }

@@ -32,7 +32,7 @@ impl ObjectRun {
             members.iter().zip(&mut outcomes).filter(|(_, outcome)| outcome.result.is_none())
         {
             let identity = member.identity();
-            match (Freeze::of(&identity.pillar.value, &identity.grains).reason(), &failed) {
+            match (Freeze::of(&identity.pillar.value(), &identity.grains).reason(), &failed) {
                 (Some(frozen), _) => {
                     *outcome = Outcome::failed(format!("Not changed, since {frozen}. {}", outcome.comment))
                 }

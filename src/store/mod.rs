@@ -1,5 +1,6 @@
 //! The SQLite database that carries ids, verdicts and events across restarts.
 
+mod checkpoints;
 mod damage;
 pub mod events;
 pub mod history;
@@ -66,7 +67,11 @@ impl Store {
         let connection = schema::open(&path, expected)?;
         let reader = Arc::new(Connection::open(&path)?.into());
         let ((orders, queue), (verdict, health)) = (mpsc::channel(), watch::channel(Health::Sound));
-        std::thread::spawn(move || writer::run(connection, &path, &queue, &verdict));
+        let checkpoints = checkpoints::take_over(&connection, &path)?;
+        std::thread::spawn(move || {
+            writer::run(connection, &path, &queue, &verdict);
+            drop(checkpoints);
+        });
         Ok(Self { orders, reader, health })
     }
 

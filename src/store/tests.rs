@@ -30,6 +30,21 @@ async fn an_unsent_event_survives_a_restart_in_a_private_file() {
     assert_eq!(folder.path().join("halosphere.db").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
+#[tokio::test]
+async fn what_is_saved_reaches_the_main_file_with_no_further_write() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    let size = || folder.path().join("halosphere.db").metadata().unwrap().len();
+    let before = size();
+    store.save(vec![notes::set("large", &"x".repeat(100_000))]).await.unwrap();
+    let grown = async {
+        while size() < before + 90_000 {
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(std::time::Duration::from_secs(60), grown).await.unwrap();
+}
+
 fn full_while(full: &'static AtomicBool) -> Write {
     let error = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_FULL);
     Box::new(move |_| {

@@ -312,5 +312,5 @@ impl Undo<'_> {
 
 fn frozen(object: &Object) -> Option<String> {
     let identity = object.identity();
-    Freeze::of(&identity.pillar.value, &identity.grains).reason()
+    Freeze::of(&identity.pillar.value(), &identity.grains).reason()
 }

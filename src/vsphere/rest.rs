@@ -44,10 +44,13 @@ impl Rest {
 
     /// The ids of an object's tags. It is a POST that only reads.
     pub async fn tags_of(&mut self, object: &MoRef) -> Result<Value, Error> {
-        // It fails if the account has lost sight of all tags, which must not pass for having none.
-        self.reader.as_mut().expect("it is taken only by drop").list(&self.client).await?;
         let body = json!({"object_id": {"type": object.class, "id": object.id}});
-        self.send("POST", "cis/tagging/tag-association?action=list-attached-tags", &body).await
+        let ids = self.send("POST", "cis/tagging/tag-association?action=list-attached-tags", &body).await?;
+        if ids.get(0).is_none() {
+            // It fails if the account has lost sight of all tags, which must not pass for having none.
+            self.reader.as_mut().expect("it is taken only by drop").list(&self.client).await?;
+        }
+        Ok(ids)
     }
 
     pub async fn write(&self, _: &Permit, method: &str, path: &str, body: &Value) -> Result<(), Error> {

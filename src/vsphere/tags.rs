@@ -186,7 +186,7 @@ impl Reader {
             self.names.clear();
         }
         let mut categories = HashMap::new();
-        let mut attached = Attached::new();
+        let mut attached = HashMap::<String, BTreeSet<Tag>>::new();
         let (mut left, mut size) = (ids.as_slice(), BATCH);
         while !left.is_empty() {
             let (batch, rest) = left.split_at(size.min(left.len()));
@@ -205,12 +205,11 @@ impl Reader {
             for Tagged { tag_id, object_ids } in tagged {
                 for ObjectId { id } in object_ids.unwrap_or_default() {
                     let tag = self.tag(client, &tag_id, &mut categories).await?;
-                    let own = attached.entry(id).or_default();
-                    *own = BTreeSet::from_iter(own.iter().cloned().chain([tag])).into();
+                    attached.entry(id).or_default().insert(tag);
                 }
             }
         }
-        Ok(attached)
+        Ok(attached.into_iter().map(|(id, tags)| (id, tags.into())).collect())
     }
 
     async fn tag(

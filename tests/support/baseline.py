@@ -99,8 +99,9 @@ class Lab:
 @contextlib.contextmanager
 def start(vc, files, engine=None, config=None):
     """`files` are written under the master's root before it starts, as `states/top.sls` and so on."""
-    block = {"vcenters": {"vc1": vc.config()}, "kinds": KINDS, "flap_limit": 1000} | (engine or {})
-    master = Master(block, config)
+    block = {"vcenters": {"vc1": vc.config()}, "kinds": KINDS, "flap_limit": 1000}
+    # The reads of a sweep would now and then fall into a test's count of calls.
+    master = Master(block | {"sweep_interval": "30d"} | (engine or {}), config)
     for path, text in files.items():
         master.write(path, text)
     with master:

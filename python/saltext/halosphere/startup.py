@@ -13,9 +13,8 @@ from salt._logging import LOG_LEVELS
 
 # One may hang in a template while the other works.
 _LEAST_COMPILERS = 2
-_MOST_COMPILERS = 8
-# For the master and the Rust process.
-_CORES_KEPT = 2
+# A wave of compiles leaves one free for jobs, so even two cores need three.
+_DEFAULT_COMPILERS = 3, 8
 TRACE = 5
 
 _LEVELS = {"trace": TRACE, "debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING}
@@ -41,7 +40,8 @@ def compilers(options: Mapping[str, Any]) -> int:
     given = next((str(value) for key, value in options.items() if str(key).lower() == "compilers"), "")
     if given.strip().isdecimal() and _LEAST_COMPILERS <= int(given) <= 64:
         return int(given)
-    return min(max(len(os.sched_getaffinity(0)) - _CORES_KEPT, _LEAST_COMPILERS), _MOST_COMPILERS)
+    least, most = _DEFAULT_COMPILERS
+    return min(max(len(os.sched_getaffinity(0)) - 1, least), most)
 
 
 def _folders(roots: Mapping[str, Any] | None) -> list[str]:

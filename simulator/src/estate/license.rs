@@ -31,8 +31,9 @@ pub fn new(for_host: bool, number: usize, end: Option<DateTime<Utc>>) -> Value {
 }
 
 impl World {
-    /// The licence of each host, and of vCenter.
-    pub fn license_assignments(&self) -> impl Iterator<Item = Value> {
+    /// The licence of one entity, by its id. With no id, that of each host and of vCenter.
+    pub fn license_assignments(&self, entity: &str) -> impl Iterator<Item = Value> {
+        let is_asked = move |id: &str| entity.is_empty() || id == entity;
         let scope = self.content("about.instanceUuid");
         let assignment = move |id: &str, name: &Value, license: &Value| {
             data!("LicenseAssignmentManagerLicenseAssignment" {
@@ -44,15 +45,14 @@ impl World {
             let own = self.extras.get(host).map_or(Value::unset(), |extras| &extras.license);
             assignment(&host.id, self.get(host, "name"), own.or(&usual))
         };
-        let own = self
-            .is_vcenter()
+        let own = (self.is_vcenter() && is_asked(scope.text()))
             .then(|| assignment(scope.text(), &"vcenter".into(), self.license.or(&new(false, 2, None))));
-        self.all("HostSystem").map(of_host).chain(own)
+        self.all("HostSystem").filter(move |host| is_asked(&host.id)).map(of_host).chain(own)
     }
 
     /// The `licenses` of the manager.
     pub fn licenses(&self) -> Value {
-        let assigned = self.license_assignments().map(|it| it.get("assignedLicense").clone());
+        let assigned = self.license_assignments("").map(|it| it.get("assignedLicense").clone());
         assigned.fold(Value::default(), |all, license| all.upsert("licenseKey", license))
     }
 }

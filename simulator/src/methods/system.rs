@@ -68,8 +68,7 @@ pub fn image_profile(world: &mut World, call: &Call) -> Outcome {
 }
 
 pub fn licenses(world: &mut World, call: &Call) -> Outcome {
-    let id = call.arg("entityId");
-    Ok(Value::list(world.license_assignments().filter(|it| id.text().is_empty() || it.get("entityId") == id)))
+    Ok(Value::list(world.license_assignments(call.arg("entityId").text())))
 }
 
 pub fn profiles(world: &mut World, call: &Call) -> Outcome {

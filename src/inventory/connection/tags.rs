@@ -9,11 +9,8 @@ use crate::vsphere::{Error, tags};
 impl Connection<'_> {
     /// The outer error is for a list of tags that cannot be believed, and the inner for one that cannot be read.
     async fn read_tags(&self) -> Result<Result<(), Error>, Error> {
-        // In a task of its own: a login that was abandoned would leave a session that nobody can end.
-        let (mut reader, client) = (self.vcenter.tags.clone().lock_owned().await, self.client.clone());
-        let reading = tokio::spawn(async move { (reader.read(&client).await, reader.saw_no_tag()) });
         let began = Instant::now();
-        let read = reading.await.expect("reading tags does not panic");
+        let read = self.vcenter.read_tags(self.client, false).await;
         *self.vcenter.tags_polled.lock() = Some((began, read.0.is_ok()));
         match read {
             (_, true) if self.inventory.config.uses_tags() => Err(tags::none_visible()),

@@ -136,11 +136,12 @@ impl Inventory {
         let entries = self.registry.entries.read();
         // Under `not`, a pillar that is merely unknown would match.
         let undecided = Some(&entries.lacking_pillar).filter(|_| target.reads_pillar());
-        let reads_grains = target.reads_grains();
+        let (reads_grains, reads_pillar) = (target.reads_grains(), target.reads_pillar());
         let pick = |(id, entry): (&String, &Entry)| {
             let grains = if reads_grains { entry.grains.unpack() } else { Arc::default() };
+            let pillar = if reads_pillar { entry.pillar.value() } else { Arc::default() };
             let is_decided = undecided.is_none_or(|serials| !serials.contains(&entry.object.serial));
-            (is_decided && target.matches(&Subject { id, grains: &grains, pillar: &entry.pillar.value }))
+            (is_decided && target.matches(&Subject { id, grains: &grains, pillar: &pillar }))
                 .then(|| (id.clone(), entry.object.clone()))
         };
         match target.ids() {

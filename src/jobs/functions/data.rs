@@ -137,7 +137,7 @@ fn depth(value: &Value) -> usize {
 
 async fn fresh_pillar(call: &Call) -> Result<Value> {
     let prepared = call.services.monitor.pillar(&call.object, &state::request(&call.args)?).await;
-    let mut pillar = prepared.identity.pillar.value.clone();
+    let mut pillar = Value::clone(&prepared.identity.pillar.value());
     if !prepared.errors.is_empty() {
         pillar["_errors"] = prepared.errors.into();
     }
@@ -148,7 +148,7 @@ async fn pillar(call: &Call) -> Result<Value> {
     if call.args.raw("pillarenv").or(call.args.raw("saltenv")).is_some() {
         return fresh_pillar(call).await;
     }
-    Ok(call.object.identity().pillar.value.clone())
+    Ok(Value::clone(&call.object.pillar().value()))
 }
 
 /// Returns reach the bus and the job cache, so pillar is masked wherever a minion of the master's release masks it.

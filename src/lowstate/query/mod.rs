@@ -170,7 +170,8 @@ impl Index {
             let cached = self.bridge.cached(&Vec::from_iter(&ids)).await?;
             for candidate in batch {
                 let data = cached.iter().find(|data| *data.id == *candidate.id);
-                answer.decide(&tests, candidate, data.map(|data| (&*data.grains, &data.pillar.value)), true);
+                let pillar = data.map(|data| data.pillar.value());
+                answer.decide(&tests, candidate, data.map(|data| &*data.grains).zip(pillar.as_deref()), true);
             }
         }
         if !is_sorted {

@@ -5,14 +5,15 @@ mod selection;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 pub use selection::{Selection, is_own};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::secret::shown;
-use super::{Family, Snapshot, Table};
+use super::{Family, Setting, Snapshot, Table};
 use crate::input::join;
 
 /// One of the objects compared: its settings, or why it cannot be reached.
@@ -49,60 +50,95 @@ pub struct Comparison {
     pub gaps: Vec<Gap>,
 }
 
+/// Which settings differ. Saying on whom costs many times more, and is left to [`Split::vote`].
+#[derive(Default)]
+pub struct Survey {
+    pub splits: Vec<Split>,
+    pub gaps: Vec<Gap>,
+}
+
+/// A setting that has more than one value.
+pub struct Split {
+    /// `<family>.<key>`.
+    pub setting: String,
+    family: Family,
+    /// By id.
+    tables: Arc<[(String, Table)]>,
+}
+
 /// Compares what `selections` choose of `families`. The cost is linear in the members.
 pub fn compare(members: &[Member], families: &[Family], selections: &[Selection]) -> Comparison {
-    let mut comparison = Comparison::default();
+    let Survey { splits, gaps } = survey(members, families, selections);
+    Comparison { disagreements: splits.iter().map(Split::vote).collect(), gaps }
+}
+
+pub fn survey(members: &[Member], families: &[Family], selections: &[Selection]) -> Survey {
+    let mut survey = Survey::default();
     let mut reached = Vec::new();
     for Member { id, settings } in members {
         match settings {
-            Ok(settings) => reached.push((id.as_str(), settings)),
-            Err(reason) => comparison.gaps.push(Gap { id: id.clone(), family: None, reason: reason.clone() }),
+            Ok(settings) => reached.push((id, settings)),
+            Err(reason) => survey.gaps.push(Gap { id: id.clone(), family: None, reason: reason.clone() }),
         }
     }
     for family in families {
         let mut tables = Vec::new();
         for (id, settings) in &reached {
             match settings.table(family) {
-                Ok(table) => tables.push((*id, table)),
-                Err(reason) => comparison.gaps.push(Gap {
+                Ok(table) => tables.push((id.to_string(), table.clone())),
+                Err(reason) => survey.gaps.push(Gap {
                     id: id.to_string(),
                     family: Some(family.clone()),
                     reason: format!("{id}: {reason}"),
                 }),
             }
         }
-        let Some((_, first)) = tables.first() else { continue };
-        let keys = differing(first, tables.iter().map(|(_, table)| *table));
-        let chosen = keys
-            .into_iter()
-            .filter(|key| family.lists(key) && selections.iter().any(|one| one.chooses(family, key)));
-        comparison.disagreements.extend(chosen.filter_map(|key| vote(family, key, &tables)));
+        let tables = Arc::<[_]>::from(tables);
+        let distinct: IndexSet<_> = tables.iter().map(|(_, table)| table).collect();
+        let Some(first) = distinct.first() else { continue };
+        for key in differing(first, distinct.iter().copied()) {
+            let is_chosen = family.lists(key) && selections.iter().any(|one| one.chooses(family, key));
+            let mut meanings = distinct.iter().filter_map(|table| meaning(family, key, table));
+            if is_chosen && meanings.next().is_some_and(|first| meanings.any(|other| other != first)) {
+                let (setting, family, tables) = (format!("{family}.{key}"), family.clone(), tables.clone());
+                survey.splits.push(Split { setting, family, tables });
+            }
+        }
     }
-    comparison
+    survey
 }
 
-/// The keys in which any of `others` differs from `table`. Equal tables share their entries, and cost one pass over pointers.
+/// The keys in which any of `others` differs from `table`.
 pub fn differing<'a>(table: &'a Table, others: impl Iterator<Item = &'a Table>) -> BTreeSet<&'a str> {
     others.filter(|other| *other != table).flat_map(|other| table.diff(other)).map(|(key, ..)| key).collect()
 }
 
-fn vote(family: &Family, key: &str, tables: &[(&str, &Table)]) -> Option<Disagreement> {
-    // An item that an object lacks is one difference, not one for each of its fields.
-    let tables = tables.iter().filter(|(_, table)| !family.is_of_missing_item(key, table));
-    let meaning = |table: &Table| table.get(key).map(|held| family.type_of(key).fold(held));
-    let values: Vec<_> = tables.map(|(id, table)| (*id, meaning(table), table.json(key))).collect();
-    let mut votes = IndexMap::<_, (usize, &Value)>::new();
-    values.iter().for_each(|(_, meaning, value)| votes.entry(meaning).or_insert((0, value)).0 += 1);
-    votes.sort_by(|_, a, _, b| b.0.cmp(&a.0));
-    let ((leader, (most, commonest)), (_, (next, _))) = (votes.get_index(0)?, votes.get_index(1)?);
-    let tie = most == next;
-    let odd = values.iter().filter(|(_, meaning, _)| tie || meaning != *leader);
-    Some(Disagreement {
-        setting: format!("{family}.{key}"),
-        tie,
-        majority: if tie { Value::Null } else { shown(key, (*commonest).clone()) },
-        odd: odd.map(|(id, _, value)| (id.to_string(), shown(key, value.clone()))).collect(),
-    })
+/// `None` for a table that has no say: an item that it lacks is one difference, not one for each of its fields.
+fn meaning(family: &Family, key: &str, table: &Table) -> Option<Option<Setting>> {
+    (!family.is_of_missing_item(key, table))
+        .then(|| table.get(key).map(|held| family.type_of(key).fold(held)))
+}
+
+impl Split {
+    pub fn vote(&self) -> Disagreement {
+        let key = &self.setting[self.family.name().len() + 1..];
+        let say = |(id, table): &'_ (String, Table)| {
+            Some((id.clone(), meaning(&self.family, key, table)?, table.json(key)))
+        };
+        let values: Vec<_> = self.tables.iter().filter_map(say).collect();
+        let mut votes = IndexMap::<_, (usize, &Value)>::new();
+        values.iter().for_each(|(_, meaning, value)| votes.entry(meaning).or_insert((0, value)).0 += 1);
+        votes.sort_by(|_, a, _, b| b.0.cmp(&a.0));
+        let (leader, (most, commonest)) = votes.first().expect("a split has two values");
+        let tie = *most == votes[1].0;
+        let odd = values.iter().filter(|(_, meaning, _)| tie || meaning != *leader);
+        Disagreement {
+            setting: self.setting.clone(),
+            tie,
+            majority: if tie { Value::Null } else { shown(key, (*commonest).clone()) },
+            odd: odd.map(|(id, _, value)| (id.clone(), shown(key, value.clone()))).collect(),
+        }
+    }
 }
 
 impl std::fmt::Display for Disagreement {

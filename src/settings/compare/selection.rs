@@ -43,13 +43,16 @@ fn path(family: &Family, key: &str) -> String {
 struct Pattern {
     written: String,
     text: String,
+    /// Where the first wildcard is in `text`, or else its end.
+    literal: usize,
     globs: [Glob; 2],
 }
 
 impl From<String> for Pattern {
     fn from(written: String) -> Self {
         let text = written.trim().trim_end_matches('.').to_lowercase();
-        Self { globs: [Glob::new(&text), Glob::new(&format!("{text}.*"))], text, written }
+        let literal = text.find(['*', '?', '[']).unwrap_or(text.len());
+        Self { literal, globs: [Glob::new(&text), Glob::new(&format!("{text}.*"))], text, written }
     }
 }
 
@@ -61,7 +64,8 @@ impl From<Pattern> for String {
 
 impl Pattern {
     fn matches_path(&self, path: &str) -> bool {
-        self.text == path || self.globs.iter().any(|glob| glob.matches(path))
+        path.starts_with(&self.text[..self.literal])
+            && (self.text == path || self.globs.iter().any(|glob| glob.matches(path)))
     }
 
     fn matches(&self, path: &str) -> bool {
@@ -77,7 +81,7 @@ impl Pattern {
     /// False only where no setting of the family can match.
     fn reaches_into(&self, family: &Family) -> bool {
         let start = format!("{family}.");
-        let literal = self.text.split(['*', '?', '[']).next().unwrap_or_default();
+        let literal = &self.text[..self.literal];
         family.name() == OPTIONS.name || start.starts_with(literal) || literal.starts_with(&start)
     }
 

@@ -55,7 +55,7 @@ pub fn watched(host: &Arc<Object>) -> Member {
 }
 
 /// A host as `known` has it, with the families that this lacks read now.
-pub async fn completed(
+async fn completed(
     inventory: &Inventory,
     host: &Arc<Object>,
     mut known: Snapshot,

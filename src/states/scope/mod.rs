@@ -164,7 +164,7 @@ fn argument(level: Kind) -> &'static str {
 /// Reads the object's own pillar, which a job's `pillar` argument cannot change. Doubt locks.
 fn check_lock(target: &Object) -> std::result::Result<(), String> {
     let identity = target.identity();
-    let (id, pillar) = (&identity.id, &identity.pillar.value);
+    let (id, pillar) = (&identity.id, identity.pillar.value());
     if pillar.get("_errors").is_some() {
         return Err(format!(
             "the pillar of {id} does not render, so it cannot be told whether halosphere:scope allows this"

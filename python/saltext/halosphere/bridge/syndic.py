@@ -18,6 +18,13 @@ from saltext.halosphere.fleet.share import asker, share
 log = logging.getLogger(__name__)
 
 
+def syndic_options(master: dict[str, Any]) -> dict[str, Any]:
+    """As `salt-syndic` reads them: the minion's file over the master's."""
+    path = os.path.join(os.path.dirname(master["conf_file"]), "minion")
+    options: dict[str, Any] = salt.config.syndic_config(master["conf_file"], path)
+    return options
+
+
 class Answerer:
     def __init__(self, opts: dict[str, Any]) -> None:
         self._opts = opts
@@ -29,9 +36,8 @@ class Answerer:
 
     @cached_property
     def _syndic(self) -> tuple[str, Path]:
-        """Its id and key, which `salt-syndic` takes from the minion's file."""
-        path = os.path.join(os.path.dirname(self._opts["conf_file"]), "minion")
-        opts = salt.config.syndic_config(self._opts["conf_file"], path)
+        """Its id and key."""
+        opts = syndic_options(self._opts)
         return str(opts["id"]), Path(opts["pki_dir"], "minion.pem")
 
     def _begin(self, jid: str, arguments: list[str]) -> None:

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import salt.config
 import salt.loader
 import salt.payload
 
@@ -14,6 +15,7 @@ from saltext.halosphere.bridge.calls import sdb
 from saltext.halosphere.bridge.jobs import NO_ZEROMQ, publish_address
 from saltext.halosphere.bridge.keys import Owner
 from saltext.halosphere.bridge.returns import returner_names
+from saltext.halosphere.bridge.syndic import syndic_options
 from saltext.halosphere.compiler import Compiler, CompilerError
 from saltext.halosphere.link import CallError
 from saltext.halosphere.offline.site import Site
@@ -41,7 +43,8 @@ def survey(site: Site, _args: object) -> dict[str, Any]:
 
 def _setup(site: Site) -> dict[str, Any]:
     opts = site.opts
-    above = opts.get("syndic_master")
+    # Salt's default is a placeholder.
+    is_syndic = bool(opts.get("syndic_master")) and opts["syndic_master"] != "masterofmasters"
     return {
         "user": opts["user"],
         "job_cache": bool(opts["job_cache"]),
@@ -53,13 +56,24 @@ def _setup(site: Site) -> dict[str, Any]:
         "unreadable": sorted(path for path in _files(site.block) if _is_forbidden(path)),
         "state_dir": site.state_dir,
         "state_dir_writable": _writable(site.state_dir),
-        # Salt's default is a placeholder.
-        "is_syndic": bool(above) and above != "masterofmasters",
+        "is_syndic": is_syndic,
+        "syndic_patience": _syndic_patience(opts) if is_syndic else None,
         "syndic_forwards_events": opts.get("syndic_mode", "sync") == "sync",
         "is_top": bool(opts.get("order_masters")),
         "in_cluster": bool(opts.get("cluster_id")),
         "cluster_is_isolated": bool(opts.get("cluster_id") and opts.get("cluster_isolated_filesystem")),
     }
+
+
+def _syndic_patience(opts: dict[str, Any]) -> float | None:
+    """The fewest seconds for which the syndic waits for the master above to take a batch of returns."""
+    try:
+        syndic = syndic_options(opts)
+        least, most = syndic["return_retry_timer"], syndic["return_retry_timer_max"]
+        # Salt draws a time between the two, and takes its default if they are the wrong way round.
+        return float(salt.config.DEFAULT_MINION_OPTS["return_retry_timer"] if most and most < least else least)
+    except (OSError, TypeError, ValueError):
+        return None
 
 
 def _missing_returners(opts: dict[str, Any]) -> list[list[str]]:

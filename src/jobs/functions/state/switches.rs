@@ -18,11 +18,8 @@ pub(super) fn is_dry(call: &Call, freeze: &Freeze) -> bool {
 
 pub(super) fn is_terse(call: &Call) -> bool {
     let identity = call.object.identity();
-    identity
-        .grains
-        .get("state_data")
-        .or(identity.pillar.value.get("state_data"))
-        .is_some_and(|it| it == "terse")
+    let pillar = identity.pillar.value();
+    identity.grains.get("state_data").or(pillar.get("state_data")).is_some_and(|it| it == "terse")
 }
 
 /// The answer to a run of these SLS files, or of the highstate, if that is disabled.
