@@ -9,6 +9,7 @@ import socket
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from datetime import datetime, timezone
 
 import salt.client
 from pyVmomi import VmomiSupport
@@ -50,19 +51,27 @@ class Probe:
         return bus
 
     def one_by_one(self, count: int, going: Callable[[], bool] = lambda: True) -> dict[str, float]:
-        """Seconds from just before each write is sent, for `count` hosts or as long as `going` holds."""
-        delays = []
+        """Seconds from just before each write is sent, for `count` hosts or as long as `going` holds.
+
+        Each is also split where the simulator has answered the write, and where the engine stamps the event.
+        """
+        legs = []
         with self._connect() as bus:
             for id_ in itertools.islice(self._unused, count):
                 list(_ids(bus, _GAP))
-                began = time.perf_counter()
+                began = time.time()
                 self._change(id_, *SINGLE)
-                _await(bus, {id_})
-                delays.append(time.perf_counter() - began)
+                written, fired = time.time(), _stamp(bus, id_)
+                legs.append((written - began, fired - written, time.time() - fired))
                 if not going():
                     break
-        p99 = sorted(delays)[math.ceil(len(delays) * 0.99) - 1]
-        return {"median": statistics.median(delays), "p99": p99, "count": len(delays)}
+        legs.sort(key=sum)
+        slowest = zip(*legs[len(legs) * 19 // 20 :], strict=True)
+        return {
+            "median": statistics.median(map(sum, legs)),
+            "p99": sum(legs[math.ceil(len(legs) * 0.99) - 1]),
+            "count": len(legs),
+        } | dict(zip(("write", "engine", "bus"), map(statistics.mean, slowest), strict=True))
 
     def during(self, work: Callable[[], object], count: int) -> dict[str, float]:
         """`work` runs in a process of its own, so that reading its answer does not hold up the probe."""
@@ -102,12 +111,23 @@ class Probe:
             return time.perf_counter() - began
 
 
-def _ids(bus: socket.socket, seconds: float, event: re.Pattern[bytes] = _EVENT) -> Iterator[str]:
+def _ids(
+    bus: socket.socket, seconds: float, event: re.Pattern[bytes] = _EVENT, kept: int = 100
+) -> Iterator[str]:
+    """`kept` is the longest that a match can be."""
     deadline, tail = time.monotonic() + seconds, b""
     while (left := deadline - time.monotonic()) > 0 and select.select([bus], [], [], left)[0]:
         data = tail + bus.recv(1 << 20)
         yield from (id_.decode() for id_ in event.findall(data))
-        tail = data[-100:]
+        tail = data[-kept:]
+
+
+def _stamp(bus: socket.socket, id_: str) -> float:
+    """Waits for a host's event, and gives the time at which it was fired."""
+    event = rb"(?s)vsphere/esxi/%s/drift\n\n.*?_stamp.([-\d]{10}T[:\d]{8}\.\d{6})" % re.escape(id_).encode()
+    for stamp in _ids(bus, PATIENCE, re.compile(event), kept=1 << 16):
+        return datetime.fromisoformat(stamp).replace(tzinfo=timezone.utc).timestamp()
+    raise TimeoutError(f"the event of {id_} never came")
 
 
 def _await(

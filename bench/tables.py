@@ -131,6 +131,7 @@ def _changes(results: Results) -> Rows:
             *cells,
             str(delays["count"]),
             _seconds(delays["seconds"]) if "seconds" in delays else "",
+            " + ".join(f"{delays[leg] * 1000:.0f}" for leg in ("write", "engine", "bus")) + " ms",
         ]
 
     yield partial(row, "At rest", "change")
@@ -207,7 +208,17 @@ TABLES: list[tuple[list[str], Callable[[Results], Rows]]] = [
     (["Side", "Ping", "Dry run", "Peak memory"], _peers),
     (["Question", "Time", "Calls to vCenter"], _questions),
     (["Work", "The workload", "The earlier baseline", "The earlier release on it", "Times faster"], _renders),
-    (["One change to its event", "Median", "99th percentile", "Changes", "That work took"], _changes),
+    (
+        [
+            "One change to its event",
+            "Median",
+            "99th percentile",
+            "Changes",
+            "That work took",
+            "The slowest 5%",
+        ],
+        _changes,
+    ),
     (["What", "Cost"], _running),
     (["From the top master", "Time"], _syndics),
     (["Work", "Seconds", *(party.capitalize() for party in PARTIES)], _profiles),

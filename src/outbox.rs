@@ -95,7 +95,7 @@ impl Outbox {
                 events.extend(batch);
             }
             for events in events.chunks(IN_FLIGHT) {
-                bus.deliver(&Vec::from_iter(events.iter().flat_map(on_the_bus))).await;
+                bus.deliver(events.iter().flat_map(on_the_bus)).await;
                 self.waiting.fetch_sub(events.len(), Ordering::Relaxed);
                 let done = events.iter().filter(|event| event.job.is_none());
                 self.store.write(done.map(|event| events::mark_sent(event.event_id.clone())).collect());
@@ -116,7 +116,7 @@ impl Outbox {
                 Health::Failing(reason) => {
                     tracing::error!("{reason}. Events wait until it can be written");
                     let event = Event::of_engine("store_down", json!({"reason": reason}));
-                    bus.deliver(&[(event.tag, event.data)]).await;
+                    bus.deliver([(event.tag, event.data)]).await;
                 }
                 Health::Lost(_) => {}
             }
@@ -126,7 +126,7 @@ impl Outbox {
     /// Apart from the bus, so that a slow job cache never delays an event.
     async fn save_jobs(self, mut fired: mpsc::UnboundedReceiver<(String, PackedJob)>, bridge: Bridge) {
         let mut batch = Vec::new();
-        while fired.recv_many(&mut batch, 50).await > 0 {
+        while fired.recv_many(&mut batch, 20).await > 0 {
             let (ids, jobs): (Vec<_>, Vec<_>) = batch.drain(..).map(|(id, job)| (id, job.unpack())).unzip();
             let restarted = |error: &link::Error| matches!(error, link::Error::Restarted(_));
             if let Err(error) = retry::RECONNECT.run(|| bridge.store_synthetic(&jobs), restarted).await {

@@ -121,7 +121,8 @@ def test_doctor_names_filters_that_match_nothing(master):
 
 
 @pytest.mark.parametrize(
-    ("timers", "seconds"), [({}, 5), ({"": 300}, 5), ({"": 20, "_max": 300}, 20), ({"": 300, "_max": 300}, None)]
+    ("timers", "seconds"),
+    [({}, 5), ({"": 300}, 5), ({"": 20, "_max": 300}, 20), ({"": 300, "_max": 300}, None)],
 )
 def test_doctor_minds_a_syndic_that_gives_up_on_a_batch_of_returns(master, timers, seconds):
     master.config["syndic_master"] = LOOPBACK

@@ -41,7 +41,9 @@ def family(master, old=()):
         with contextlib.suppress(psutil.NoSuchProcess):
             for process in psutil.Process(master.pid).children():
                 children = [child for child in process.children() if alive(child) and child not in old]
-                if len(children) == CHILDREN and any("stand-in" in " ".join(child.cmdline()) for child in children):
+                if len(children) == CHILDREN and any(
+                    "stand-in" in " ".join(child.cmdline()) for child in children
+                ):
                     return [process, *children]
 
     return wait_until(find, what="the supervisor and its children")

@@ -72,7 +72,7 @@ async fn check_limit(
         _ => inventory.config.max_in_maintenance,
     };
     if busy.len() >= limit {
-        let (name, busy) = (cluster.name, input::join(busy));
+        let (name, busy) = (cluster.name.clone(), input::join(busy));
         return Err(Error::Refused(Refusal::new(format!(
             "max_in_maintenance is {limit}, and in cluster {name} these are in maintenance mode or entering it: {busy}. \
              Take one out first, or raise the limit"

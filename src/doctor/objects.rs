@@ -38,8 +38,9 @@ pub(super) fn examine(salt: &Salt, candidates: &[Candidate], report: &mut Report
         format!("salt '*' reaches {objects} objects and {minions} minions with the engine on"),
     );
     if let left @ 1.. = candidates.len() - objects {
-        let text =
-            format!("{left} objects are watched but are not targets; raise `max_targets` or widen `vm_targets`");
+        let text = format!(
+            "{left} objects are watched but are not targets; raise `max_targets` or widen `vm_targets`"
+        );
         report.add(Level::Note, "targets", text);
     }
     if candidates.is_empty() {

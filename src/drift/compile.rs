@@ -122,7 +122,7 @@ impl Monitor {
                 pillar,
                 crate::store::now(),
             ));
-            tracked.policy = Policy::read(pillar).into();
+            tracked.policy = Policy::read(pillar).shared();
         }
         for problem in &tracked.policy.problems {
             self.inventory.warn_once(format!("nothing is mended where pillar has this mistake: {problem}"));

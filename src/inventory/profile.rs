@@ -12,10 +12,17 @@ use crate::salt::matcher::Glob;
 use crate::shared::{Pool, Pooled, Shared};
 use crate::vsphere::tags::Tag;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Level {
     pub moid: String,
     pub name: String,
+}
+
+impl Pooled for Level {
+    fn pool() -> &'static Pool<Self> {
+        static POOL: LazyLock<Pool<Level>> = LazyLock::new(Pool::default);
+        &POOL
+    }
 }
 
 /// The parts of `runtime` and `config` that are grains.
@@ -39,9 +46,9 @@ pub struct Profile {
     pub name: String,
     pub parent: Option<String>,
     /// The levels that it is in, its own included.
-    pub datacenter: Option<Level>,
-    pub cluster: Option<Level>,
-    pub host: Option<Level>,
+    pub datacenter: Option<Shared<Level>>,
+    pub cluster: Option<Shared<Level>>,
+    pub host: Option<Shared<Level>>,
     /// The folders that users made above it, joined by `/`.
     pub folder: Option<String>,
     /// `None` while tags cannot be read.
@@ -87,9 +94,9 @@ impl Profile {
 
     pub fn level(&self, kind: Kind) -> Option<&Level> {
         match kind {
-            Kind::Datacenter => self.datacenter.as_ref(),
-            Kind::Cluster => self.cluster.as_ref(),
-            Kind::Esxi => self.host.as_ref(),
+            Kind::Datacenter => self.datacenter.as_deref(),
+            Kind::Cluster => self.cluster.as_deref(),
+            Kind::Esxi => self.host.as_deref(),
             Kind::VCenter | Kind::Vm | Kind::Switch | Kind::Datastore => None,
         }
     }

@@ -14,6 +14,7 @@ use crate::settings::linked::{self, Names};
 use crate::settings::live::{NO_CUSTOM_VALUES, PORTGROUP};
 use crate::settings::resource::Source;
 use crate::settings::{Family, Held, ReadError, Reading, Snapshot};
+use crate::shared::Shared;
 use crate::vsphere::tags::Attached;
 use crate::vsphere::{Content, Element, MoRef, Properties, decode_name};
 
@@ -179,10 +180,10 @@ impl Tree {
         std::iter::successors(find(moid), move |(_, node)| find(node.holder())).take(MAX_DEPTH)
     }
 
-    fn level(&self, moid: &str, node: &Node, kind: Kind) -> Option<Level> {
+    fn level(&self, moid: &str, node: &Node, kind: Kind) -> Option<Shared<Level>> {
         let mut above = self.lineage(node.host.as_deref()).chain(self.lineage(Some(moid)));
         let (moid, found) = above.find(|(moid, node)| self.kind(moid, node) == Some(kind))?;
-        Some(Level { moid: moid.into(), name: found.name.clone()? })
+        Some(Level { moid: moid.into(), name: found.name.clone()? }.into())
     }
 
     /// A host in no cluster has a compute resource of its own, and it is that which moves between folders.

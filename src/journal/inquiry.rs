@@ -12,7 +12,7 @@ use super::suspects::{Answer, Question, RECENT, Suspects, events_of};
 use crate::inventory::VCenter;
 use crate::settings::live::PORTGROUP;
 use crate::settings::resource::Source;
-use crate::vsphere::{Activity, Client, Error, MoRef};
+use crate::vsphere::{Activity, Client, Error, MoRef, urgently};
 
 /// How long vCenter may take to say who did it.
 const ASKING: Duration = Duration::from_secs(2);
@@ -57,7 +57,7 @@ impl Inquirer {
         Self { vcenter, clock: Mutex::default(), suspects: Mutex::default() }
     }
 
-    /// One round trip, since a `drift` event may be waiting.
+    /// One round trip, ahead of the calls of jobs, since a `drift` event may be waiting.
     pub async fn ask_tasks(&self, batch: &mut [Noted]) {
         let entities: HashSet<_> =
             batch.iter().filter(|it| it.is_unexplained()).flat_map(Noted::entities).collect();
@@ -69,7 +69,7 @@ impl Inquirer {
                 tasks => tasks,
             }
         };
-        let asking = async { tokio::try_join!(self.clock(client), tasks) };
+        let asking = urgently(async { tokio::try_join!(self.clock(client), tasks) });
         self.answer(client, batch, asking, Suspects::by_tasks).await;
     }
 

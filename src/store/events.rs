@@ -1,7 +1,10 @@
 //! Events: the queue of those not yet sent, and each object's history.
 
+use std::io::Read;
 use std::sync::Arc;
 
+use flate2::Compression;
+use flate2::bufread::{DeflateDecoder, DeflateEncoder};
 use rusqlite::{Connection, Result, params};
 use serde_json::Value;
 
@@ -17,28 +20,36 @@ pub struct Event {
     pub job: Option<PackedJob>,
 }
 
-/// A synthetic job, `{load, return}`, as text. Thousands can be waiting, and a tree is eight times the size.
+/// A synthetic job, `{load, return}`, compressed. Thousands can be waiting, and a host's is 40 KB as text.
 #[derive(Clone, Debug)]
-pub struct PackedJob(Arc<str>);
+pub struct PackedJob(Arc<[u8]>);
 
 impl PackedJob {
     pub fn new(job: &Value) -> Self {
-        Self(to_text(job).into())
+        let (text, mut packed) = (to_text(job), Vec::new());
+        let mut encoder = DeflateEncoder::new(text.as_bytes(), Compression::fast());
+        encoder.read_to_end(&mut packed).expect("it is in memory");
+        Self(packed.into())
+    }
+
+    fn text(&self) -> String {
+        std::io::read_to_string(DeflateDecoder::new(&*self.0)).expect("it was packed here")
     }
 
     pub fn unpack(&self) -> Value {
-        serde_json::from_str(&self.0).unwrap_or_default()
+        serde_json::from_str(&self.text()).unwrap_or_default()
     }
 }
 
 pub fn insert(event: &Event) -> Write {
     let Event { event_id, object, time, tag, data, job } = event;
-    let job = job.as_ref().map(|job| job.0.clone());
-    let values = (event_id.clone(), *object, *time, tag.clone(), to_text(data), job);
+    let (event_id, object, time, tag) = (event_id.clone(), *object, *time, tag.clone());
+    let (data, job) = (to_text(data), job.clone());
     Box::new(move |db| {
         let sql =
             "INSERT OR IGNORE INTO events (event_id, object, time, tag, data, job) VALUES (?, ?, ?, ?, ?, ?)";
-        db.prepare_cached(sql)?.execute(values.clone()).map(drop)
+        let values = params![event_id, object, time, tag, data, job.as_ref().map(PackedJob::text)];
+        db.prepare_cached(sql)?.execute(values).map(drop)
     })
 }
 

@@ -39,14 +39,34 @@ pub struct Client {
     pub(super) account: parking_lot::Mutex<String>,
     mark: String,
     calls: Semaphore,
+    /// Calls wait their turn here, so that the queue for `calls` is free for urgent ones.
+    turns: Semaphore,
+}
+
+tokio::task_local! {
+    static URGENT: ();
+}
+
+/// Has the calls of `work` take the next free place, ahead of all that wait.
+pub async fn urgently<T>(work: impl Future<Output = T>) -> T {
+    URGENT.scope((), work).await
 }
 
 impl Client {
     pub fn new(endpoint: Endpoint, password: Box<dyn Password>) -> Self {
-        let calls = Semaphore::new(endpoint.max_calls);
+        let [calls, turns] = [endpoint.max_calls; 2].map(Semaphore::new);
         let mark = uuid::Uuid::new_v4().simple().to_string();
         let account = endpoint.user.clone().into();
-        Self { endpoint, password, http: Default::default(), logins: Mutex::default(), account, mark, calls }
+        Self {
+            endpoint,
+            password,
+            http: Default::default(),
+            logins: Mutex::default(),
+            account,
+            mark,
+            calls,
+            turns,
+        }
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -97,6 +117,7 @@ impl Client {
     where
         F: Future<Output = Result<T, Error>>,
     {
+        let _turn = if URGENT.try_get().is_ok() { None } else { Some(self.turns.acquire().await) };
         let _permit = self.calls.acquire().await;
         let session = self.session().await?;
         match work(session.clone()).await {

@@ -19,7 +19,7 @@ mod watcher;
 pub mod xml;
 
 pub use activity::Activity;
-pub use client::{Client, Endpoint};
+pub use client::{Client, Endpoint, urgently};
 pub use collector::{Properties, Selection};
 pub use error::{Error, Fault};
 pub use login::Password;

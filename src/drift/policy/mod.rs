@@ -7,6 +7,7 @@ mod window;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 pub use window::Window;
 
@@ -70,6 +71,14 @@ pub fn matches(pattern: &str, text: &str) -> bool {
 }
 
 impl Policy {
+    /// Most objects have the same as the one before.
+    pub(super) fn shared(self) -> Arc<Self> {
+        static LAST: Mutex<Option<Arc<Policy>>> = Mutex::new(None);
+        let mut last = LAST.lock();
+        last.take_if(|last| **last != self);
+        last.get_or_insert_with(|| self.into()).clone()
+    }
+
     pub fn read(pillar: &Value) -> Self {
         let ours = own_entries(pillar);
         let mut policy = Self {

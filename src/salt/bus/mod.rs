@@ -94,8 +94,11 @@ impl Bus {
     /// Resolves once the event is written to a connection whose framing is confirmed, so it waits while the
     /// master is away. The master acknowledges nothing: one that dies at that moment loses the event.
     pub async fn fire(&self, tag: &str, data: Value) {
+        self.send(value::pack(tag, data, self.max_event_size)).await;
+    }
+
+    async fn send(&self, body: Vec<u8>) {
         let (written, done) = oneshot::channel();
-        let body = value::pack(tag, data, self.max_event_size);
         if self.outbox.send(Outgoing { body, written }).await.is_err() || done.await.is_err() {
             // The runtime is shutting down. Resolving would tell the caller that the event was sent.
             std::future::pending::<()>().await;
@@ -103,14 +106,19 @@ impl Bus {
     }
 
     /// Fires events in order, and again if need be, until the master is seen to have published them.
-    pub async fn deliver(&self, events: &[(String, Value)]) {
+    pub async fn deliver(&self, events: impl IntoIterator<Item = (String, Value)>) {
+        let pack = |(tag, data): (String, Value)| {
+            let body = value::pack(&tag, data, self.max_event_size);
+            (tag, body)
+        };
+        let events: Vec<_> = events.into_iter().map(pack).collect();
         let Some((last, _)) = events.last() else { return };
         loop {
             let (echoed, echo) = oneshot::channel();
             let left = events.iter().filter(|(tag, _)| tag == last).count();
             self.health.awaited.lock().push(Awaited { tag: last.clone(), left, echoed });
-            for (tag, data) in events {
-                self.fire(tag, data.clone()).await;
+            for (_, body) in &events {
+                self.send(body.clone()).await;
             }
             if let Ok(Ok(())) = tokio::time::timeout(ECHO_WAIT, echo).await {
                 return;

@@ -327,7 +327,7 @@ async fn an_event_that_the_master_took_and_never_published_is_delivered_to_the_n
     // All that follows is taken for the rest of this frame, and so is never heard.
     relay.raw.send(Framing::Bare.wrap(&[0; 10_000])[..100].to_vec()).unwrap();
     let sender = bus.clone();
-    let delivery = tokio::spawn(async move { sender.deliver(&[("wanted".into(), json!({"n": 1}))]).await });
+    let delivery = tokio::spawn(async move { sender.deliver([("wanted".into(), json!({"n": 1}))]).await });
     until(|| !bus.health.awaited.lock().is_empty()).await;
     bus.fire("behind it", json!({})).await;
     assert!(!delivery.is_finished());

@@ -71,7 +71,9 @@ def _syndic_patience(opts: dict[str, Any]) -> float | None:
         syndic = syndic_options(opts)
         least, most = syndic["return_retry_timer"], syndic["return_retry_timer_max"]
         # Salt draws a time between the two, and takes its default if they are the wrong way round.
-        return float(salt.config.DEFAULT_MINION_OPTS["return_retry_timer"] if most and most < least else least)
+        return float(
+            salt.config.DEFAULT_MINION_OPTS["return_retry_timer"] if most and most < least else least
+        )
     except (OSError, TypeError, ValueError):
         return None
 
