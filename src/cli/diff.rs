@@ -10,6 +10,7 @@ use crate::engine::Request;
 use crate::input::items;
 
 #[derive(clap::Args)]
+#[command(after_help = "Exits 0 if they are the same, 1 if they differ, 2 on error or if that is unknown.")]
 pub struct Args {
     /// An object's id, as `halosphere inventory` shows it
     a: String,

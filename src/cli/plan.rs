@@ -20,6 +20,7 @@ const REDRAW: Duration = Duration::from_millis(250);
 const LOG_LINE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
+#[command(after_help = "Exits 0 with no difference, 1 with any, 2 on error or if that is unknown.")]
 #[command(group(clap::ArgGroup::new("candidate").required(true).multiple(true)))]
 pub struct Args {
     /// A folder of states, in place of the master's
