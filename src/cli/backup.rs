@@ -25,10 +25,11 @@ pub fn backup(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
 pub fn restore(master: &Master, args: Args) -> anyhow::Result<ExitCode> {
     run(master, args, "restore", |done| {
         let restored = format!("Restored {} objects to {}\n", done["objects"], plain(&done["store"]));
-        match &done["replaced"] {
-            Value::Null => restored,
-            kept => format!("{restored}The store that was there is now {}\n", plain(kept)),
-        }
+        let replaced = match &done["replaced"] {
+            Value::Null => String::new(),
+            kept => format!("The store that was there is now {}\n", plain(kept)),
+        };
+        format!("{restored}{replaced}Mending will start paused, until `halosphere resume`\n")
     })
 }
 

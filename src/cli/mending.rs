@@ -77,7 +77,7 @@ pub async fn run(master: &Master, command: Command) -> anyhow::Result<ExitCode> 
         Command::Pause { reason, id, length, format } => {
             (Order::Pause { reason, id, length: length.map(Into::into), user }, format, summary)
         }
-        Command::Resume { id, format } => (Order::Resume { id, user }, format, summary),
+        Command::Resume { id, format } => (Order::Resume { id, user }, format, resumed),
         Command::Held(format) => (Order::Held {}, format, held),
         Command::Waive { which: Which { id, control, format }, length, reason, ticket } => {
             (Order::Waive { id, control, length: length.into(), reason, ticket, user }, format, given)
@@ -104,6 +104,12 @@ pub(super) fn user() -> Option<String> {
             .or(Some(uid))
     };
     variable("SUDO_USER").map(|name| format!("sudo_{name}")).or_else(of_process)
+}
+
+/// Its count of held objects is from before any of their mends has started.
+fn resumed(mending: &Value) -> String {
+    let note = if mending["held"] == 0 { "" } else { "Mends that no other guard holds start now\n" };
+    summary(mending) + note
 }
 
 fn summary(mending: &Value) -> String {

@@ -34,6 +34,8 @@ def backup(site: Site, args: dict[str, str]) -> dict[str, Any]:
         raise SiteError(f"{store} does not exist; run this on the master whose engine was active")
     if os.path.lexists(path):
         raise SiteError(f"{path} exists; name a new file")
+    if not path.parent.is_dir():
+        raise SiteError(f"{path.parent} is not a folder; make it, or name a file in another")
     with new_file(path) as file:
         objects = site.call_as_the_masters_user(lambda: _copy_out(site, file))
     return {"file": path, "objects": objects}
@@ -72,13 +74,16 @@ def _copy_out(site: Site, file: BinaryIO) -> int:
 def restore(site: Site, args: dict[str, str]) -> dict[str, Any]:
     """The store that was there is kept under another name."""
     store, path = site.state_dir / STORE, Path(args["file"])
+    if not path.is_file():
+        raise SiteError(f"{path} is not a file; name one that `halosphere backup` wrote")
     if os.path.exists(f"{path}-wal"):
         raise SiteError(f"{path} lacks what is in {path}-wal; make a whole copy with `halosphere backup`")
     with path.open("rb") as file:
         site.become_the_masters_user()
         if site.engine_runs() and not _stands_idle(site):
             raise SiteError(
-                "the engine is using its store. Stop the master, or restart it with another in `active_on`"
+                "the engine is using its store. Stop the master, "
+                "or name another master in `active_on` and restart this one"
             )
         site.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         with _draft(site) as draft:
