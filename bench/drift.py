@@ -75,7 +75,6 @@ class Probe:
 
     def during(self, work: Callable[[], object], count: int) -> dict[str, float]:
         """`work` runs in a process of its own, so that reading its answer does not hold up the probe."""
-        self._ours.settle()
         process = multiprocessing.get_context("fork").Process(target=work)
         began = time.perf_counter()
         process.start()

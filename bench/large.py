@@ -4,7 +4,7 @@ import csv
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import planning
@@ -42,7 +42,18 @@ def changes(ours: Estate, probe: Probe, count: int) -> Iterator[tuple[str, Figur
     ours.settle()
     yield "change", probe.one_by_one(count)
     for name, work in works.items():
-        yield f"change_in_{name}", probe.during(work, count)
+        yield f"change_in_{name}", _during(ours, probe, work, count)
+
+
+def _during(ours: Estate, probe: Probe, work: Callable[[], object], count: int) -> Figures:
+    """The delays, and who used the cores meanwhile."""
+    delays: Figures = {}
+
+    def both() -> float:
+        delays.update(probe.during(work, count))
+        return float(delays["seconds"])
+
+    return ours.profile(both) | delays
 
 
 def _report(ours: Estate) -> None:

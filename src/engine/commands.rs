@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::control::{Answer, whole};
+use super::control::{Answer, list, whole};
 use super::status;
 use crate::jobs::Services;
 use crate::lowstate::{Field, Question, Source};
@@ -112,9 +112,9 @@ pub(super) async fn answer(services: Arc<Services>, request: Request) -> anyhow:
         Request::Plan(request) => {
             return Ok(whole(serde_json::to_string(&crate::plan::plan(&services, request).await?)?));
         }
+        Request::Inventory {} => return Ok(list(status::inventory(services))),
         Request::PlanProgress { name } => json!(crate::plan::progress(&name)),
         Request::Status {} => status::status(&services),
-        Request::Inventory {} => status::inventory(&services),
         Request::Capture { id, all } => capture::capture(inventory, &id, all).await?,
         Request::Diff { a, b, all } => capture::diff(inventory, &a, &b, all).await?,
         Request::Index { minions } => index.coverage(minions),

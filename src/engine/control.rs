@@ -37,6 +37,12 @@ pub(super) fn whole(json: String) -> Answer {
     Box::new(std::iter::once(json))
 }
 
+pub(super) fn list(items: impl Iterator<Item = Value> + Send + 'static) -> Answer {
+    let pieces =
+        items.enumerate().map(|(place, item)| format!("{}{item}", if place == 0 { "" } else { "," }));
+    Box::new(["[".into()].into_iter().chain(pieces).chain(["]".into()]))
+}
+
 pub(super) async fn serve<F>(
     run_dir: PathBuf,
     answer: impl Fn(Request) -> F + Send + Sync + 'static,
@@ -129,6 +135,14 @@ async fn unless_silent<T>(step: impl Future<Output = std::io::Result<T>>) -> any
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_list_of_any_length_is_whole_json() {
+        for count in 0..3 {
+            let items = Vec::from_iter((0..count).map(|number| json!({"number": number})));
+            assert_eq!(String::from_iter(list(items.clone().into_iter())), json!(items).to_string());
+        }
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_client_gives_up_on_an_engine_that_says_nothing() {

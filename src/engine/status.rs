@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value, json};
 
 use crate::drift::record::Status;
@@ -72,16 +74,16 @@ pub(super) fn status(services: &Services) -> Value {
     })
 }
 
-pub(super) fn inventory(services: &Services) -> Value {
-    let row = |object: &std::sync::Arc<crate::inventory::Object>| {
-        let mut row = object.describe();
-        row["parent"] = json!(services.inventory.above(object).last().map(|above| above.id()));
-        row["target"] = object.is_target().into();
-        row["reachable"] = object.reach().is_ok().into();
-        row["status"] = json!(services.monitor.status(object).unwrap_or(Status::Unknown));
-        row
-    };
+/// Row by row, since those of 40,000 VMs take 100 MiB together.
+pub(super) fn inventory(services: Arc<Services>) -> impl Iterator<Item = Value> {
     let mut objects = services.inventory.objects();
     objects.sort_by_cached_key(|object| (object.kind, object.id()));
-    objects.iter().map(row).collect()
+    objects.into_iter().map(move |object| {
+        let mut row = object.describe();
+        row["parent"] = json!(services.inventory.above(&object).last().map(|above| above.id()));
+        row["target"] = object.is_target().into();
+        row["reachable"] = object.reach().is_ok().into();
+        row["status"] = json!(services.monitor.status(&object).unwrap_or(Status::Unknown));
+        row
+    })
 }
