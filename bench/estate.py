@@ -21,6 +21,7 @@ from vcenter import DRIFTED, KINDS, VCenter, is_drifted, vcenters
 from workload import Workload
 
 Figures = dict[str, Any]
+Parties = dict[str, list[psutil.Process]]
 #: Seconds. The largest estate takes minutes to load.
 LONGEST = 1800
 #: Seconds for which an engine may rest with work undone, before that counts as a wrong answer.
@@ -54,11 +55,15 @@ class Estate:
         return {}
 
     def start(self) -> Figures:
-        """Starts the master afresh. Gives the seconds to `ready`, and to the last object's verdict."""
+        """Starts the master afresh. Gives the seconds to `ready` and to the last verdict, and CPU seconds."""
         self.master.stop()
+        # The other parties' processes are new.
+        before = _used({"simulator": family(self.vcenter.simulator.process.pid)})
         began = time.perf_counter()
         self.master.start(wait=False)
-        return self.wait_judged(began)
+        times = self.wait_judged(began)
+        spent = {name: after - before.get(name, 0) for name, after in _used(self._parties()).items()}
+        return times | {"seconds": times["judged"], "cpu": spent}
 
     def wait_judged(self, began: float) -> Figures:
         """An object is `unknown` until all its settings have been read, and only then can be `compliant`."""
@@ -120,24 +125,22 @@ class Estate:
     def profile(self, work: Callable[[], float]) -> Figures:
         """The seconds that `work` says it took, each party's CPU seconds, and the calls to vCenter."""
         self.settle()
+        parties = self._parties()
+        self.vcenter.simulator.reset_stats()
+        before, took = _used(parties), work()
+        spent = {name: after - before[name] for name, after in _used(parties).items()}
+        return {"seconds": took, "cpu": spent, "calls": self.vcenter.calls()}
+
+    def _parties(self) -> Parties:
         engine, ours = self.engine, self.processes()
         compilers = [process for process in ours if process.nice() > engine.nice()]
-        parties = {
+        return {
             "Rust": [engine],
             "compilers": compilers,
             "bridge": [process for process in ours if process not in (engine, *compilers)],
             "master": [process for process in family(self.master.pid) if process not in ours],
             "simulator": family(self.vcenter.simulator.process.pid),
         }
-
-        def used() -> dict[str, float]:
-            # A `LocalClient` runs in this process, and `salt` in a child.
-            return {"client": sum(os.times()[:4])} | {name: cpu(each) for name, each in parties.items()}
-
-        self.vcenter.simulator.reset_stats()
-        before, took = used(), work()
-        spent = {name: after - before[name] for name, after in used().items()}
-        return {"seconds": took, "cpu": spent, "calls": self.vcenter.calls()}
 
     def settle(self) -> None:
         """Waits out what the last piece of work left to do, so that the next is timed alone."""
@@ -179,6 +182,11 @@ class Estate:
     def run(self, name: str, *args: str) -> str:
         """What one of the master's programs prints."""
         return printed(self.master, name, *args)
+
+
+def _used(parties: Parties) -> dict[str, float]:
+    # A `LocalClient` runs in this process, and `salt` in a child.
+    return {"client": sum(os.times()[:4])} | {name: cpu(each) for name, each in parties.items()}
 
 
 def printed(master: Master, name: str, *args: str) -> str:
