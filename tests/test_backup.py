@@ -1,5 +1,8 @@
 """`halosphere backup` and `restore` on one real master. vCenter is simulated."""
 
+import os
+import threading
+
 import pytest
 
 from saltext.halosphere.control import ask
@@ -50,3 +53,13 @@ def test_a_restored_store_keeps_a_held_mend_only_if_its_drift_is_still_there(lab
     assert status(master)["mending"]["paused"] and lab.vc.get_option(drifted, OPTION) == 1
     assert "start now" in master.halosphere("resume").stdout
     wait_until(lambda: lab.vc.get_option(drifted, OPTION) == 5, what="the held mend to run")
+
+
+def test_a_backup_is_restored_from_a_pipe(lab, tmp_path):
+    file, pipe = tmp_path / "copy.db", tmp_path / "pipe"
+    assert lab.master.halosphere("backup", str(file)).returncode == 0
+    lab.master.stop()
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_bytes, args=[file.read_bytes()], daemon=True).start()
+    done = lab.master.halosphere("restore", str(pipe))
+    assert done.stdout.startswith("Restored 2 objects"), done.stderr

@@ -74,7 +74,8 @@ def _copy_out(site: Site, file: BinaryIO) -> int:
 def restore(site: Site, args: dict[str, str]) -> dict[str, Any]:
     """The store that was there is kept under another name."""
     store, path = site.state_dir / STORE, Path(args["file"])
-    if not path.is_file():
+    # A pipe will do.
+    if path.is_dir() or not path.exists():
         raise SiteError(f"{path} is not a file; name one that `halosphere backup` wrote")
     if os.path.exists(f"{path}-wal"):
         raise SiteError(f"{path} lacks what is in {path}-wal; make a whole copy with `halosphere backup`")
