@@ -34,10 +34,14 @@ pub struct ObjectRun {
 
 impl ObjectRun {
     pub fn new(runtime: &Arc<Runtime>, object: &Arc<Object>) -> Self {
+        Self::of(runtime, object, object.pillar().value())
+    }
+
+    fn of(runtime: &Arc<Runtime>, object: &Arc<Object>, pillar: Arc<Value>) -> Self {
         Self {
             runtime: runtime.clone(),
             object: object.clone(),
-            pillar: object.pillar().value(),
+            pillar,
             rendered: Arc::default(),
             read: Readings::new(false),
             definitions: Default::default(),
@@ -58,11 +62,10 @@ impl ObjectRun {
     /// The part of this run that reaches an object below.
     pub(super) fn on(&self, member: &Arc<Object>) -> Self {
         Self {
-            pillar: self.pillar.clone(),
             read: Readings::new(self.read.cached),
             guard: self.guard.clone(),
             pretended: self.pretended.clone(),
-            ..Self::new(&self.runtime, member)
+            ..Self::of(&self.runtime, member, self.pillar.clone())
         }
     }
 
