@@ -198,7 +198,7 @@ def _profiles(results: Results) -> Rows:
 
     yield from (partial(row, words, "many", job) for job, words in JOBS.items())
     yield partial(row, "A plan", "many", "plan")
-    yield partial(row, "An edit that puts the host's id in a state's id", "many", "edits", "own")
+    yield partial(row, EDITS["own"], "many", "edits", "own")
     yield partial(row, "A restart on the earlier baseline, large estate", "starts", "restart_today")
     yield partial(row, "A new vCenter session, large estate", "large", "session")
     yield partial(row, "A dry run with changes beside it, large estate", "large", "change_in_run")

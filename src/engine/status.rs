@@ -1,10 +1,9 @@
 //! What the engine says of itself.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
-
-use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
